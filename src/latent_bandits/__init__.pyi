@@ -24,10 +24,10 @@ from .planning.plan import plan as plan
 from .planning.problem import Planner as Planner
 from .planning.problem import Problem as Problem
 from .planning.problem import Solution as Solution
+from .planning.qubo_planners import BruteForce as BruteForce
+from .planning.qubo_planners import SdpGw as SdpGw
+from .planning.qubo_planners import SignIteration as SignIteration
 from .planning.result import Plan as Plan
-from .planning.spins import BruteForce as BruteForce
-from .planning.spins import SdpGw as SdpGw
-from .planning.spins import SignIteration as SignIteration
 from .policies.baselines.best_constant import BestConstant as BestConstant
 from .policies.baselines.dynlin_ucb import DynLinUCB as DynLinUCB
 from .policies.baselines.linucb import LinUCB as LinUCB
@@ -39,7 +39,7 @@ from .policies.protocol import Agent as Agent
 from .policies.protocol import Policy as Policy
 from .policies.thompson import ThompsonSampling as ThompsonSampling
 from .report.figures import plot as plot
-from .report.pages import write_report as write_report
+from .report.reports import write_report as write_report
 from .simulation.run import Run as Run
 from .simulation.simulate import simulate as simulate
 from .study.study import Study as Study

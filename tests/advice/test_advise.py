@@ -74,7 +74,7 @@ def test_named_arm_and_levels_outside_the_log():
 
 
 @pytest.mark.parametrize("settings", [{}, {"lags": 5, "method": "least-squares", "terms": "all"}], ids=str)
-def test_gain_is_not_flattered_where_there_is_none(settings):
+def test_selection_bias_makes_no_gain_where_there_is_none(settings):
     # Lever a has a strong plain effect. Least squares also finds carry-over in the noise, for b to collect.
     errors, promised = [], 0
     for seed in range(12):

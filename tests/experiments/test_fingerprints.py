@@ -4,7 +4,7 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits.experiments.fingerprints import fingerprint
-from latent_bandits.experiments.parcels import Parcel
+from latent_bandits.experiments.pickling import PickledCall
 
 SOURCE = """
 import functools
@@ -46,7 +46,7 @@ def test_it_follows_a_policy_into_everything_that_it_uses(old, new):
 
 def test_comments_other_code_and_pickling_change_nothing():
     policy = policy_of(f"# A comment.\nsize = 5\n{SOURCE}")
-    assert Parcel(policy.start)().size == 3
+    assert PickledCall(policy.start)().size == 3
     assert fingerprint(policy) == fingerprint(policy_of(SOURCE))
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits.model.sequence import ActionSequence
-from latent_bandits.planning.periodic.ends import best_phases
+from latent_bandits.planning.periodic.boundary_repair import best_phases
 from tests.truth import cases, literal_values, random_action_set, random_response, system_of
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from latent_bandits.advice.gains import Judge
+from latent_bandits.advice.gains import GainEstimator
 from latent_bandits.advice.limits import Limits
 from latent_bandits.advice.model import LEVEL_ORIGINS, Ending, Model
 from latent_bandits.advice.schedule import Schedule
@@ -76,9 +76,9 @@ def advise(
     action_set = limits.action_set(model.vocabulary, [lever.levels for lever in model.fit.levers])
     ending = model.ending(unit)
     history = np.array(ending.actions)
-    judge = Judge(model, horizon, action_set, np.array(limits.costs), history, entropy)
+    gains = GainEstimator(model, horizon, action_set, np.array(limits.costs), history, entropy)
     best = plan(
-        judge.response,
+        gains.response,
         horizon,
         planner=planner,
         action_set=action_set,
@@ -92,12 +92,12 @@ def advise(
     return Schedule(
         model,
         best,
-        judge.over_constant(best.sequence),
-        judge.over_log(best.sequence),
+        gains.over_constant(best.sequence),
+        gains.over_log(best.sequence),
         tuple(_choices(model, limits, action_set, ending)),
         (*model.warnings, *_outside_the_log(model, action_set, played), *best.notes),
         ending,
-        judge,
+        gains,
     )
 
 

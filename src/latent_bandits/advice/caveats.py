@@ -8,7 +8,7 @@ from scipy.special import fdtrc
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.documents import Record
-from latent_bandits.base.words import count, in_words, score
+from latent_bandits.base.formatting import count, in_words, score
 from latent_bandits.estimation.design import ADDITIVE, TERMS, signals_of
 from latent_bandits.estimation.result import Fit
 from latent_bandits.tables.logs import Logbook

@@ -1,4 +1,4 @@
-"""What a plan gains over other ways to play, without the flattery of having been chosen on the same data."""
+"""What a plan gains over other ways to play, corrected for selection bias."""
 
 import math
 
@@ -22,7 +22,7 @@ _PAIRS, _NUDGE = 12, 0.5
 _FIRST_EFFORT, _REPLAN_EFFORT = 0.3, 0.03
 
 
-class Judge:
+class GainEstimator:
     """Compares plans for one horizon of a model, net of costs.
 
     A plan that is best under least-squares estimates θ̂ also collects their errors. For an error e drawn
@@ -46,14 +46,16 @@ class Judge:
         self._problem = Problem.of(self.response, horizon, action_set, history, self._after)
         self.constant = best_constant(self._problem)
         self.promises = not any(caveat.grave for caveat in model.context.caveats)
-        self._plan_flattery = self._constant_flattery = 0.0
+        self._plan_selection_bias = self._constant_selection_bias = 0.0
         if horizon and model.fit.method != "bayes":
-            self._plan_flattery, self._constant_flattery = self._flattery(seed)
-            # Ctrl-C cuts the replanning short, and then the flattery is unknown.
+            self._plan_selection_bias, self._constant_selection_bias = self._selection_bias(seed)
+            # Ctrl-C cuts the replanning short, and then the selection bias is unknown.
             self.promises &= not Deadline().passed
 
     def over_constant(self, plan: ActionSequence) -> Interval:
-        return self._gain(plan, self._held(self.constant), self._plan_flattery - self._constant_flattery)
+        return self._gain(
+            plan, self._held(self.constant), self._plan_selection_bias - self._constant_selection_bias
+        )
 
     def over_log(self, plan: ActionSequence) -> Interval:
         """Over earning in each round what the log's own actions earned on average."""
@@ -62,20 +64,20 @@ class Judge:
         return self._gain(
             plan,
             mean,
-            self._plan_flattery,
+            self._plan_selection_bias,
             horizon * practice.excess,
             horizon * np.array(practice.excess_weights),
         )
 
     def over(self, plan: ActionSequence, own: ActionSequence) -> Interval:
         """Over a schedule that was chosen without the model."""
-        return self._gain(plan, own, self._plan_flattery)
+        return self._gain(plan, own, self._plan_selection_bias)
 
     def _gain(
         self,
         plan: ActionSequence,
         rival: ActionSequence,
-        flattery: float,
+        selection_bias: float,
         excess: float = 0.0,
         excess_weights: Floats | float = 0.0,
     ) -> Interval:
@@ -87,11 +89,11 @@ class Judge:
         # What is within rounding is nothing.
         fitted, margin = (size if abs(size) > self._problem.tolerance else 0.0 for size in (fitted, margin))
         # Two plans that the data cannot tell apart in any way collect the same errors.
-        honest = fitted - max(flattery, 0.0) * (margin > 0)
-        reach = margin if self.promises else math.inf
-        return Interval(honest, honest - reach, honest + reach)
+        honest = fitted - max(selection_bias, 0.0) * (margin > 0)
+        half_range = margin if self.promises else math.inf
+        return Interval(honest, honest - half_range, honest + half_range)
 
-    def _flattery(self, seed: int) -> tuple[float, float]:
+    def _selection_bias(self, seed: int) -> tuple[float, float]:
         """How far the fitted values of the best plan and of the best constant action overstate them."""
         problem, uncertainty, generator = self._problem, self._model.fit.uncertainty, stream(seed, 2)
         best = Periodic(_FIRST_EFFORT).solve(problem, seed).sequence

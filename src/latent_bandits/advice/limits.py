@@ -9,12 +9,11 @@ from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.words import count
+from latent_bandits.base.formatting import count, quoted
 from latent_bandits.model.action_sets import ActionSet, check_menu_size
 from latent_bandits.tables.logs import read_actions
 from latent_bandits.tables.source import DETECT, Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
-from latent_bandits.tables.wording import quoted
 
 _Value = TypeVar("_Value")
 

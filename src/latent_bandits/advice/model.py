@@ -11,11 +11,11 @@ from latent_bandits.base.checks import as_array, as_choice, as_number
 from latent_bandits.base.documents import Document, Matrix, Record, Vector
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike
-from latent_bandits.base.words import count, in_words, score
+from latent_bandits.base.formatting import count, in_words, score
 from latent_bandits.estimation.result import Fit, FitRecord, fit_record, recorded_fit
 from latent_bandits.tables.clock import Clock
+from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.vocabulary import Vocabulary
-from latent_bandits.tables.wording import folded
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from latent_bandits.advice.gains import LEVEL, Judge
+from latent_bandits.advice.gains import LEVEL, GainEstimator
 from latent_bandits.advice.model import Ending, Model
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_count
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike
-from latent_bandits.base.words import amount, count, span
+from latent_bandits.base.formatting import amount, count, span
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.result import Plan
@@ -41,12 +41,12 @@ class Schedule:
     choices: tuple[str, ...]
     warnings: tuple[str, ...]
     _ending: Ending
-    _judge: Judge
+    _gains: GainEstimator
 
     @property
     def constant(self) -> str:
         """The best constant action, in words."""
-        return self.model.vocabulary.describe(self._judge.constant)
+        return self.model.vocabulary.describe(self._gains.constant)
 
     @property
     def constant_is_as_good(self) -> bool:
@@ -58,7 +58,7 @@ class Schedule:
         """The answer, in words."""
         if not self.plan.horizon:
             return "There is nothing to plan, as the horizon is 0."
-        if not self._judge.promises:
+        if not self._gains.promises:
             return (
                 "No gain can be promised: see the warnings. The schedule is only what the fitted model "
                 f"favours, and as far as the log can show, a constant action is as good ({self.constant})."
@@ -99,7 +99,7 @@ class Schedule:
         """
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
         actions = own_actions(own, self.model, self.plan.horizon, dialect)
-        return self._judge.over(self.plan.sequence, ActionSequence.listed(actions))
+        return self._gains.over(self.plan.sequence, ActionSequence.listed(actions))
 
     def to_frame(self) -> pd.DataFrame:
         """A row per round: its time, and each lever in the log's own words and units."""

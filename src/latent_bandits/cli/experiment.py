@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import latent_bandits as lb
-from latent_bandits.base.words import amount
+from latent_bandits.base.formatting import amount
 from latent_bandits.cli.options import Json
 from latent_bandits.cli.terminal import complain, say, say_facts, say_json
 

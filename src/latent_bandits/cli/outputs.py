@@ -30,7 +30,7 @@ def check_outputs(
 
         table_suffix(table)
     if page is not None:
-        from latent_bandits.report.pages import page_suffix
+        from latent_bandits.report.reports import page_suffix
 
         page_suffix(page)
     if figure is not None:

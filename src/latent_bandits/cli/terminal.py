@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from latent_bandits.base import progress
-from latent_bandits.base.words import escaped
+from latent_bandits.base.formatting import escaped
 
 _BAR_DELAY = 0.3
 

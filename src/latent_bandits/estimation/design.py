@@ -11,7 +11,7 @@ from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.checks import as_choice
 from latent_bandits.base.compiling import kernel
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.words import count
+from latent_bandits.base.formatting import count
 from latent_bandits.model.response import Response
 
 CONSTANT, ADDITIVE, SAME_ROUND, CARRY_OVER = TERMS = ("constant", "additive", "same-round", "carry-over")

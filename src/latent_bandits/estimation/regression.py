@@ -6,7 +6,7 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.words import count
+from latent_bandits.base.formatting import count
 from latent_bandits.estimation.design import ADDITIVE, CONSTANT, Design, signals_of
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.model.levers import Lever, coding_matrix
@@ -30,8 +30,8 @@ class Regression:
         centres, scales = np.array([[lever.centre, lever.scale] for lever in levers]).T
         # Moving a lever's zero turns one group of terms into others, so it needs all the groups to be open.
         if terms is not None and not {CONSTANT, ADDITIVE} <= terms:
-            reach = np.array([max(-lever.low, lever.high) or 1.0 for lever in levers])
-            centres, scales = np.zeros(len(levers)), 2.0 ** np.round(np.log2(reach))
+            magnitudes = np.array([max(-lever.low, lever.high) or 1.0 for lever in levers])
+            centres, scales = np.zeros(len(levers)), 2.0 ** np.round(np.log2(magnitudes))
         self.coding = coding_matrix(centres, scales)
         self.control_centres = log.controls.mean(axis=0)
         spread = log.controls.std(axis=0)

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from latent_bandits.base import progress
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.experiments.grid import Measure
-from latent_bandits.experiments.parcels import Parcel
+from latent_bandits.experiments.pickling import PickledCall
 from latent_bandits.experiments.records import BenchmarkDocument, Failure, RunDocument
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.system import System
@@ -54,7 +54,7 @@ class Job(Generic[Outcome]):
             return failure_of(error)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Job, (Parcel(self._call),)
+        return Job, (PickledCall(self._call),)
 
 
 def failure_of(error: BaseException) -> Failure:

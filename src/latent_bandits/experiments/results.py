@@ -9,7 +9,7 @@ import pandas as pd
 from latent_bandits.base.checks import as_choice
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike
-from latent_bandits.base.words import count
+from latent_bandits.base.formatting import count
 from latent_bandits.experiments.grid import Cell
 from latent_bandits.experiments.records import OUTCOMES, Failure, Manifest, curve_rounds
 from latent_bandits.experiments.statistics import fitted_slopes, mean_over_seeds, paired_differences

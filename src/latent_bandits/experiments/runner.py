@@ -9,7 +9,7 @@ from pathlib import Path
 from latent_bandits.base import progress
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike
-from latent_bandits.base.words import printable
+from latent_bandits.base.formatting import printable
 from latent_bandits.experiments.grid import Grid, Measure, Policies, Systems
 from latent_bandits.experiments.jobs import Job, plan_benchmark, play_run
 from latent_bandits.experiments.manifest import manifest_of

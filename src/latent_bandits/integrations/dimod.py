@@ -13,7 +13,7 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.extras import needing_extra
 from latent_bandits.base.seeds import Seed, stream
 from latent_bandits.planning.problem import Problem
-from latent_bandits.planning.spins import SpinForm
+from latent_bandits.planning.qubo_planners import SpinForm
 
 with needing_extra("dimod"):
     import dimod

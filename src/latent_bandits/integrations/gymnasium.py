@@ -53,7 +53,9 @@ class LatentBanditEnv(gymnasium.Env[Floats, Any]):
             self.action_space = spaces.MultiDiscrete([len(lever) for lever in levels])
         else:
             self.action_space = spaces.Discrete(self.action_set.size)
-        bounds = np.append(np.where(self.action_set.reach > 0, self.action_set.reach, 1.0), _ANY_REWARD)
+        bounds = np.append(
+            np.where(self.action_set.magnitudes > 0, self.action_set.magnitudes, 1.0), _ANY_REWARD
+        )
         self.observation_space = spaces.Box(-bounds, bounds, dtype=np.float64)
         self._state, self._round = np.zeros(self.system.order), 0
 

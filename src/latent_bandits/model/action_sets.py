@@ -110,9 +110,14 @@ class ActionSet(ABC):
         return frozen(np.array([[levels[end] for levels in self.levels] for end in (0, -1)]))
 
     @cached_property
-    def reach(self) -> Floats:
+    def magnitudes(self) -> Floats:
         """The largest absolute value of each lever."""
         return frozen(np.abs(self.bounds).max(axis=0))
+
+    @property
+    def reach(self) -> Floats:
+        """Another name for `magnitudes`."""
+        return self.magnitudes
 
     def __eq__(self, other: object) -> bool:
         """Whether the two hold the same actions, be they listed or not."""

@@ -7,7 +7,7 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.seeds import stream
 from latent_bandits.model.action_sets import MAX_MENU
 from latent_bandits.model.lags import quadratic_form
-from latent_bandits.planning.periodic.chain import Annealer
+from latent_bandits.planning.periodic.annealer import Annealer
 from latent_bandits.planning.problem import Problem
 
 _RESTARTS = 32

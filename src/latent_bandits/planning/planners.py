@@ -14,7 +14,7 @@ from latent_bandits.planning.auto import Auto
 from latent_bandits.planning.exact import Exact
 from latent_bandits.planning.periodic.planner import Periodic
 from latent_bandits.planning.problem import Planner, Problem, Solution
-from latent_bandits.planning.spins import BruteForce, SdpGw, SignIteration
+from latent_bandits.planning.qubo_planners import BruteForce, SdpGw, SignIteration
 
 PLANNERS: dict[str, Callable[[], Planner]] = {
     planner.name: planner for planner in (Auto, Exact, Periodic, SdpGw, SignIteration, BruteForce)

@@ -94,14 +94,19 @@ class Problem:
         return len(self.steady)
 
     @property
-    def reach(self) -> int:
+    def boundary_rounds(self) -> int:
         """How many rounds from an end it takes for the end to be forgotten."""
         return max(self.lags, len(self.opening), len(self.closing))
+
+    @property
+    def reach(self) -> int:
+        """Another name for `boundary_rounds`."""
+        return self.boundary_rounds
 
     @cached_property
     def round_scale(self) -> float:
         """A bound on the size of one round's terms, against which rounding errors are judged."""
-        size = self.action_set.reach
+        size = self.action_set.magnitudes
         quadratic = np.abs(self.markov).sum(axis=0) + np.abs(self.same_round)
         ends = (np.abs(self.opening).sum(axis=0) + np.abs(self.closing).sum(axis=0)) / max(self.horizon, 1)
         return float(size @ (quadratic @ size + np.abs(self.steady) + ends))
@@ -145,7 +150,7 @@ class Problem:
             if len(actions.cycle) == 1 and actions.repeats == self.horizon:
                 (linear, quadratic), action = self.constant_play(), actions.cycle[0]
                 return self.offset + float(action @ (linear + quadratic @ action))
-            listed, turns = actions.shortened(self.reach)
+            listed, turns = actions.shortened(self.boundary_rounds)
             repeated = turns * len(actions.cycle) * self.rate(actions.cycle) if turns else 0.0
             return self.with_horizon(len(listed)).value(listed) + repeated
         gains = carry_over(self.markov, actions, actions[:0]) + actions @ self.same_round + self.linear()

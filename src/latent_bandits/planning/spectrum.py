@@ -12,7 +12,7 @@ Complexes = NDArray[np.complex128]
 def spectrum(markov: Floats, frequencies: Floats) -> Complexes:
     """Φ(ω), the Hermitian part of Σ_k G_k e^{-iωk}, at each frequency.
 
-    The wave u_t = Re(z e^{iωt}) earns z*Φ(ω)z / 2 a round, and no sequence earns more than its waves do.
+    The sinusoid u_t = Re(z e^{iωt}) earns z*Φ(ω)z / 2 a round, and a sequence is a sum of sinusoids.
     """
     lags, levers, _ = markov.shape
     angles, flat = np.outer(frequencies, np.arange(1, lags + 1)), markov.reshape(lags, levers**2)

@@ -39,7 +39,9 @@ class Truncation:
         horizon, action_set = as_horizon(horizon), as_action_set(action_set, system.levers)
         self._system, self._history = system, as_history(history, system.levers)
         self._after = None if after is None else as_array("after", after, (system.levers,))
-        played = np.vstack([action_set.reach, self._history, *([] if self._after is None else [self._after])])
+        played = np.vstack(
+            [action_set.magnitudes, self._history, *([] if self._after is None else [self._after])]
+        )
         felt = math.inf if after is not None else max(horizon - 1 + len(self._history), 1)
         lags, rest = _cut(system, np.abs(played).max(axis=0), felt)
         problem = Problem.of(system.response(lags), horizon, action_set, self._history, self._after)
@@ -62,17 +64,17 @@ class Truncation:
         return max(sequence, ActionSequence.tiled(action[None], problem.horizon), key=self.value)
 
 
-def _cut(system: System, reach: Floats, felt: float) -> tuple[int, float]:
+def _cut(system: System, magnitudes: Floats, felt: float) -> tuple[int, float]:
     """The lags to keep, and a bound on what the later ones up to `felt` add to one round's reward.
 
     ‖A^k‖ can grow before it decays, so ρ^L is no bound. By Cauchy-Schwarz, for any γ between ρ and 1,
     Σ_j ‖C A^j X‖ ≤ (Σ_j γ^{2j})^½ (Σ_j γ^{-2j} ‖C A^j X‖²)^½.
     """
     discount = math.sqrt(max(system.spectral_radius, 0.25))
-    outputs = np.vstack([reach[:, None] * system.C, system.state_weights])
+    outputs = np.vstack([magnitudes[:, None] * system.C, system.state_weights])
     entries = np.count_nonzero(outputs.any(axis=1)) * system.levers
     weight = math.sqrt(entries * min(1 / (1 - discount**2), felt))
-    impulse, lags, largest = system.B * reach, 0, 0.0
+    impulse, lags, largest = system.B * magnitudes, 0, 0.0
     with np.errstate(over="ignore", invalid="ignore"):
         form = Triangular(system)
         root = _gramian_root(form.A / discount, outputs @ form.outward, felt) @ form.inward

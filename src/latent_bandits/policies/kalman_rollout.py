@@ -94,8 +94,10 @@ class Rollout:
 def _periodic_solution(A: Floats, inputs: Floats) -> Floats:
     """The x with x_{φ+1} = A x_φ + `inputs`_φ, where the last phase leads to the first."""
     turns = np.exp(2j * np.pi * np.fft.rfftfreq(len(inputs)))
-    waves = np.linalg.solve(turns[:, None, None] * np.eye(len(A)) - A, np.fft.rfft(inputs, axis=0)[..., None])
-    return np.fft.irfft(waves[..., 0], len(inputs), axis=0)
+    harmonics = np.linalg.solve(
+        turns[:, None, None] * np.eye(len(A)) - A, np.fft.rfft(inputs, axis=0)[..., None]
+    )
+    return np.fft.irfft(harmonics[..., 0], len(inputs), axis=0)
 
 
 def _mirrored(

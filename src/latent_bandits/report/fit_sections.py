@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 
 from latent_bandits.advice.model import Model
-from latent_bandits.base.words import amount, count, score, span
+from latent_bandits.base.formatting import amount, count, score, span
 from latent_bandits.estimation.result import Fit
 from latent_bandits.report.effects import LEVEL, UNMOVED, Curve, Effects
-from latent_bandits.report.layouts import MOST_CURVES
-from latent_bandits.report.page import (
+from latent_bandits.report.html_elements import (
     WIDE,
     Block,
     Bullets,
@@ -23,6 +22,7 @@ from latent_bandits.report.page import (
     Tile,
     Tiles,
 )
+from latent_bandits.report.layouts import MOST_CURVES
 from latent_bandits.report.panels import draw_carry_over, draw_effect, draw_holdout
 
 _MOST_FINDINGS, _MOST_PAIRED_LEVERS = 3, 20

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from latent_bandits.base.words import count
+from latent_bandits.base.formatting import count
 from latent_bandits.estimation.result import Holdout
 from latent_bandits.report.effects import LEVEL, Effects
 from latent_bandits.report.panels import (

@@ -3,10 +3,10 @@
 import math
 from functools import partial
 
-from latent_bandits.base.words import amount, count
+from latent_bandits.base.formatting import amount, count
 from latent_bandits.model.sequence import shortest_cycle
 from latent_bandits.planning.result import Plan
-from latent_bandits.report.page import WIDE, Block, Picture, Section, Table, Text
+from latent_bandits.report.html_elements import WIDE, Block, Picture, Section, Table, Text
 from latent_bandits.report.panels import draw_timetable
 from latent_bandits.report.timetable import SHOWN_LEVERS, Timetable
 

@@ -4,9 +4,9 @@ from functools import partial
 
 import pandas as pd
 
-from latent_bandits.base.words import count
+from latent_bandits.base.formatting import count
+from latent_bandits.report.html_elements import WIDE, Block, Bullets, Picture, Section, Text
 from latent_bandits.report.layouts import draw_study_rewards
-from latent_bandits.report.page import WIDE, Block, Bullets, Picture, Section, Text
 from latent_bandits.report.plan_sections import LISTED_ROUNDS, first_rows, heat_map
 from latent_bandits.report.timetable import Timetable
 from latent_bandits.study.settings import ROUND, Settings

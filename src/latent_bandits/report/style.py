@@ -13,8 +13,8 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from latent_bandits.base.files import PathLike, replacing
+from latent_bandits.base.formatting import printable
 from latent_bandits.base.suffixes import known_suffix
-from latent_bandits.base.words import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")

@@ -11,7 +11,7 @@ from latent_bandits.policies.kalman_learner import Learner
 from latent_bandits.policies.names import named_policy
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.policies.thompson import ThompsonSampling, random_start
-from latent_bandits.study.history import lesson, usable
+from latent_bandits.study.history import adjusted_rounds, usable
 from latent_bandits.study.ledger import Block
 from latent_bandits.study.rounds import Round
 from latent_bandits.study.settings import Settings
@@ -32,7 +32,7 @@ def next_block(settings: Settings, rounds: Sequence[Round], warm_up: int | None,
         most, horizon = min(most, settings.horizon - first), len(rounds) + settings.horizon - first
     agent = _policy(settings, rounds).start(settings.action_set(), horizon, stream(settings.seed, first))
     if rounds:
-        agent.tell(*lesson(settings, rounds, warm_up))
+        agent.tell(*adjusted_rounds(settings, rounds, warm_up))
     return Block(first, list(map(tuple, agent.ask(most).tolist())))
 
 

@@ -7,15 +7,16 @@ import numpy as np
 
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError
+from latent_bandits.base.formatting import quoted
 from latent_bandits.study.rounds import Round
 from latent_bandits.study.settings import Settings
 from latent_bandits.tables.cells import Cells
 from latent_bandits.tables.controls import Named, category_columns, trend_column, weekday_columns
 from latent_bandits.tables.kinds import SWITCH_WORDS, holds_numbers
 from latent_bandits.tables.logs import Logbook
+from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.numbers import parse_numbers
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
-from latent_bandits.tables.wording import folded, quoted
 
 Values = list[float | str | None]
 

@@ -14,9 +14,9 @@ from latent_bandits.study.rounds import OWN, Action, Controls, Round
 from latent_bandits.study.settings import ROUND, Settings
 from latent_bandits.tables.cells import Cells
 from latent_bandits.tables.logs import read_log
+from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.source import Dialect, Source
 from latent_bandits.tables.table import Table, read_table
-from latent_bandits.tables.wording import folded
 
 MAX_LOG_ROWS = 200_000
 

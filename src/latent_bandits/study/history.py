@@ -1,4 +1,4 @@
-"""A study's rounds as a log to fit, and as the lesson that an agent is told."""
+"""A study's rounds as a log to fit, and as the adjusted rounds that an agent is told."""
 
 from collections.abc import Sequence
 
@@ -56,7 +56,9 @@ def usable(rounds: Sequence[Round], warm_up: int | None) -> Bools:
     return settled
 
 
-def lesson(settings: Settings, rounds: Sequence[Round], warm_up: int | None) -> tuple[Floats, Floats]:
+def adjusted_rounds(
+    settings: Settings, rounds: Sequence[Round], warm_up: int | None
+) -> tuple[Floats, Floats]:
     """The actions, and the rewards net of costs, the controls' effects and each series' baseline."""
     book = with_unit_baselines(logbook(settings, rounds))
     log = book.log

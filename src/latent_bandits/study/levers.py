@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.tables.cells import MISSING_WORDS, Cells
+from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.source import Dialect, Source
 from latent_bandits.tables.table import read_table
 from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
-from latent_bandits.tables.wording import folded
 
 Levels = Mapping[str, Iterable[float | str]]
 

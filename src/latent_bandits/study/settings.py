@@ -13,8 +13,8 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logs import Columns
+from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.vocabulary import Vocabulary
-from latent_bandits.tables.wording import folded
 
 ROUND = "round"
 _LAST_ROUND = 10**9

@@ -11,9 +11,10 @@ from pydantic import Field, model_validator
 from latent_bandits.base.arrays import Bools, Ints
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
+from latent_bandits.base.formatting import quoted
 from latent_bandits.tables.cells import Cells
-from latent_bandits.tables.times import DAY, SECOND, micros, parse_times
-from latent_bandits.tables.wording import folded, quoted
+from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.time_parsing import DAY, SECOND, micros, parse_times
 
 Unit = Literal["number", "second", "day", "business-day", "month"]
 

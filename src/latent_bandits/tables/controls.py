@@ -3,12 +3,13 @@
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.formatting import quoted
 from latent_bandits.tables.cells import Cells
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.kinds import SWITCH_WORDS, holds_numbers, switch_labels
+from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.numbers import parse_numbers
 from latent_bandits.tables.sizes import MAX_CONTROLS, MAX_NUMBERS, check_size
-from latent_bandits.tables.wording import folded, quoted
 
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 

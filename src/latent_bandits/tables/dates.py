@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latent_bandits.tables.cells import Cells, Values, distinct
-from latent_bandits.tables.wording import folded
+from latent_bandits.tables.name_matching import folded
 
 _MONTHS = (
     "january januar jänner janvier enero gennaio januari janeiro",

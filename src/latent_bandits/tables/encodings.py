@@ -3,7 +3,7 @@
 import codecs
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.tables.wording import quoted
+from latent_bandits.base.formatting import quoted
 
 # UTF-32 comes first, since its mark starts like that of UTF-16.
 _MARKS = {

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.tables.wording import folded, listed, matches, quoted
+from latent_bandits.base.formatting import listed, quoted
+from latent_bandits.tables.name_matching import folded, matches
 
 HEADER_ROWS = 200
 

@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from latent_bandits.base.arrays import Ints
+from latent_bandits.base.formatting import listed
 from latent_bandits.tables.cells import Cells, among
+from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.numbers import are_numbers
-from latent_bandits.tables.wording import folded, listed
 
 _PAIRS = (
     ("off", "on"),

@@ -8,7 +8,7 @@ import numpy as np
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.words import count
+from latent_bandits.base.formatting import count, listed, quoted, rows_named
 from latent_bandits.model.action_sets import MAX_LEVERS
 from latent_bandits.model.log import Log
 from latent_bandits.tables.cells import distinct
@@ -21,12 +21,12 @@ from latent_bandits.tables.controls import (
     trend_column,
     weekday_columns,
 )
+from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.row_order import timed, untimed
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
 from latent_bandits.tables.source import DETECT, Dialect, Source
 from latent_bandits.tables.table import Table, read_table
-from latent_bandits.tables.timeline import timed, untimed
 from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
-from latent_bandits.tables.wording import folded, listed, quoted, rows_named
 
 _LEAST_ROWS_TO_TOTAL = 5
 
@@ -91,8 +91,8 @@ def read_log(
         remedy = "Each named arm is one, so merge some or use fewer columns."
         check_size(table.origin, len(vocabulary.names), MAX_LEVERS, "levers", remedy)
     units, unit_names = _units(table, columns.unit)
-    timeline = untimed(units) if columns.time is None else timed(table.cells(columns.time), units)
-    order, rounds, units = timeline.order, timeline.rounds, units[timeline.order]
+    row_order = untimed(units) if columns.time is None else timed(table.cells(columns.time), units)
+    order, rounds, units = row_order.order, row_order.rounds, units[row_order.order]
     _note_gaps(table, order, rounds, units)
     actions, rewards = table.actions(vocabulary, missing=True), _rewards(table, columns.reward)
     if columns.time is None:
@@ -103,7 +103,7 @@ def read_log(
     if not np.array_equal(order, np.arange(len(table))):
         actions, rewards = actions[order], rewards[order]
     _note(table, order[np.isnan(rewards)], "No reward in {}: the action still counts for later rounds.")
-    named = _controls(table, columns, order, rounds, timeline.clock)
+    named = _controls(table, columns, order, rounds, row_order.clock)
     controls, unknown = as_matrix(named, len(order))
     _note(table, order[unknown], "A control is missing in {}: the action counts, but the reward is not used.")
     rewards[unknown] = np.nan
@@ -113,7 +113,7 @@ def read_log(
         columns=columns,
         control_names=[name for name, _ in named],
         rounds=rounds,
-        clock=timeline.clock,
+        clock=row_order.clock,
         units=units,
         unit_names=unit_names,
         notes=list(dict.fromkeys(table.notes)),
@@ -128,12 +128,12 @@ def read_actions(
     table = _with_rows(read_table(source, names, dialect, optional=[] if time is None else [time]))
     if time is None or not table.has(time):
         return table.actions(vocabulary)
-    timeline = timed(table.cells(time), np.zeros(len(table), dtype=np.int64))
-    if len(skips := np.flatnonzero(np.diff(timeline.rounds) != 1)):
+    row_order = timed(table.cells(time), np.zeros(len(table), dtype=np.int64))
+    if len(skips := np.flatnonzero(np.diff(row_order.rounds) != 1)):
         raise table.cells(time).error(
-            timeline.order[skips[0] + 1], "comes after a gap. A schedule needs a row for every round."
+            row_order.order[skips[0] + 1], "comes after a gap. A schedule needs a row for every round."
         )
-    return table.actions(vocabulary)[timeline.order]
+    return table.actions(vocabulary)[row_order.order]
 
 
 def _action_names(columns: Columns, vocabulary: Vocabulary) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from latent_bandits.base.arrays import Bools, Floats
+from latent_bandits.base.formatting import quoted
 from latent_bandits.tables.cells import (
     MISSING_WORDS,
     Cells,
@@ -18,7 +19,6 @@ from latent_bandits.tables.cells import (
     is_text,
     matching,
 )
-from latent_bandits.tables.wording import quoted
 
 _SIGN = (
     r"(?i:%|(?:US|[ACRS]|AU|CA|HK|NZ)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN"

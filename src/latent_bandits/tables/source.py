@@ -7,7 +7,7 @@ import pandas as pd
 
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
-from latent_bandits.tables.wording import quoted
+from latent_bandits.base.formatting import quoted
 
 Source = str | os.PathLike[str] | pd.DataFrame
 

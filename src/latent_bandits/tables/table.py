@@ -14,13 +14,13 @@ from latent_bandits.tables.cells import Cells, is_text, matching
 from latent_bandits.tables.delimited import read_delimited
 from latent_bandits.tables.grid import Grid
 from latent_bandits.tables.header import Request, no_column
+from latent_bandits.tables.name_matching import matches
 from latent_bandits.tables.numbers import parse_numbers, shown_decimals
 from latent_bandits.tables.sizes import MAX_FILE_BYTES, MAX_NUMBERS, check_size
 from latent_bandits.tables.source import DETECT, Dialect, Source
-from latent_bandits.tables.times import parse_times
+from latent_bandits.tables.time_parsing import parse_times
 from latent_bandits.tables.typed import read_frame, read_parquet
 from latent_bandits.tables.vocabulary import Vocabulary
-from latent_bandits.tables.wording import matches
 from latent_bandits.tables.workbook import read_workbook
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

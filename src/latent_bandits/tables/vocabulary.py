@@ -11,12 +11,13 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
+from latent_bandits.base.formatting import listed, quoted
 from latent_bandits.model.action_sets import MAX_LEVERS
 from latent_bandits.tables.cells import Cells
 from latent_bandits.tables.kinds import SWITCH_WORDS, holds_numbers, switch_labels
+from latent_bandits.tables.name_matching import folded, matches
 from latent_bandits.tables.numbers import parse_numbers
 from latent_bandits.tables.sizes import check_size
-from latent_bandits.tables.wording import folded, listed, matches, quoted
 
 
 class ActionColumn(Record):

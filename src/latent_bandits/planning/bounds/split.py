@@ -62,8 +62,8 @@ class SplitSearch:
     def step(self) -> bool:
         """Try the best point of the planes in a box around the best so far. False if there is none."""
         for _ in range(_FREQUENCY_ROUNDS):
-            reach = self._radius * self._free
-            proposal = self._planes.solve(self._best - reach, self._best + reach, self._deadline)
+            trust = self._radius * self._free
+            proposal = self._planes.solve(self._best - trust, self._best + trust, self._deadline)
             if proposal is None:
                 return False
             point, promised = proposal

@@ -31,7 +31,7 @@ def pair_bounds(markov: Floats, action_set: ActionSet) -> Floats:
         pairs = action_set.vectors @ markov @ action_set.vectors.T
         exact: Floats = pairs.max(axis=(1, 2))
         return exact
-    return np.abs(markov) @ action_set.reach @ action_set.reach
+    return np.abs(markov) @ action_set.magnitudes @ action_set.magnitudes
 
 
 def round_bounds(linear: Floats, quadratic: Floats, action_set: ActionSet) -> Floats:
@@ -41,7 +41,7 @@ def round_bounds(linear: Floats, quadratic: Floats, action_set: ActionSet) -> Fl
         chunks = np.array_split(linear, 1 + len(linear) * action_set.size // 2**20)
         return np.concatenate([(chunk @ action_set.vectors.T + own).max(axis=1) for chunk in chunks])
     across = np.abs(quadratic - np.diag(np.diag(quadratic)))
-    bounds = np.full(len(linear), action_set.reach @ across @ action_set.reach)
+    bounds = np.full(len(linear), action_set.magnitudes @ across @ action_set.magnitudes)
     for lever, levels in enumerate(action_set.levels):
         bounds += (np.outer(linear[:, lever], levels) + quadratic[lever, lever] * levels**2).max(axis=1)
     return bounds

@@ -8,10 +8,10 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.model.sequence import shortest_cycle
-from latent_bandits.planning.periodic.chain import Annealer
-from latent_bandits.planning.periodic.chain_kernels import Singles
-from latent_bandits.planning.periodic.tournament import Entry, Stage, tournament
-from latent_bandits.planning.periodic.waves import LEAST_HEIGHT, Waves
+from latent_bandits.planning.periodic.annealer import Annealer
+from latent_bandits.planning.periodic.annealing_kernels import Singles
+from latent_bandits.planning.periodic.spectral_starts import LEAST_HEIGHT, SpectralStarts
+from latent_bandits.planning.periodic.successive_halving import Entry, Stage, successive_halving
 
 _KEPT = 4
 _DEEP_PERIOD = 8
@@ -19,25 +19,27 @@ _LONG_RING = 256
 _MINING_EFFORT = 0.15
 
 
-def best_cycles(annealer: Annealer, waves: Waves, effort: float, known: Sequence[Floats]) -> list[Floats]:
+def best_cycles(
+    annealer: Annealer, sinusoids: SpectralStarts, effort: float, known: Sequence[Floats]
+) -> list[Floats]:
     """A few good cycles, best first."""
     longest = min(int(min(max(200 * effort**0.5, 64), 1000)), annealer.problem.horizon)
     short = min(int(min(max(44 * effort**0.35, 4), 100)), longest)
     starts = itertools.chain(
         ([annealer.code(cycle)] for cycle in known),
-        _short_starts(waves, short, effort),
-        _resonant_starts(waves, short, longest, effort),
+        _short_starts(sinusoids, short, effort),
+        _resonant_starts(sinusoids, short, longest, effort),
     )
     entries = _descended(annealer, starts)
     # A short ring is cheap, and its folded couplings make deep basins that only a hot start leaves.
     deep = [entry for entry in entries if len(entry[0].free) <= _DEEP_PERIOD]
-    entries += tournament(annealer, deep, [Stage(len(deep), 60 * effort, (2.5, 5.0))])
+    entries += successive_halving(annealer, deep, [Stage(len(deep), 60 * effort, (2.5, 5.0))])
     stages = [Stage(len(entries), 30 * effort**0.25, (1.5,)), Stage(12, 80 * effort, (0.7, 2.0))]
-    ranked = tournament(annealer, entries, stages)
+    ranked = successive_halving(annealer, entries, stages)
     if effort >= _MINING_EFFORT and not annealer.deadline.passed:
         mined = _descended(annealer, _mined_starts(annealer, ranked[0][1].actions, longest, effort))
-        ranked += tournament(annealer, mined, [Stage(len(mined), 60 * effort, (0.2, 0.6))])
-    ranked = tournament(annealer, ranked, [Stage(4, 250 * effort, (0.7, 1.5))])
+        ranked += successive_halving(annealer, mined, [Stage(len(mined), 60 * effort, (0.2, 0.6))])
+    ranked = successive_halving(annealer, ranked, [Stage(4, 250 * effort, (0.7, 1.5))])
     return [shortest_cycle(annealer.decode(found.actions)) for _, found in ranked[:_KEPT]]
 
 
@@ -67,11 +69,11 @@ def _descended(annealer: Annealer, groups: Iterable[list[Singles]]) -> list[Entr
     return entries
 
 
-def _short_starts(waves: Waves, short: int, effort: float) -> Iterator[list[Singles]]:
-    """Each strong wave of each short period, at several phases, since a turn has few samples."""
+def _short_starts(sinusoids: SpectralStarts, short: int, effort: float) -> Iterator[list[Singles]]:
+    """Each strong sinusoid of each short period, at several phases, since a turn has few samples."""
     for period in range(1, short + 1):
         step = 2 * math.pi / period
-        heights: list[float] = waves.height(np.arange(period // 2 + 1, dtype=float) * step).tolist()
+        heights: list[float] = sinusoids.height(np.arange(period // 2 + 1, dtype=float) * step).tolist()
         ranked = sorted(range(len(heights)), key=heights.__getitem__, reverse=True)
         strong = [
             turns for turns in ranked if heights[turns] >= LEAST_HEIGHT and math.gcd(turns, period) == 1
@@ -79,20 +81,22 @@ def _short_starts(waves: Waves, short: int, effort: float) -> Iterator[list[Sing
         count = min(max(int(20 * effort**0.5 / period), 1), 8)
         phases = [0.1 + step * phase / (count * (1 + period % 2)) for phase in range(count)]
         for turns in strong[:2] or ranked[: period <= short / 2]:
-            yield waves.rounded(step * turns, period, phases)
+            yield sinusoids.rounded(step * turns, period, phases)
 
 
-def _resonant_starts(waves: Waves, short: int, longest: int, effort: float) -> Iterator[list[Singles]]:
-    """The longer periods that hold a whole number of turns of a wave near a peak."""
+def _resonant_starts(
+    sinusoids: SpectralStarts, short: int, longest: int, effort: float
+) -> Iterator[list[Singles]]:
+    """The longer periods that hold a whole number of turns of a sinusoid near a peak."""
     periods = np.arange(1, longest + 1)
-    turns = np.rint(np.outer(waves.peaks, periods) / (2 * np.pi)).astype(int)
+    turns = np.rint(np.outer(sinusoids.peaks, periods) / (2 * np.pi)).astype(int)
     frequencies = 2 * np.pi * turns / periods
-    losses = 1 - waves.height(frequencies)
+    losses = 1 - sinusoids.height(frequencies)
     # A shorter period gains more from rounding, so it may lie further from the peak.
     usable = (np.gcd(turns, periods) == 1) & (losses < 0.03 + 1 / periods) & (periods > short)
     order = np.argsort(((losses + 0.003) * periods)[usable], kind="stable")[: int(30 * effort**0.5)]
     for peak, place in np.argwhere(usable)[order]:
-        yield waves.rounded(frequencies[peak, place], place + 1)
+        yield sinusoids.rounded(frequencies[peak, place], place + 1)
 
 
 def _mined_starts(annealer: Annealer, cycle: Singles, longest: int, effort: float) -> Iterator[list[Singles]]:

@@ -13,11 +13,11 @@ from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.seeds import Seed, stream
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.constant import best_constant
-from latent_bandits.planning.periodic.chain import Annealer
+from latent_bandits.planning.periodic.annealer import Annealer
+from latent_bandits.planning.periodic.boundary_repair import best_phases, repaired
 from latent_bandits.planning.periodic.cycles import best_cycles, repeating_stretches
-from latent_bandits.planning.periodic.ends import best_phases, repaired
-from latent_bandits.planning.periodic.tournament import Stage, tournament
-from latent_bandits.planning.periodic.waves import Waves
+from latent_bandits.planning.periodic.spectral_starts import SpectralStarts
+from latent_bandits.planning.periodic.successive_halving import Stage, successive_halving
 from latent_bandits.planning.problem import Problem, Solution
 from latent_bandits.planning.result import Plan
 
@@ -61,7 +61,9 @@ class Periodic:
         plans += [sequence for sequence in earlier if len(sequence) == problem.horizon]
         if time_limit is not None:
             # The plans must still be valued, which takes a while at the largest sizes.
-            valuing = min(problem.horizon, 5 * problem.reach) * problem.markov.size * _SECONDS_PER_TERM
+            valuing = (
+                min(problem.horizon, 5 * problem.boundary_rounds) * problem.markov.size * _SECONDS_PER_TERM
+            )
             deadline = Deadline(max(0.9 * time_limit - 3 * valuing, 0))
         if not deadline.passed:
             annealer = Annealer(problem, stream(seed), deadline)
@@ -71,8 +73,8 @@ class Periodic:
     def _search(
         self, annealer: Annealer, known: Sequence[Floats], earlier: Sequence[ActionSequence]
     ) -> list[ActionSequence]:
-        problem, waves = annealer.problem, Waves(annealer)
-        cycles = best_cycles(annealer, waves, self.effort, known)
+        problem, sinusoids = annealer.problem, SpectralStarts(annealer)
+        cycles = best_cycles(annealer, sinusoids, self.effort, known)
         # Single precision cannot tell a cycle from its negative when a tiny additive term is all that does.
         if problem.steady.any() and problem.action_set.contains(-cycles[0]).all():
             cycles[0] = max(cycles[0], -cycles[0], key=problem.rate)
@@ -86,7 +88,7 @@ class Periodic:
             others = [
                 ActionSequence.tiled(best_phases(problem, cycle)[0], problem.horizon) for cycle in cycles[1:]
             ]
-            plans.append(_annealed_whole(annealer, waves, [plans[-1], *earlier, *others], sweeps))
+            plans.append(_annealed_whole(annealer, sinusoids, [plans[-1], *earlier, *others], sweeps))
         return plans
 
     def _earlier(self, problem: Problem) -> list[ActionSequence]:
@@ -110,23 +112,23 @@ def _cycle_of(sequence: ActionSequence) -> Floats:
 
 
 def _annealed_whole(
-    annealer: Annealer, waves: Waves, plans: Sequence[ActionSequence], sweeps: float
+    annealer: Annealer, sinusoids: SpectralStarts, plans: Sequence[ActionSequence], sweeps: float
 ) -> ActionSequence:
     """When the best frequency is irrational, a plan whose phase slips now and then beats every cycle."""
     horizon = annealer.problem.horizon
     row = annealer.row(horizon)
     starts = [annealer.code(plan.expand()) for plan in plans]
-    starts += [start for peak in waves.peaks for start in waves.rounded(peak, horizon, (0.1, 1.7))]
+    starts += [start for peak in sinusoids.peaks for start in sinusoids.rounded(peak, horizon, (0.1, 1.7))]
     entries = [(row, annealer.descend(row, start)) for start in starts]
-    # All of those are regular. A melted plan is free to settle on other ends, and on other slips.
-    melted = [(row, annealer.start(row, starts[-1]))]
-    entries += tournament(annealer, melted, [Stage(1, sweeps / 10, (2.0, 3.0))])
+    # All of those are regular. A reheated plan is free to settle on other ends, and on other slips.
+    reheated = [(row, annealer.start(row, starts[-1]))]
+    entries += successive_halving(annealer, reheated, [Stage(1, sweeps / 10, (2.0, 3.0))])
     stages = [Stage(6, sweeps / 24, (0.6,)), Stage(2, sweeps / 12, (0.5, 1.2))]
-    _, best = tournament(annealer, entries, stages)[0]
+    _, best = successive_halving(annealer, entries, stages)[0]
     # Over the whole plan, good luck in one part is undone by bad luck in another. In windows it adds up.
     edges = np.linspace(0, horizon, _WINDOWS + 1).astype(int)
     for first, last in zip(np.append(0, edges[:-1]), np.append(edges[1:], horizon), strict=True):
         if last > first:
             window = replace(row, free=row.free[first:last])
-            _, best = tournament(annealer, [(window, best)], [Stage(1, sweeps / 8, (0.5, 1.2))])[0]
+            _, best = successive_halving(annealer, [(window, best)], [Stage(1, sweeps / 8, (0.5, 1.2))])[0]
     return ActionSequence.listed(annealer.decode(best.actions))

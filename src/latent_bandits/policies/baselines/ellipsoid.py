@@ -110,7 +110,7 @@ def _features(action_set: ActionSet, kind: str) -> tuple[Floats, Ints]:
     levers = action_set.levers
     pairs = [(lever, levers) for lever in range(levers)]
     # Without a constant feature, moving a lever's zero would change the model.
-    centre, half = np.zeros(levers), action_set.reach
+    centre, half = np.zeros(levers), action_set.magnitudes
     if kind == "quadratic":
         low, high = action_set.bounds
         centre, half = (high + low) / 2, (high - low) / 2

@@ -6,8 +6,8 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.model.sequence import ActionSequence
-from latent_bandits.planning.periodic.chain import Annealer
-from latent_bandits.planning.periodic.tournament import Stage, tournament
+from latent_bandits.planning.periodic.annealer import Annealer
+from latent_bandits.planning.periodic.successive_halving import Stage, successive_halving
 from latent_bandits.planning.problem import Problem
 
 _LEAST_MARGIN = 12
@@ -17,7 +17,7 @@ def repaired(annealer: Annealer, cycle: Floats, effort: float) -> ActionSequence
     """`cycle` over the horizon, with both ends annealed. The middle is left out of the work."""
     problem, period = annealer.problem, len(cycle)
     margin = _LEAST_MARGIN + int(1.5 * _felt(annealer))
-    apart = max(len(annealer.markov), problem.reach - margin) + period
+    apart = max(len(annealer.markov), problem.boundary_rounds - margin) + period
     left_out = max(problem.horizon - 2 * margin - apart, 0) // period
     rounds = problem.horizon - left_out * period
     row = annealer.row(rounds)
@@ -25,7 +25,7 @@ def repaired(annealer: Annealer, cycle: Floats, effort: float) -> ActionSequence
     starts = best_phases(problem, cycle)[: int(np.clip(6 * effort**0.5, 1, 24))]
     entries = [(row, annealer.descend(row, annealer.code(_tiled(start, rounds)))) for start in starts]
     stages = [Stage(3, 60 * effort, (0.6,)), Stage(1, 200 * effort, (0.5, 1.5))]
-    actions = annealer.decode(tournament(annealer, entries, stages)[0][1].actions)
+    actions = annealer.decode(successive_halving(annealer, entries, stages)[0][1].actions)
     if not left_out:
         return ActionSequence.listed(actions)
     middle = (rounds - period) // 2

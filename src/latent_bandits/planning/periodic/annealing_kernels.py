@@ -1,7 +1,7 @@
-"""The inner loops of annealing on a chain of rounds.
+"""The inner loops of annealing on a row of rounds.
 
 `fields` is the gradient of the objective, flat like `actions`. Row i of `couplings` is how the fields of the
-rounds from -reach to +reach move with lever i of round 0, so a move costs one contiguous update. Single
+rounds from -span to +span move with lever i of round 0, so a move costs one contiguous update. Single
 precision doubles its speed, and is enough for a search whose result is valued again in double.
 """
 
@@ -42,7 +42,7 @@ def add_gradient(actions: Singles, fields: Singles, couplings: Singles, first: i
 
 @kernel
 def ring_couplings(markov: Floats, same_round: Floats, period: int) -> Singles:
-    """The couplings of a ring, written as a chain of `period` rounds with a reach of `period` - 1."""
+    """The couplings of a ring, written as a row of `period` rounds with a span of `period` - 1."""
     levers = len(same_round)
     couplings = np.zeros((levers, (2 * period - 1) * levers), np.float32)
     for k in range(len(markov) + 1):

@@ -15,7 +15,7 @@ from latent_bandits.experiments.manifest import package_versions
 _CACHED_FUNCTION = type(functools.cache(len))
 
 
-class Parcel:
+class PickledCall:
     """A pickled call. It is opened inside the job, where an import that fails does not break the worker."""
 
     def __init__(self, call: Callable[[], object]) -> None:

@@ -9,14 +9,14 @@ import pandas as pd
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.tables.cells import Cells
 from latent_bandits.tables.clock import Clock, Unit, day_counts
-from latent_bandits.tables.times import DAY, SECOND, micros, parse_times, spacing
+from latent_bandits.tables.time_parsing import DAY, SECOND, micros, parse_times, spacing
 
 # A shorter distance that is rarer than this is more likely a mistyped time than the step.
 _LEAST_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class RowOrder:
     """`order` sorts the rows by unit and then time; `rounds` is in that order."""
 
     order: Ints
@@ -24,14 +24,14 @@ class Timeline:
     clock: Clock | None
 
 
-def untimed(units: Ints) -> Timeline:
+def untimed(units: Ints) -> RowOrder:
     """Each unit's rows are consecutive rounds, in the order of the table."""
     order = np.argsort(units, kind="stable")
     ordered = units[order]
-    return Timeline(order, np.arange(len(units)) - np.searchsorted(ordered, ordered), None)
+    return RowOrder(order, np.arange(len(units)) - np.searchsorted(ordered, ordered), None)
 
 
-def timed(cells: Cells, units: Ints) -> Timeline:
+def timed(cells: Cells, units: Ints) -> RowOrder:
     """On the first clock that fits every time."""
     times = parse_times(cells)
     keys = micros(times) if isinstance(times, pd.DatetimeIndex) else times.to_numpy(np.float64)
@@ -44,7 +44,7 @@ def timed(cells: Cells, units: Ints) -> Timeline:
         rounds, off = clock.nearest(times)
         if not off.any():
             cells.notes.extend(_assumptions(clock, times))
-            return Timeline(order, rounds, clock)
+            return RowOrder(order, rounds, clock)
         # If most rows are off the grid, it is the earliest that is out of step.
         stray = off.argmax() if off.mean() <= 0.5 else rounds.argmin()
         misfits.append((int(off.sum()), int(stray), clock.period))

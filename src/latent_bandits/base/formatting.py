@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # Controls, marks that reverse the text after them, and what UTF-8 or HTML cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_LONGEST_QUOTE = 40
 
 
 def printable(text: str) -> str:
@@ -46,3 +47,21 @@ def in_words(items: Sequence[str]) -> str:
 def score(r2: float) -> str:
     """An R², which is NaN when the held-out rewards never vary."""
     return f"{r2:z.3f}" if math.isfinite(r2) else "unknown"
+
+
+def quoted(value: object) -> str:
+    """Cut short, and with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    every = list(values)
+    shown = ", ".join(map(quoted, every[:most]))
+    return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
+
+
+def rows_named(rows: Sequence[int], most: int = 3) -> str:
+    """Such as "row 7" or "rows 7, 9, 12 and 40 more"."""
+    more = f" and {len(rows) - most:,} more" if len(rows) > most else ""
+    return f"row{'' if len(rows) == 1 else 's'} {', '.join(map(str, rows[:most]))}{more}"

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.planning.periodic.chain import Annealer
-from latent_bandits.planning.periodic.chain_kernels import Singles
+from latent_bandits.planning.periodic.annealer import Annealer
+from latent_bandits.planning.periodic.annealing_kernels import Singles
 from latent_bandits.planning.spectrum import Complexes, peaks, spectrum_on_grid, top_eigenvalues
 
 _MOST_PEAKS = 3
-# Rounding keeps about 8/π² of a wave's value, so a lower wave than this cannot win.
+# Rounding keeps about 8/π² of a sinusoid's value, so a lower sinusoid than this cannot win.
 LEAST_HEIGHT = 0.75
 
 
-class Waves:
-    """The best wave u_t = Re(z e^{iωt}) at each frequency ω.
+class SpectralStarts:
+    """The best sinusoid u_t = Re(z e^{iωt}) at each frequency ω.
 
     Attributes:
         peaks: The frequencies of the highest few.
@@ -33,11 +33,11 @@ class Waves:
         self.peaks = [self._summit(place) for place in highest if self._heights[place] >= LEAST_HEIGHT]
 
     def height(self, frequencies: Floats) -> Floats:
-        """The value of the best wave at each frequency, as a share of the best of all."""
+        """The value of the best sinusoid at each frequency, as a share of the best of all."""
         return np.interp(frequencies, self._frequencies, self._heights)
 
     def rounded(self, frequency: float, rounds: int, phases: Sequence[float] = (0.1,)) -> list[Singles]:
-        """The allowed actions nearest to the best wave at `frequency`, from each of `phases`."""
+        """The allowed actions nearest to the best sinusoid at `frequency`, from each of `phases`."""
         place = min(round(frequency / self._frequencies[1]), len(self._frequencies) - 1)
         if place not in self._shapes:
             self._shapes[place] = np.linalg.eigh(self._matrices[place])[1][:, -1]

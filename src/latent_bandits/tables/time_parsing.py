@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from latent_bandits.base.arrays import Ints
+from latent_bandits.base.formatting import quoted
 from latent_bandits.tables.cells import Cells, Values, distinct, empty, flags
 from latent_bandits.tables.dates import parse_dates
+from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.numbers import are_numbers, parse_numbers
-from latent_bandits.tables.wording import folded, quoted
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND

@@ -10,8 +10,8 @@ from latent_bandits.advice.model import Model
 from latent_bandits.advice.schedule import Schedule
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, write_text
+from latent_bandits.base.formatting import amount, count, score, span
 from latent_bandits.base.suffixes import known_suffix
-from latent_bandits.base.words import amount, count, score, span
 from latent_bandits.estimation.result import Fit
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.model.response import Response
@@ -27,7 +27,17 @@ from latent_bandits.report.fit_sections import (
     in_doubt,
     model_sections,
 )
-from latent_bandits.report.page import WIDE, Block, Bullets, Page, Picture, Section, Text, Tile, Tiles
+from latent_bandits.report.html_elements import (
+    WIDE,
+    Block,
+    Bullets,
+    Page,
+    Picture,
+    Section,
+    Text,
+    Tile,
+    Tiles,
+)
 from latent_bandits.report.panels import draw_regret
 from latent_bandits.report.plan_sections import certificate_section, heat_map, schedule_section
 from latent_bandits.report.study_sections import limits_section, next_section, progress_section

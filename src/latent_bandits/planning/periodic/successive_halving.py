@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from latent_bandits.base.threads import map_threads
-from latent_bandits.planning.periodic.chain import Annealer, Chain, Found
+from latent_bandits.planning.periodic.annealer import Annealer, Found, Subproblem
 
 # Below this many nanoseconds of work, handing it to a thread costs more than it saves.
 _THREADED_WORK = 3e5
 
-Entry = tuple[Chain, Found]
+Entry = tuple[Subproblem, Found]
 
 
 @dataclass(frozen=True)
@@ -21,29 +21,29 @@ class Stage:
     heats: tuple[float, ...]
 
 
-def tournament(annealer: Annealer, entries: Sequence[Entry], stages: Sequence[Stage]) -> list[Entry]:
+def successive_halving(annealer: Annealer, entries: Sequence[Entry], stages: Sequence[Stage]) -> list[Entry]:
     """`entries` after all the stages, best first."""
     ranked = _ranked(entries)
     for number, stage in enumerate(stages):
         if stage.sweeps >= 2 and ranked and not annealer.deadline.passed:
-            ranked[: stage.entries] = _play(annealer, ranked[: stage.entries], stage, number)
+            ranked[: stage.entries] = _annealed(annealer, ranked[: stage.entries], stage, number)
             ranked = _ranked(ranked)
     return ranked
 
 
-def _play(annealer: Annealer, entries: list[Entry], stage: Stage, number: int) -> list[Entry]:
+def _annealed(annealer: Annealer, entries: list[Entry], stage: Stage, number: int) -> list[Entry]:
     def attempt(job: int) -> Found:
         heat, place = divmod(job, len(entries))
         key = (number * 1009 + job) * 7919
         return annealer.anneal(*entries[place], sweeps=int(stage.sweeps), heat=stage.heats[heat], key=key)
 
     jobs = range(len(entries) * len(stage.heats))
-    rounds = max(len(chain.free) for chain, _ in entries)
+    rounds = max(len(subproblem.free) for subproblem, _ in entries)
     threaded = stage.sweeps * rounds * annealer.round_work(rounds) > _THREADED_WORK
     results = map_threads(attempt, jobs) if threaded else list(map(attempt, jobs))
     return [
-        (chain, max(results[place :: len(entries)], key=lambda found: found.score))
-        for place, (chain, _) in enumerate(entries)
+        (subproblem, max(results[place :: len(entries)], key=lambda found: found.score))
+        for place, (subproblem, _) in enumerate(entries)
     ]
 
 

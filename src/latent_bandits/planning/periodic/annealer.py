@@ -7,8 +7,8 @@ import numpy as np
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.model.action_sets import Menu
-from latent_bandits.planning.periodic import chain_kernels as kernels
-from latent_bandits.planning.periodic.chain_kernels import Singles
+from latent_bandits.planning.periodic import annealing_kernels as kernels
+from latent_bandits.planning.periodic.annealing_kernels import Singles
 from latent_bandits.planning.problem import Problem
 
 _DESCENT_SWEEPS = 50
@@ -18,7 +18,7 @@ _NEGLIGIBLE_TAIL = 2e-5
 
 
 @dataclass(frozen=True, eq=False)
-class Chain:
+class Subproblem:
     """A quadratic objective whose couplings are the same in every round. Only the rounds `free` change."""
 
     couplings: Singles
@@ -87,50 +87,50 @@ class Annealer:
             return np.where(gains >= 0, self._levels[:, -1], self._levels[:, 0]).ravel()
         return self.code(self.problem.action_set.best_for(gains * self._gain))
 
-    def ring(self, period: int) -> Chain:
+    def ring(self, period: int) -> Subproblem:
         """The value of one turn of an endless cycle."""
         couplings = kernels.ring_couplings(self.markov, self.same_round, period)
-        return Chain(couplings, self._steady[None].repeat(period, axis=0).ravel(), np.arange(period))
+        return Subproblem(couplings, self._steady[None].repeat(period, axis=0).ravel(), np.arange(period))
 
-    def row(self, horizon: int) -> Chain:
+    def row(self, horizon: int) -> Subproblem:
         """The problem shortened to `horizon` rounds."""
         blocks = np.concatenate([self.markov[::-1], [2 * self.same_round], self.markov.transpose(0, 2, 1)])
         couplings = blocks.transpose(1, 0, 2).reshape(self.levers, -1).astype(np.float32, order="C")
         slope = self.problem.with_horizon(horizon).slope_at(self._centre) * self._half / self._unit
-        return Chain(couplings, slope.astype(np.float32).ravel(), np.arange(horizon))
+        return Subproblem(couplings, slope.astype(np.float32).ravel(), np.arange(horizon))
 
     def round_work(self, rounds: int) -> float:
-        """Roughly the nanoseconds that a warm sweep spends on each round of a chain of `rounds`."""
+        """Roughly the nanoseconds that a warm sweep spends on each round of a subproblem of `rounds`."""
         return self._trial_work + self.levers**2 * min(2 * len(self.markov) + 1, rounds) / 60
 
-    def start(self, chain: Chain, actions: Singles) -> Found:
+    def start(self, subproblem: Subproblem, actions: Singles) -> Found:
         """`actions` with the worst score, so that whatever is made of them replaces them."""
-        fields, rounds = chain.linear.copy(), len(actions) // self.levers
-        step = int(_SLICE_WORK * 5 / chain.couplings.size) + 1
+        fields, rounds = subproblem.linear.copy(), len(actions) // self.levers
+        step = int(_SLICE_WORK * 5 / subproblem.couplings.size) + 1
         for first in range(0, rounds, step):
             if not self.deadline.passed:
-                kernels.add_gradient(actions, fields, chain.couplings, first, min(first + step, rounds))
+                kernels.add_gradient(actions, fields, subproblem.couplings, first, min(first + step, rounds))
         return Found(actions, fields, -np.inf)
 
-    def descend(self, chain: Chain, actions: Singles) -> Found:
+    def descend(self, subproblem: Subproblem, actions: Singles) -> Found:
         """The local optimum that `actions` lead to."""
-        return self.anneal(chain, self.start(chain, actions), sweeps=0, heat=0, key=0)
+        return self.anneal(subproblem, self.start(subproblem, actions), sweeps=0, heat=0, key=0)
 
-    def anneal(self, chain: Chain, start: Found, *, sweeps: int, heat: float, key: int) -> Found:
+    def anneal(self, subproblem: Subproblem, start: Found, *, sweeps: int, heat: float, key: int) -> Found:
         """Warm `start` to `heat`, cool it and descend; keep it if that is worse. `key` picks the noise."""
         if self.deadline.passed:
             return start
         actions, fields = start.actions.copy(), start.fields.copy()
         rounds_a_slice = int(_SLICE_WORK / self.round_work(len(actions) // self.levers)) + 1
-        sweeps_a_slice, total = max(rounds_a_slice // len(chain.free), 1), sweeps + _DESCENT_SWEEPS
+        sweeps_a_slice, total = max(rounds_a_slice // len(subproblem.free), 1), sweeps + _DESCENT_SWEEPS
         for first in range(0, total, sweeps_a_slice):
             settled, last = True, min(first + sweeps_a_slice, total)
-            for part in range(0, len(chain.free), rounds_a_slice):
-                state = (actions, fields, chain.couplings, chain.free[part : part + rounds_a_slice])
+            for part in range(0, len(subproblem.free), rounds_a_slice):
+                state = (actions, fields, subproblem.couplings, subproblem.free[part : part + rounds_a_slice])
                 settled &= self.deadline.passed or kernels.sweep(
                     state, self._choices, self._noise, (float(heat), sweeps), first, last, key + part
                 )
             if settled:
                 break
-        score = kernels.score(actions, fields, chain.linear)
+        score = kernels.score(actions, fields, subproblem.linear)
         return Found(actions, fields, score) if score > start.score else start

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from latent_bandits.base.words import printable
+from latent_bandits.base.formatting import printable
 from latent_bandits.report.style import new_figure
 
 WIDE = 8.0
