@@ -9,10 +9,8 @@ import pandas as pd
 import pytest
 
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.tables import table, workbook
 from latent_bandits.tables.logs import Columns, read_log
-from latent_bandits.tables.source import Dialect
-from latent_bandits.tables.table import read_table
+from latent_bandits.tables.reading import Dialect, read_table, table, workbook
 
 HEADER = "date,email,café,sales\n"
 BODY = "2027-01-13,on,1500,10.5\n2027-01-14,off,0,1200.25\n2027-01-15,on,250,-3\n"
@@ -103,7 +101,7 @@ def test_a_workbook_is_read_from_the_sheet_with_the_columns(saved):
 def test_a_workbook_names_its_own_rows(saved):
     content = workbook_of(log=[[], [], [None, "a"], [None, 1.234], [None, "oops"]])
     with pytest.raises(InputError, match="row 5, column 'a': 'oops'"):
-        read_table(saved(content), ["a"]).numbers("a")
+        read_table(saved(content), ["a"]).column("a").numbers()
 
 
 def test_two_fitting_sheets_need_a_choice(saved):
@@ -115,13 +113,13 @@ def test_two_fitting_sheets_need_a_choice(saved):
 
 def test_a_named_encoding(saved):
     path = saved("цена\n5\n".encode("cp1251"))
-    assert read_table(path, ["цена"], Dialect(encoding="cp1251")).numbers("цена").tolist() == [5]
+    assert read_table(path, ["цена"], Dialect(encoding="cp1251")).column("цена").numbers().tolist() == [5]
     with pytest.raises(InputError, match="encoding must be"):
         read_table(path, ["цена"], Dialect(encoding="russian"))
 
 
 def test_a_single_column_keeps_its_decimal_commas(saved):
-    assert read_table(saved("a\n1,5\n2\n"), ["a"]).numbers("a").tolist() == [1.5, 2]
+    assert read_table(saved("a\n1,5\n2\n"), ["a"]).column("a").numbers().tolist() == [1.5, 2]
 
 
 def test_optional_columns(saved):

@@ -3,12 +3,11 @@ import pandas as pd
 import pytest
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.tables.source import Dialect
-from latent_bandits.tables.table import read_table
+from latent_bandits.tables.reading import Dialect, read_table
 
 
 def numbers(cells, **dialect):
-    return read_table(pd.DataFrame({"a": cells}), ["a"], Dialect(**dialect)).numbers("a", missing=True)
+    return read_table(pd.DataFrame({"a": cells}), ["a"], Dialect(**dialect)).column("a").numbers(missing=True)
 
 
 @pytest.mark.parametrize(
@@ -64,10 +63,10 @@ def test_the_option_settles_the_mark():
     ("text", "expected"), [("a;b\n1.234;0,5", 1234), ("a;b\n1.234;0.5", 1.234), ("a,b\n1.234,5", 1.234)]
 )
 def test_the_rest_of_the_file_settles_the_mark(saved, text, expected):
-    assert read_table(saved(text), ["a", "b"]).numbers("a").tolist() == [expected]
+    assert read_table(saved(text), ["a", "b"]).column("a").numbers().tolist() == [expected]
 
 
 @pytest.mark.parametrize("text", ["a;b\n1.234;5", 'a,b\n"1,234",5', "a;b\n1.234;01.2027"])
 def test_a_delimiter_or_a_month_proves_no_mark(saved, text):
     with pytest.raises(InputError, match="--decimal"):
-        read_table(saved(text), ["a", "b"]).numbers("a")
+        read_table(saved(text), ["a", "b"]).column("a").numbers()

@@ -5,8 +5,7 @@ import pytest
 from latent_bandits.base.errors import InputError
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logs import Columns, read_log
-from latent_bandits.tables.source import Dialect
-from latent_bandits.tables.table import read_table
+from latent_bandits.tables.reading import Dialect, read_table
 
 
 def book_of(times, **dialect):
@@ -32,7 +31,7 @@ def berlin(start, count, step):
 )
 def test_spellings(expected, spellings):
     for spelling in spellings:
-        times = read_table(pd.DataFrame({"date": [spelling]}), ["date"]).times("date")
+        times = read_table(pd.DataFrame({"date": [spelling]}), ["date"]).column("date").times()
         assert times[0] == pd.Timestamp(expected), spelling
 
 

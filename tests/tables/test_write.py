@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.tables.table import read_table
+from latent_bandits.tables.reading import read_table
 from latent_bandits.tables.write import write_table
 
 FRAME = pd.DataFrame(
@@ -23,9 +23,9 @@ def test_what_is_written_reads_back(tmp_path, suffix):
     write_table(FRAME, path)
     table = read_table(path, list(FRAME))
     for name in ("time", "date"):
-        assert list(table.times(name)) == list(FRAME[name])
-    assert table.cells("=arm").values.to_pylist() == list(FRAME["=arm"])
-    np.testing.assert_array_equal(table.numbers("amount", missing=True), FRAME["amount"])
+        assert list(table.column(name).times()) == list(FRAME[name])
+    assert table.column("=arm").values.to_pylist() == list(FRAME["=arm"])
+    np.testing.assert_array_equal(table.column("amount").numbers(missing=True), FRAME["amount"])
 
 
 def test_no_formula_is_live(tmp_path):

@@ -16,7 +16,7 @@ from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.planning.plan import plan
 from latent_bandits.planning.planners import as_planner
 from latent_bandits.planning.problem import Planner
-from latent_bandits.tables.source import Dialect, Source
+from latent_bandits.tables.reading import Dialect, Source
 
 MAX_ROUNDS = 10**7
 

@@ -17,7 +17,7 @@ from latent_bandits.model.response import Response
 from latent_bandits.model.system import System
 from latent_bandits.planning.plan import plan
 from latent_bandits.planning.result import Plan
-from latent_bandits.tables.source import Dialect
+from latent_bandits.tables.reading import Dialect
 from latent_bandits.tables.write import TABLE_SUFFIXES, write_table
 
 

@@ -14,7 +14,7 @@ from latent_bandits.estimation.fit import fit_log
 from latent_bandits.estimation.result import Fit
 from latent_bandits.model.log import Log
 from latent_bandits.tables.logs import Columns, Logbook, as_names, read_log
-from latent_bandits.tables.source import Dialect, Source
+from latent_bandits.tables.reading import Dialect, Source
 
 _MOST_ENDINGS = 1000
 _MOST_COMBINATIONS = 256

@@ -12,7 +12,7 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count, quoted
 from latent_bandits.model.action_sets import ActionSet, check_menu_size
 from latent_bandits.tables.logs import read_actions
-from latent_bandits.tables.source import DETECT, Dialect, Source
+from latent_bandits.tables.reading import DETECT, Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
 
 _Value = TypeVar("_Value")

@@ -16,7 +16,7 @@ from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.result import Plan
 from latent_bandits.tables.logs import read_actions
-from latent_bandits.tables.source import Dialect, Source
+from latent_bandits.tables.reading import Dialect, Source
 from latent_bandits.tables.write import write_table
 
 

@@ -42,7 +42,7 @@ def plan(
 ) -> None:
     """Plan a schedule, with a bound on the best there is. Ctrl-C gives the best plan so far."""
     from latent_bandits.advice.files import plan_file, save_plan
-    from latent_bandits.tables.source import Dialect
+    from latent_bandits.tables.reading import Dialect
 
     check_outputs([model, menu, compare, action_set], table=out, page=report)
     search = {"planner": planner, "gap": gap, "time_limit": time_limit, "seed": seed}

@@ -10,26 +10,24 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
 from latent_bandits.study.rounds import Round
 from latent_bandits.study.settings import Settings
-from latent_bandits.tables.cells import Cells
 from latent_bandits.tables.controls import Named, category_columns, trend_column, weekday_columns
-from latent_bandits.tables.kinds import SWITCH_WORDS, holds_numbers
 from latent_bandits.tables.logs import Logbook
 from latent_bandits.tables.name_matching import folded
-from latent_bandits.tables.numbers import parse_numbers
+from latent_bandits.tables.reading import SWITCH_WORDS, Column
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
 
 Values = list[float | str | None]
 
 
-def told_values(cells: Cells) -> Values:
+def told_values(cells: Column) -> Values:
     """None is an empty cell."""
-    if holds_numbers(cells):
-        return [None if math.isnan(value) else value for value in parse_numbers(cells, missing=True).tolist()]
+    if cells.holds_numbers():
+        return [None if math.isnan(value) else value for value in cells.numbers(missing=True).tolist()]
     codes, labels = cells.labels()
     return [None if code < 0 else folded(labels[code]) for code in codes]
 
 
-def logged_values(book: Logbook, cells: Cells) -> Values:
+def logged_values(book: Logbook, cells: Column) -> Values:
     """The values behind a log's columns for one control. Rounds without a reward may hold stand-ins."""
     columns = dict(zip(book.control_names, book.log.controls.T, strict=True))
     if cells.name in columns:

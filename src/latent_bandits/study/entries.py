@@ -12,11 +12,9 @@ from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.study.controls import Values, logged_values, told_values
 from latent_bandits.study.rounds import OWN, Action, Controls, Round
 from latent_bandits.study.settings import ROUND, Settings
-from latent_bandits.tables.cells import Cells
 from latent_bandits.tables.logs import read_log
 from latent_bandits.tables.name_matching import folded
-from latent_bandits.tables.source import Dialect, Source
-from latent_bandits.tables.table import Table, read_table
+from latent_bandits.tables.reading import Column, Dialect, Source, Table, read_table
 
 MAX_LOG_ROWS = 200_000
 
@@ -41,7 +39,7 @@ def told_round(
         if len(row) == len(names):
             played = tuple(vocabulary.actions([{name: row[name] for name in names}])[0].tolist())
     given = {
-        _spelt(name, list(settings.columns.controls), "controls"): told_values(Cells.given(name, [value]))
+        _spelt(name, list(settings.columns.controls), "controls"): told_values(Column.given(name, [value]))
         for name, value in controls.items()
     }
     return Round(
@@ -66,9 +64,9 @@ def told_table(settings: Settings, source: Source, dialect: Dialect) -> tuple[li
         if len(absent) < len(levers):
             raise InputError(f"The table must have every lever or none, but has no {absent[0]}. Add it.")
     else:
-        played = list(map(tuple, table.actions(settings.vocabulary).tolist()))
-    controls = {name: told_values(table.cells(name)) for name in columns.controls if table.has(name)}
-    rewards = table.numbers(columns.reward, missing=True).tolist()
+        played = list(map(tuple, settings.vocabulary.read(table).tolist()))
+    controls = {name: told_values(table.column(name)) for name in columns.controls if table.has(name)}
+    rewards = table.column(columns.reward).numbers(missing=True).tolist()
     rounds = [
         Round(OWN, number, None, played[row], _known(rewards[row]), _controls_of(controls, row))
         for row, number in enumerate(_numbers(settings, table))
@@ -94,7 +92,7 @@ def logged_rounds(
     controls, series = {}, book.unit_names or [OWN]
     if names := settings.columns.controls:
         table = read_table(source, names, dialect)
-        controls = {name: logged_values(book, table.cells(name)) for name in names}
+        controls = {name: logged_values(book, table.column(name)) for name in names}
     rounds = [
         Round(series[owner], number, None, tuple(action), _known(reward), _controls_of(controls, row))
         for row, (owner, number, action, reward) in enumerate(
@@ -121,11 +119,13 @@ def logged_rounds(
 
 
 def _numbers(settings: Settings, table: Table) -> list[int]:
-    numbered = list(map(settings.round_of, table.numbers(ROUND).tolist())) if table.has(ROUND) else None
+    numbered = (
+        list(map(settings.round_of, table.column(ROUND).numbers().tolist())) if table.has(ROUND) else None
+    )
     if settings.clock is None or not table.has(settings.clock.name):
         return numbered or []
     dated = list(
-        map(settings.checked_round, settings.clock.rounds(table.times(settings.clock.name)).tolist())
+        map(settings.checked_round, settings.clock.rounds(table.column(settings.clock.name).times()).tolist())
     )
     for by_number, by_time in zip(numbered or dated, dated, strict=True):
         if by_number != by_time:

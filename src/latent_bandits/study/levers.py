@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.tables.cells import MISSING_WORDS, Cells
 from latent_bandits.tables.name_matching import folded
-from latent_bandits.tables.source import Dialect, Source
-from latent_bandits.tables.table import read_table
+from latent_bandits.tables.reading import MISSING_WORDS, Column, Dialect, Source, read_table
 from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
 
 Levels = Mapping[str, Iterable[float | str]]
@@ -29,7 +27,7 @@ def declared_levers(
     columns, chosen = [], {}
     for name in actions:
         own = words.get(folded(name))
-        cells = table.cells(name) if table and not own else Cells.given(name, own or ["off", "on"])
+        cells = table.column(name) if table and not own else Column.given(name, own or ["off", "on"])
         column = ActionColumn.of(cells).model_copy(update={"name": name})
         if column.kind == "arm" and len(column.labels) < 2:
             raise InputError(f"{name} must have at least two arms, but has only {column.labels[0]}.")

@@ -24,7 +24,7 @@ from latent_bandits.study.rounds import OWN
 from latent_bandits.study.settings import Settings, check_names, storable
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logs import Columns, as_names
-from latent_bandits.tables.source import Dialect, Source
+from latent_bandits.tables.reading import Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
 from latent_bandits.tables.write import write_table
 

@@ -12,9 +12,9 @@ from latent_bandits.base.arrays import Bools, Ints
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
-from latent_bandits.tables.cells import Cells
+from latent_bandits.tables.microseconds import DAY, SECOND, micros
 from latent_bandits.tables.name_matching import folded
-from latent_bandits.tables.time_parsing import DAY, SECOND, micros, parse_times
+from latent_bandits.tables.reading import Column
 
 Unit = Literal["number", "second", "day", "business-day", "month"]
 
@@ -76,7 +76,7 @@ class Clock(Record):
                 f"but is {quoted(every)}."
             )
         unit, size = _PERIODS[found[2]]
-        times = parse_times(Cells.given("start", [start]))
+        times = Column.given("start", [start]).times()
         if not isinstance(times, pd.DatetimeIndex):
             raise InputError(f"start must be a date such as 2027-01-04, but is {quoted(start)}.")
         if unit == "business-day" and times[0].weekday() > 4:
@@ -106,10 +106,10 @@ class Clock(Record):
 
     def rounds(self, times: Iterable[object]) -> Ints:
         """The rounds of times that are given as text or as values."""
-        cells = Cells.given(self.name, [times] if isinstance(times, str) else times)
+        cells = Column.given(self.name, [times] if isinstance(times, str) else times)
         if not len(cells):
             return np.zeros(0, dtype=np.int64)
-        parsed = parse_times(cells)
+        parsed = cells.times()
         first = self.times(0, 1).astype(str)[0]
         if isinstance(parsed, pd.DatetimeIndex) == (self.unit == "number"):
             raise cells.error(0, f"must be a time of the same kind as {first}.")

@@ -4,11 +4,9 @@ import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.formatting import quoted
-from latent_bandits.tables.cells import Cells
 from latent_bandits.tables.clock import Clock
-from latent_bandits.tables.kinds import SWITCH_WORDS, holds_numbers, switch_labels
 from latent_bandits.tables.name_matching import folded
-from latent_bandits.tables.numbers import parse_numbers
+from latent_bandits.tables.reading import SWITCH_WORDS, Column
 from latent_bandits.tables.sizes import MAX_CONTROLS, MAX_NUMBERS, check_size
 
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
@@ -16,15 +14,15 @@ _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday",
 Named = list[tuple[str, Floats]]
 
 
-def control_columns(cells: Cells, before: int) -> Named:
+def control_columns(cells: Column, before: int) -> Named:
     """A number or a switch is one column; words give a 0/1 column for each but the first. NaN is missing.
 
     `before` is the number of controls so far, which count towards the limit.
     """
-    if holds_numbers(cells):
-        return [(cells.name, parse_numbers(cells, missing=True))]
+    if cells.holds_numbers():
+        return [(cells.name, cells.numbers(missing=True))]
     codes, labels = cells.labels()
-    if switch_labels(cells, codes, labels):
+    if cells.switch_labels(codes, labels):
         return [(cells.name, np.array([*(SWITCH_WORDS[folded(label)] for label in labels), np.nan])[codes])]
     return category_columns(cells.name, codes, labels, before)
 

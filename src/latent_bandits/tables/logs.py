@@ -11,7 +11,6 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count, listed, quoted, rows_named
 from latent_bandits.model.action_sets import MAX_LEVERS
 from latent_bandits.model.log import Log
-from latent_bandits.tables.cells import distinct
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.controls import (
     Named,
@@ -22,10 +21,9 @@ from latent_bandits.tables.controls import (
     weekday_columns,
 )
 from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.reading import DETECT, Dialect, Source, Table, read_table
 from latent_bandits.tables.row_order import timed, untimed
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
-from latent_bandits.tables.source import DETECT, Dialect, Source
-from latent_bandits.tables.table import Table, read_table
 from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
 
 _LEAST_ROWS_TO_TOTAL = 5
@@ -87,14 +85,16 @@ def read_log(
     table = _with_rows(read_table(source, [name for name, _ in _roles(columns)], dialect))
     columns = _as_spelt(columns, table)
     if vocabulary is None:
-        vocabulary = Vocabulary(columns=tuple(ActionColumn.of(table.cells(name)) for name in columns.actions))
+        vocabulary = Vocabulary(
+            columns=tuple(ActionColumn.of(table.column(name)) for name in columns.actions)
+        )
         remedy = "Each named arm is one, so merge some or use fewer columns."
         check_size(table.origin, len(vocabulary.names), MAX_LEVERS, "levers", remedy)
     units, unit_names = _units(table, columns.unit)
-    row_order = untimed(units) if columns.time is None else timed(table.cells(columns.time), units)
+    row_order = untimed(units) if columns.time is None else timed(table.column(columns.time), units)
     order, rounds, units = row_order.order, row_order.rounds, units[row_order.order]
     _note_gaps(table, order, rounds, units)
-    actions, rewards = table.actions(vocabulary, missing=True), _rewards(table, columns.reward)
+    actions, rewards = vocabulary.read(table, missing=True), _rewards(table, columns.reward)
     if columns.time is None:
         _refuse_unlabelled_totals(table, columns.reward, actions, rewards)
     if not (played := _played(table, vocabulary, actions)).all():
@@ -127,13 +127,13 @@ def read_actions(
     names = [column.name for column in vocabulary.columns]
     table = _with_rows(read_table(source, names, dialect, optional=[] if time is None else [time]))
     if time is None or not table.has(time):
-        return table.actions(vocabulary)
-    row_order = timed(table.cells(time), np.zeros(len(table), dtype=np.int64))
+        return vocabulary.read(table)
+    row_order = timed(table.column(time), np.zeros(len(table), dtype=np.int64))
     if len(skips := np.flatnonzero(np.diff(row_order.rounds) != 1)):
-        raise table.cells(time).error(
+        raise table.column(time).error(
             row_order.order[skips[0] + 1], "comes after a gap. A schedule needs a row for every round."
         )
-    return table.actions(vocabulary)[row_order.order]
+    return vocabulary.read(table)[row_order.order]
 
 
 def _action_names(columns: Columns, vocabulary: Vocabulary) -> tuple[str, ...]:
@@ -171,7 +171,7 @@ def _as_spelt(columns: Columns, table: Table) -> Columns:
     spelt: dict[str, str] = {}
     roles: dict[str, str] = {}
     for name, role in _roles(columns):
-        own = spelt[name] = table.cells(name).name
+        own = spelt[name] = table.column(name).name
         # A unit may be a control too, which gives each unit its own baseline.
         if own in roles and (roles[own], role) != ("the unit", "a control"):
             raise InputError(
@@ -192,11 +192,11 @@ def _as_spelt(columns: Columns, table: Table) -> Columns:
 def _units(table: Table, name: str | None) -> tuple[Ints, list[str]]:
     if name is None:
         return np.zeros(len(table), dtype=np.int64), []
-    cells = table.cells(name)
+    cells = table.column(name)
     # NA may be North America.
     units, names = cells.labels(missing=frozenset({"", "nan"}))
     cells.refuse(units < 0, "stands where a unit is needed. Name the unit in every row.")
-    if (spellings := len(distinct(cells.values)[1]) if cells.is_text else 0) > len(names):
+    if (spellings := cells.spellings()) > len(names):
         table.notes.append(
             f"The column {quoted(name)} has {spellings:,} spellings of {count(len(names), 'unit')}: "
             "names that differ only in case or spaces were taken to be the same."
@@ -212,13 +212,13 @@ def _refuse_unlabelled_totals(table: Table, reward: str, actions: Floats, reward
     )
     actions_add_up = np.isclose(np.nansum(actions[:-1], axis=0), actions[-1]).all()
     if adds_up and abs(total) > np.nanmax(np.abs(above)) and actions_add_up:
-        raise table.cells(reward).error(
+        raise table.column(reward).error(
             len(table) - 1, "is the sum of the rows above. Delete the row of totals."
         )
 
 
 def _rewards(table: Table, name: str) -> Floats:
-    rewards = table.numbers(name, missing=True)
+    rewards = table.column(name).numbers(missing=True)
     if np.isnan(rewards).all():
         raise InputError(f"{table.origin} has no value in the reward column {quoted(name)}.")
     return rewards
@@ -268,7 +268,7 @@ def _controls(table: Table, columns: Columns, order: Ints, rounds: Ints, clock: 
         if control == columns.unit:
             own = category_columns(control, *_units(table, control), before=len(named))
         else:
-            own = control_columns(table.cells(control), before=len(named))
+            own = control_columns(table.column(control), before=len(named))
         named += [(name, values[order]) for name, values in own]
         if own and np.isnan(named[-1][1]).all():
             raise InputError(f"{table.origin} has no value in the control column {quoted(control)}.")

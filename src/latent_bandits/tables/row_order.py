@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.tables.cells import Cells
 from latent_bandits.tables.clock import Clock, Unit, day_counts
-from latent_bandits.tables.time_parsing import DAY, SECOND, micros, parse_times, spacing
+from latent_bandits.tables.microseconds import DAY, SECOND, micros, spacing
+from latent_bandits.tables.reading import Column
 
 # A shorter distance that is rarer than this is more likely a mistyped time than the step.
 _LEAST_SHARE = 0.2
@@ -31,9 +31,9 @@ def untimed(units: Ints) -> RowOrder:
     return RowOrder(order, np.arange(len(units)) - np.searchsorted(ordered, ordered), None)
 
 
-def timed(cells: Cells, units: Ints) -> RowOrder:
+def timed(cells: Column, units: Ints) -> RowOrder:
     """On the first clock that fits every time."""
-    times = parse_times(cells)
+    times = cells.times()
     keys = micros(times) if isinstance(times, pd.DatetimeIndex) else times.to_numpy(np.float64)
     order = np.lexsort((keys, units))
     follows = np.diff(units[order]) == 0
@@ -64,7 +64,7 @@ def _assumptions(clock: Clock, times: pd.Index) -> Iterator[str]:
         yield "The time of day varies from row to row, so only the dates are used."
 
 
-def _refuse_repeats(cells: Cells, order: Ints, repeats: Bools) -> None:
+def _refuse_repeats(cells: Column, order: Ints, repeats: Bools) -> None:
     if repeats.any():
         earlier, later = order[repeats.argmax() :][:2]
         hourly = ":" in cells.shown(later)

@@ -13,11 +13,9 @@ from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import listed, quoted
 from latent_bandits.model.action_sets import MAX_LEVERS
-from latent_bandits.tables.cells import Cells
-from latent_bandits.tables.kinds import SWITCH_WORDS, holds_numbers, switch_labels
 from latent_bandits.tables.name_matching import folded, matches
-from latent_bandits.tables.numbers import parse_numbers
-from latent_bandits.tables.sizes import check_size
+from latent_bandits.tables.reading import SWITCH_WORDS, Column, Table
+from latent_bandits.tables.sizes import MAX_NUMBERS, check_size
 
 
 class ActionColumn(Record):
@@ -40,12 +38,12 @@ class ActionColumn(Record):
         return self
 
     @classmethod
-    def of(cls, cells: Cells) -> Self:
+    def of(cls, cells: Column) -> Self:
         """The kind that the cells show."""
-        if holds_numbers(cells):
+        if cells.holds_numbers():
             return cls(name=cells.name, kind="number")
         codes, labels = cells.labels()
-        if words := switch_labels(cells, codes, labels):
+        if words := cells.switch_labels(codes, labels):
             return cls(name=cells.name, kind="switch", labels=words)
         subject = f"The column {quoted(cells.name)}"
         check_size(
@@ -62,10 +60,10 @@ class ActionColumn(Record):
     def names(self) -> list[str]:
         return [f"{self.name}={label}" for label in self.labels] if self.kind == "arm" else [self.name]
 
-    def levers(self, cells: Cells, *, missing: bool = False) -> Floats:
+    def levers(self, cells: Column, *, missing: bool = False) -> Floats:
         """Shape (rows, this column's levers), with NaN for a missing action if `missing` allows that."""
         if self.kind == "number":
-            return parse_numbers(cells, missing=missing)[:, None]
+            return cells.numbers(missing=missing)[:, None]
         codes, found = cells.labels()
         own = {folded(label): place for place, label in enumerate(self.labels)}
         known = own if self.kind == "arm" else SWITCH_WORDS | own
@@ -117,7 +115,7 @@ class Vocabulary(Record):
         column = next(column for column, levers in self._spans() if lever in levers)
         if column.kind == "arm":
             column = ActionColumn(name=self.names[lever], kind="switch", labels=("off", "on"))
-        return float(column.levers(Cells.given(column.name, [text]))[0, 0])
+        return float(column.levers(Column.given(column.name, [text]))[0, 0])
 
     def frame(self, actions: Floats) -> pd.DataFrame:
         """A row for each action, in the user's columns and words."""
@@ -127,12 +125,21 @@ class Vocabulary(Record):
             written |= column.written(played[:, levers])
         return pd.DataFrame(written)
 
+    def read(self, table: Table, *, missing: bool = False) -> Floats:
+        """A table's actions, of shape (rows, levers). `missing` lets an empty cell through as NaN."""
+        size = len(table) * len(self.names)
+        check_size(table.origin, size, MAX_NUMBERS, "values of levers", "Use fewer rows or arms.")
+        actions = np.empty((len(table), len(self.names)))
+        for column, levers in self._spans():
+            actions[:, levers.start : levers.stop] = column.levers(table.column(column.name), missing=missing)
+        return actions
+
     def actions(self, rows: Sequence[Mapping[str, object]]) -> Floats:
         """The inverse of `frame`, for rows such as {"email": "on", "discount": 5}."""
         ordered = [self._in_order(row) for row in rows]
         return np.hstack(
             [
-                column.levers(Cells.given(column.name, [row[place] for row in ordered]))
+                column.levers(Column.given(column.name, [row[place] for row in ordered]))
                 for place, column in enumerate(self.columns)
             ]
         )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from latent_bandits.base.files import PathLike, replacing
 from latent_bandits.base.suffixes import known_suffix
-from latent_bandits.tables.cells import number_text
+from latent_bandits.tables.reading import number_text
 from latent_bandits.tables.sizes import check_size
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")

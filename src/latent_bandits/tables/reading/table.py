@@ -5,23 +5,20 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
-from latent_bandits.tables.cells import Cells, is_text, matching
-from latent_bandits.tables.delimited import read_delimited
-from latent_bandits.tables.grid import Grid
-from latent_bandits.tables.header import Request, no_column
 from latent_bandits.tables.name_matching import matches
-from latent_bandits.tables.numbers import parse_numbers, shown_decimals
-from latent_bandits.tables.sizes import MAX_FILE_BYTES, MAX_NUMBERS, check_size
-from latent_bandits.tables.source import DETECT, Dialect, Source
-from latent_bandits.tables.time_parsing import parse_times
-from latent_bandits.tables.typed import read_frame, read_parquet
-from latent_bandits.tables.vocabulary import Vocabulary
-from latent_bandits.tables.workbook import read_workbook
+from latent_bandits.tables.reading.cells import is_text, matching
+from latent_bandits.tables.reading.column import Column
+from latent_bandits.tables.reading.delimited import read_delimited
+from latent_bandits.tables.reading.grid import Grid
+from latent_bandits.tables.reading.header import Request, no_column
+from latent_bandits.tables.reading.numbers import shown_decimals
+from latent_bandits.tables.reading.source import DETECT, Dialect, Source
+from latent_bandits.tables.reading.typed import read_frame, read_parquet
+from latent_bandits.tables.reading.workbook import read_workbook
+from latent_bandits.tables.sizes import MAX_FILE_BYTES, check_size
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -46,7 +43,7 @@ class Table:
     def has(self, name: str) -> bool:
         return bool(matches(name, self._grid.names))
 
-    def cells(self, name: str) -> Cells:
+    def column(self, name: str) -> Column:
         found = matches(name, self._grid.names)
         if not found:
             raise no_column(name, self._grid.names, self.origin)
@@ -59,25 +56,7 @@ class Table:
         ):
             marks = {"."}
         usual = next(iter(marks)) if len(marks) == 1 else None
-        return Cells(name, values, self.rows, self.origin, self._dialect, usual, self.notes)
-
-    def numbers(self, name: str, *, missing: bool = False) -> Floats:
-        """`missing` lets an empty cell through as NaN."""
-        return parse_numbers(self.cells(name), missing=missing)
-
-    def times(self, name: str) -> pd.Index:
-        return parse_times(self.cells(name))
-
-    def actions(self, vocabulary: Vocabulary, *, missing: bool = False) -> Floats:
-        """Shape (rows, levers). `missing` lets an empty cell through as NaN."""
-        size = len(self) * len(vocabulary.names)
-        check_size(self.origin, size, MAX_NUMBERS, "values of levers", "Use fewer rows or arms.")
-        actions, first = np.empty((len(self), len(vocabulary.names))), 0
-        for column in vocabulary.columns:
-            last = first + len(column.names)
-            actions[:, first:last] = column.levers(self.cells(column.name), missing=missing)
-            first = last
-        return actions
+        return Column(name, values, self.rows, self.origin, self._dialect, usual, self.notes)
 
 
 def read_table(

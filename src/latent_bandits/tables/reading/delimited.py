@@ -17,10 +17,10 @@ import pyarrow.csv
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import rows_named
-from latent_bandits.tables.cells import Values
-from latent_bandits.tables.encodings import as_utf8
-from latent_bandits.tables.grid import Grid
-from latent_bandits.tables.header import HEADER_ROWS, Request
+from latent_bandits.tables.reading.cells import Values
+from latent_bandits.tables.reading.encodings import as_utf8
+from latent_bandits.tables.reading.grid import Grid
+from latent_bandits.tables.reading.header import HEADER_ROWS, Request
 from latent_bandits.tables.sizes import check_shape
 
 # The first is taken for a single column, which keeps its decimal commas whole.

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.formatting import quoted
-from latent_bandits.tables.cells import (
+from latent_bandits.tables.reading.cells import (
     MISSING_WORDS,
     Cells,
     Values,

@@ -6,8 +6,8 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from latent_bandits.tables.cells import Cells, Values, distinct
 from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.reading.cells import Cells, Values, distinct
 
 _MONTHS = (
     "january januar jänner janvier enero gennaio januari janeiro",

@@ -5,9 +5,9 @@ import pyarrow as pa
 
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.formatting import listed
-from latent_bandits.tables.cells import Cells, among
 from latent_bandits.tables.name_matching import folded
-from latent_bandits.tables.numbers import are_numbers
+from latent_bandits.tables.reading.cells import Cells, among
+from latent_bandits.tables.reading.numbers import are_numbers
 
 _PAIRS = (
     ("off", "on"),

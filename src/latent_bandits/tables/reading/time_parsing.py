@@ -12,13 +12,11 @@ import pyarrow.compute as pc
 
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.formatting import quoted
-from latent_bandits.tables.cells import Cells, Values, distinct, empty, flags
-from latent_bandits.tables.dates import parse_dates
+from latent_bandits.tables.microseconds import SECOND, spacing
 from latent_bandits.tables.name_matching import folded
-from latent_bandits.tables.numbers import are_numbers, parse_numbers
-
-SECOND = 1_000_000
-DAY = 86_400 * SECOND
+from latent_bandits.tables.reading.cells import Cells, Values, distinct, empty, flags
+from latent_bandits.tables.reading.dates import parse_dates
+from latent_bandits.tables.reading.numbers import are_numbers, parse_numbers
 
 _PARTS = (
     r"(?i)^(?P<date>.*?)(?:(?:T|,?\s+(?:at\s+)?)"
@@ -49,16 +47,6 @@ def parse_times(cells: Cells) -> pd.Index:
         pc.cast(cells.values[:_SAMPLE_ROWS], pa.timestamp("us"))  # failing on every row is slow
         return pd.DatetimeIndex(np.asarray(pc.cast(cells.values, pa.timestamp("us"))), name=cells.name)
     return _spelt_out(cells)
-
-
-def micros(times: pd.DatetimeIndex) -> Ints:
-    """Microseconds since 1970: in UTC for times with a zone, and otherwise on the wall clock."""
-    return times.to_numpy("datetime64[us]").astype(np.int64)
-
-
-def spacing(moments: Ints) -> int:
-    """The longest step whose multiples reach all the moments."""
-    return int(np.gcd.reduce(moments - moments[:1]))
 
 
 def _holds_numbers(sample: Values) -> bool:

@@ -16,7 +16,7 @@ from latent_bandits.base.arrays import Bools, Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
 from latent_bandits.tables.name_matching import folded
-from latent_bandits.tables.source import DETECT, Dialect
+from latent_bandits.tables.reading.source import DETECT, Dialect
 
 # A chunked Arrow array of numbers, of timestamps, or of trimmed text with "" for an empty cell.
 Values = Any

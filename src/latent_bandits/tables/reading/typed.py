@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.tables.cells import as_values
-from latent_bandits.tables.grid import Grid
-from latent_bandits.tables.header import Request
+from latent_bandits.tables.reading.cells import as_values
+from latent_bandits.tables.reading.grid import Grid
+from latent_bandits.tables.reading.header import Request
 from latent_bandits.tables.sizes import MAX_FILE_BYTES, check_shape, check_size
 
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from latent_bandits.base.arrays import Bools, Ints
 from latent_bandits.base.formatting import rows_named
-from latent_bandits.tables.cells import Values, empty, flags, is_text, matching
+from latent_bandits.tables.reading.cells import Values, empty, flags, is_text, matching
 
 _SUMMARY = (
     r"(?is:(?:grand |sub-?)?totals?|totale|sum|summe|gesamt\w*|totaal|average|avg|mean|median|count|min|max"

@@ -1,0 +1,19 @@
+"""All parsing of files and cells. `read_table` is the way in, and the modules here are private."""
+
+from latent_bandits.tables.reading.cells import MISSING_WORDS, number_text
+from latent_bandits.tables.reading.column import Column
+from latent_bandits.tables.reading.kinds import SWITCH_WORDS
+from latent_bandits.tables.reading.source import DETECT, Dialect, Source
+from latent_bandits.tables.reading.table import Table, read_table
+
+__all__ = [
+    "DETECT",
+    "MISSING_WORDS",
+    "SWITCH_WORDS",
+    "Column",
+    "Dialect",
+    "Source",
+    "Table",
+    "number_text",
+    "read_table",
+]

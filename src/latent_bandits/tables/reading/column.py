@@ -1,0 +1,33 @@
+"""A column as the rest of the package sees it: cells that can be read as numbers, times or a switch."""
+
+import pandas as pd
+
+from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.tables.reading.cells import Cells, distinct
+from latent_bandits.tables.reading.kinds import holds_numbers, switch_labels
+from latent_bandits.tables.reading.numbers import parse_numbers
+from latent_bandits.tables.reading.time_parsing import parse_times
+
+
+class Column(Cells):
+    """What `Table.column` and `Column.given` return."""
+
+    def holds_numbers(self) -> bool:
+        """Whether the column is one of numbers, be it with typos."""
+        return holds_numbers(self)
+
+    def numbers(self, *, missing: bool = False) -> Floats:
+        """Finite numbers, with NaN for a missing one if `missing` allows that."""
+        return parse_numbers(self, missing=missing)
+
+    def times(self) -> pd.Index:
+        """Numbers, or a DatetimeIndex in microseconds."""
+        return parse_times(self)
+
+    def switch_labels(self, codes: Ints, labels: list[str]) -> tuple[str, str] | None:
+        """The words for off and on among what `labels()` gave, or None if those name categories."""
+        return switch_labels(self, codes, labels)
+
+    def spellings(self) -> int:
+        """How many different texts the cells hold, with case and spaces counting."""
+        return len(distinct(self.values)[1]) if self.is_text else 0
