@@ -4,6 +4,7 @@ import base64
 import json
 import math
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,9 +15,11 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, write_text
+from latent_bandits.base.upgrades import Upgrades
 
 Vector = list[float]
 Matrix = list[Vector]
+Content = dict[str, Any]
 
 
 class Record(BaseModel):
@@ -52,10 +55,10 @@ class PackedArray(Record):
 
 
 class Document(Record):
-    """A whole stored file."""
+    """A whole stored file, in its latest version. Each upgrade edits an older file's content in place."""
 
     FORMAT: ClassVar[str]
-    VERSION: ClassVar[int] = 1
+    UPGRADES: ClassVar[Upgrades[Callable[[Content], None]]] = Upgrades()
 
     @classmethod
     def read(cls, path: PathLike) -> Self:
@@ -64,20 +67,21 @@ class Document(Record):
         found, version = content.pop("format", cls.FORMAT), content.pop("version", 1)
         if found != cls.FORMAT:
             raise InputError(f"{path} must have the format {cls.FORMAT!r}, but has {found!r}.")
-        if not isinstance(version, int) or version > cls.VERSION:
-            raise InputError(
-                f"{path} has format version {version!r}, and this release reads up to version "
-                f"{cls.VERSION}. Upgrade latent-bandits to open it."
-            )
+        for upgrade in cls.UPGRADES.since(version, path):
+            try:
+                upgrade(content)
+            except (LookupError, TypeError, ValueError, AttributeError) as error:
+                cause = f"it has no {error}" if isinstance(error, KeyError) else error
+                raise InputError(f"{path} is not a valid file of version {version}: {cause}.") from None
         return cls.parse(content, path)
 
     def write(self, path: PathLike) -> None:
-        content = {"format": self.FORMAT, "version": self.VERSION, **self.model_dump(mode="json")}
+        content = {"format": self.FORMAT, "version": self.UPGRADES.version, **self.model_dump(mode="json")}
         lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
         write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def read_json(path: PathLike) -> dict[str, Any]:
+def read_json(path: PathLike) -> Content:
     """The JSON object in a file."""
     try:
         content = json.loads(Path(path).read_bytes())

@@ -14,8 +14,9 @@ from latent_bandits.base.files import PathLike
 from latent_bandits.base.frames import frame
 from latent_bandits.estimation.design import TERMS, Design, as_terms, tensor_of
 from latent_bandits.estimation.uncertainty import Interval, Uncertainty, half_width
+from latent_bandits.formats.definitions import ResponseRecord
 from latent_bandits.model.levers import Lever
-from latent_bandits.model.response import Response, ResponseRecord, as_history, to_record
+from latent_bandits.model.response import Response, as_history, to_record
 from latent_bandits.model.sequence import ActionSequence
 
 if TYPE_CHECKING:

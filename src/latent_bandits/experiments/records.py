@@ -7,9 +7,9 @@ from typing import Self
 from latent_bandits.base.documents import Document, Matrix, PackedArray, Record, Vector
 from latent_bandits.base.errors import InputError
 from latent_bandits.experiments.grid import Cell
-from latent_bandits.model.action_sets import ActionSet, ActionSetDocument, action_set_document
+from latent_bandits.formats.definitions import ActionSetDocument, SystemDocument
+from latent_bandits.model.action_sets import ActionSet, action_set_document
 from latent_bandits.model.sequence import ActionSequence
-from latent_bandits.model.system import SystemDocument
 from latent_bandits.planning.result import Plan
 from latent_bandits.simulation.run import Run
 

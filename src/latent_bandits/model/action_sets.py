@@ -11,21 +11,14 @@ from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.checks import as_array, as_count, frozen
-from latent_bandits.base.documents import Document, Matrix
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import PathLike
+from latent_bandits.formats.definitions import ActionSetDocument
 
 MAX_LEVERS = 64
 MAX_MENU = 65_536
 # Up to this many actions, trying each one is quicker than anything clever.
 FEW_ACTIONS = 4096
-
-
-class ActionSetDocument(Document):
-    FORMAT = "latent-bandits/action-set"
-
-    levels: Matrix | None = None
-    menu: Matrix | None = None
 
 
 class ActionSet(ABC):

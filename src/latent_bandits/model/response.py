@@ -8,23 +8,12 @@ from scipy import sparse
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array, as_count, as_number, frozen
-from latent_bandits.base.documents import Document, Matrix, Record
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import PathLike
+from latent_bandits.formats.definitions import ResponseDocument, ResponseRecord
 from latent_bandits.model.lags import carry_over, quadratic_form, tail_sums
 
 MAX_QUBO_ENTRIES = 50_000_000
-
-
-class ResponseRecord(Record):
-    markov: list[Matrix]
-    constant: float = 0.0
-    additive: Matrix | None = None
-    same_round: Matrix | None = None
-
-
-class ResponseDocument(ResponseRecord, Document):
-    FORMAT = "latent-bandits/response"
 
 
 class Response:

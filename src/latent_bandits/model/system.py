@@ -7,32 +7,16 @@ from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array, as_count, as_number, frozen
-from latent_bandits.base.documents import Document, Matrix, Vector
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import PathLike
 from latent_bandits.base.seeds import Seed, stream
+from latent_bandits.formats.definitions import SystemDocument
 from latent_bandits.model.dynamics import roll_out
 from latent_bandits.model.response import Response, as_history, as_same_round
 
 MAX_RESPONSE_NUMBERS = 2**27
 _NOISE_ROUNDS = 2**14
 _MOST_NOISE = 1e100  # leaves room for sums of its square
-
-
-class SystemDocument(Document):
-    FORMAT = "latent-bandits/system"
-
-    A: Matrix
-    B: Matrix
-    C: Matrix
-    process_noise: float = 0.0
-    reward_noise: float = 0.0
-    process_covariance: Matrix | None = None
-    constant: float = 0.0
-    direct: Vector | None = None
-    same_round: Matrix | None = None
-    state_weights: Vector | None = None
-    name: str = ""
 
 
 class System:
