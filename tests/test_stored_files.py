@@ -1,11 +1,13 @@
 """Files of every released format open whole, with the values that their writers held. Never remake one."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import latent_bandits as lb
+from latent_bandits.base.documents import PackedArray
 
 STORED = Path(__file__).parent / "stored"
 
@@ -22,6 +24,17 @@ def test_system_response_and_action_set():
 def test_fit():
     interval = lb.Fit.load(STORED / "fit-1.json").value_interval(np.eye(3))
     assert interval == pytest.approx((339.664762, 332.763249, 346.566275))
+
+
+def test_a_fit_does_not_depend_on_the_order_of_its_stored_columns(tmp_path):
+    fit, path = lb.Fit.load(STORED / "fit-1.json"), tmp_path / "fit.json"
+    fit.save(path)
+    content = json.loads(path.read_text())
+    content["columns"].reverse()
+    content["error_factor"] = PackedArray.of(fit.uncertainty.factor[::-1]).model_dump()
+    path.write_text(json.dumps(content))
+    assert content["version"] == 2
+    assert lb.Fit.load(path).value_interval(np.eye(3)) == pytest.approx(fit.value_interval(np.eye(3)))
 
 
 def test_model():

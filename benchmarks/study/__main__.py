@@ -2,9 +2,9 @@
 
 from benchmarks.command import parse_options, run_sections
 from benchmarks.environment import environment_line
-from benchmarks.study import durability, promotions
+from benchmarks.study import durability, promotions, regret
 
-SECTIONS = {"promotions": promotions, "durability": durability}
+SECTIONS = {"promotions": promotions, "regret": regret, "durability": durability}
 
 
 def main() -> None:

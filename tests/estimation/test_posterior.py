@@ -3,18 +3,23 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits.estimation.design import Design, signals_of
+from latent_bandits.estimation.estimator import Estimator
 from latent_bandits.estimation.moments import Moments
-from latent_bandits.estimation.posterior import Posterior, Prior
-from latent_bandits.estimation.running import RunningMoments
+from latent_bandits.estimation.priors.posterior import LagVariances, Posterior
+from latent_bandits.estimation.priors.sampled import Sampled
 from tests.truth import full_system, random_rounds
 
 DESIGN = Design((False, False), 4)
-PRIOR = Prior(np.array([2, 1, 0.5, 0.3, 0.1]), np.full(5, 0.7))
+PRIOR = LagVariances(np.array([2, 1, 0.5, 0.3, 0.1]), np.full(5, 0.7))
+
+
+def started(lags):
+    return Estimator(Sampled.initial(centred=True), lags).start(lb.ActionSet.cube(2), at_rest=True)
 
 
 def dense(actions, rewards):
     rounds = np.arange(DESIGN.lags, len(actions))
-    moments = Moments.of(DESIGN, signals_of(actions), rewards, rounds)
+    moments = Moments.of(DESIGN, signals_of(actions), rewards, rounds, np.ones(len(rewards)))
     return moments, DESIGN.rows(signals_of(actions), rounds), rewards[rounds]
 
 
@@ -31,7 +36,7 @@ def test_repeated_rounds_are_merged_exactly():
 def test_mean_and_evidence_match_the_gaussian_process_form():
     moments, rows, rewards = dense(*random_rounds(full_system(reward_noise=0.5), 40))
     evidences = []
-    for prior in (PRIOR, Prior(PRIOR.scales * [1, 3, 0, 1, 1], np.full(5, 0.4))):
+    for prior in (PRIOR, LagVariances(PRIOR.scales * [1, 3, 0, 1, 1], np.full(5, 0.4))):
         variances = prior.variances(DESIGN)
         variances[0] = 4.0
         covariance = np.eye(len(rows)) + rows * variances @ rows.T
@@ -45,7 +50,7 @@ def test_mean_and_evidence_match_the_gaussian_process_form():
 def test_running_moments_do_not_depend_on_the_batches():
     actions, rewards = random_rounds(full_system(reward_noise=0.5), 90)
     rewards[[0, 17]] = np.nan
-    whole, pieces = (RunningMoments(lb.ActionSet.cube(2), DESIGN) for _ in range(2))
+    whole, pieces = (started(DESIGN.lags) for _ in range(2))
     whole.add(actions, rewards)
     for part in np.split(np.arange(90), [1, 2, 30]):
         pieces.add(actions[part], rewards[part])
@@ -56,10 +61,10 @@ def test_running_moments_do_not_depend_on_the_batches():
 
 def test_stays_sound_after_ten_million_rounds_of_one_cycle():
     system, design = lb.System.paper(), Design((False, False), 12)
-    running, state, rng = RunningMoments(lb.ActionSet.cube(2), design), np.zeros(3), np.random.default_rng(0)
+    running, state, rng = started(design.lags), np.zeros(3), np.random.default_rng(0)
     cycle = np.resize([[1.0, 1], [1, -1], [-1, 1], [1, 1], [-1, -1]], (10**6, 2))
     for actions in (lb.ActionSet.cube(2).sample(300, rng), *[cycle] * 10):
         running.add(actions, system.play(state, actions, rng) + 1e6)
-    posterior = Posterior(running.moments, Prior(np.full(5, 1e3), np.full(5, 0.4)).variances(design))
+    posterior = Posterior(running.moments, LagVariances(np.full(5, 1e3), np.full(5, 0.4)).variances(design))
     for coefficients in (posterior.mean, posterior.draw(rng)):
         assert running.response(coefficients).markov == pytest.approx(system.response(12).markov, abs=0.01)

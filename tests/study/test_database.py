@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import latent_bandits as lb
+from latent_bandits.formats.study import UPGRADES
 from latent_bandits.study import database
 
 posix = pytest.mark.skipif(sys.platform != "linux", reason="It forks, and limits the size of files.")
@@ -21,7 +22,7 @@ def run_sql(path, script):
 
 def test_a_newer_version_is_refused_and_untouched(create):
     study = create()
-    run_sql(study.path, f"PRAGMA user_version = {database.VERSION + 1}")
+    run_sql(study.path, f"PRAGMA user_version = {UPGRADES.version + 1}")
     before = study.path.read_bytes()
     for use in (lambda: lb.Study(study.path), study.ask, lambda: study.tell(0, 1.0)):
         with pytest.raises(lb.InputError, match="Upgrade latent-bandits"):

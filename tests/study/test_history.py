@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.study.history import adjusted_rounds
+from latent_bandits.study.history import agents_log
 from latent_bandits.study.ledger import ledger_of
 from latent_bandits.study.recording import Receipt
 
@@ -11,7 +11,7 @@ from latent_bandits.study.recording import Receipt
 def taught(study):
     """The rewards that an agent would be told."""
     with ledger_of(study.path) as ledger:
-        return adjusted_rounds(study.settings, ledger.all_rounds(), ledger.warm_up())[1]
+        return agents_log(study.settings, ledger.all_rounds(), ledger.warm_up(), adjusted=True).usable_rewards
 
 
 @pytest.mark.parametrize("start", [None, "2027-01-04"])

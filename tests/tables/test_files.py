@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.tables.logs import Columns, read_log
+from latent_bandits.tables.logbook import Columns
+from latent_bandits.tables.logs import read_log
 from latent_bandits.tables.reading import Dialect, read_table, table, workbook
 
 HEADER = "date,email,café,sales\n"

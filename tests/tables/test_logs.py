@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.tables.logs import Columns, read_actions, read_log
+from latent_bandits.tables.logbook import Columns
+from latent_bandits.tables.logs import read_actions, read_log
 
 
 def read(frame, vocabulary=None, **columns):
@@ -17,15 +18,19 @@ def test_units_and_gaps_start_stretches():
     book = read(frame, time="T", unit="u")
     assert book.log.actions[:, 0].tolist() == [1, 4, 3, 5, 2, 0]
     assert book.log.age.tolist() == [0, 1, 0, 1, 0, 1]
-    assert book.rounds.tolist() == [0, 1, 4, 5, 1, 2]
-    assert (book.units.tolist(), book.unit_names, book.columns.time) == ([0, 0, 0, 0, 1, 1], ["x", "y"], "t")
+    assert book.log.times.tolist() == [0, 1, 4, 5, 1, 2]
+    assert (book.log.units.tolist(), book.unit_names, book.columns.time) == (
+        [0, 0, 0, 0, 1, 1],
+        ["x", "y"],
+        "t",
+    )
     assert book.notes == ["The times have 1 gap, before row 3. Carry-over is not followed across a gap."]
 
 
 def test_units_without_times_keep_their_order():
     book = read({"u": ["NA", "EU", "na", "EU"], "a": range(4)}, unit="u")
     assert book.log.actions[:, 0].tolist() == [1, 3, 0, 2]
-    assert book.rounds.tolist() == book.log.age.tolist() == [0, 1, 0, 1]
+    assert book.log.times.tolist() == book.log.age.tolist() == [0, 1, 0, 1]
     assert "3 spellings of 2 units" in book.notes[0]
 
 

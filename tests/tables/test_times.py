@@ -4,7 +4,8 @@ import pytest
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.tables.clock import Clock
-from latent_bandits.tables.logs import Columns, read_log
+from latent_bandits.tables.logbook import Columns
+from latent_bandits.tables.logs import read_log
 from latent_bandits.tables.reading import Dialect, read_table
 
 
@@ -68,7 +69,7 @@ def test_the_step_is_found(times, period, rounds, following):
     book = book_of(times)
     clock = Clock.model_validate_json(book.clock.model_dump_json())
     after = rounds[-1] + 1
-    assert (clock.period, book.rounds.tolist()) == (period, rounds)
+    assert (clock.period, book.log.times.tolist()) == (period, rounds)
     assert clock.times(after, 1)[0] == (pd.Timestamp(following) if isinstance(following, str) else following)
     assert clock.rounds(times).tolist() == rounds
     assert clock.rounds(clock.times(-40, 80).astype(str)).tolist() == list(range(-40, 40))

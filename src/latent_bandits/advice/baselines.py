@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from latent_bandits.tables.logs import Logbook
+from latent_bandits.tables.controls import Control
+from latent_bandits.tables.logbook import Logbook
 
 _MOST_BASELINES, _MOST_ENTRIES = 200, 2e7
 
@@ -17,9 +18,6 @@ def with_unit_baselines(book: Logbook) -> Logbook:
     if count > _MOST_BASELINES or count * len(book.log) > _MOST_ENTRIES:
         note = f"The {count:,} units are too many to have a baseline each, so they share one."
         return replace(book, notes=[*book.notes, note])
-    baselines = book.units[:, None] == np.arange(1, count)
-    return replace(
-        book,
-        log=replace(book.log, controls=np.column_stack([book.log.controls, baselines])),
-        control_names=[*book.control_names, *(f"{book.columns.unit}={name}" for name in book.unit_names[1:])],
-    )
+    baselines = Control.category(str(book.columns.unit), book.log.units, book.unit_names)
+    log = replace(book.log, controls=np.column_stack([book.log.controls, baselines.columns()]))
+    return replace(book, log=log, controls=[*book.controls, baselines])

@@ -11,7 +11,7 @@ from latent_bandits.base.documents import Record
 from latent_bandits.base.formatting import count, in_words, score
 from latent_bandits.estimation.design import ADDITIVE, TERMS, signals_of
 from latent_bandits.estimation.result import Fit
-from latent_bandits.tables.logs import Logbook
+from latent_bandits.tables.logbook import Logbook
 
 # Two levers correlate this much, or three or more do on average, or a lever shares this much with them.
 _PAIRED, _HERDED, _IN_HERD = 0.8, 0.4, 0.3

@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from latent_bandits.advice.advise import advise
-from latent_bandits.advice.model import Model, ModelDocument
+from latent_bandits.advice.model import Model
 from latent_bandits.advice.schedule import Schedule, own_actions
 from latent_bandits.base.documents import read_json
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike
-from latent_bandits.estimation.result import Fit, FitDocument
+from latent_bandits.estimation.result import Fit
 from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.formats.fit import FitDocument
+from latent_bandits.formats.model import ModelDocument
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
 from latent_bandits.model.system import System

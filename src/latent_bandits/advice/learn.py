@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,10 +9,11 @@ from latent_bandits.advice.baselines import with_unit_baselines
 from latent_bandits.advice.caveats import Audit, controls_alone_r2
 from latent_bandits.advice.model import Context, Ending, Model, Practice
 from latent_bandits.estimation.design import as_terms, signals_of
-from latent_bandits.estimation.fit import fit_log
+from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.result import Fit
 from latent_bandits.model.log import Log
-from latent_bandits.tables.logs import Columns, Logbook, as_names, read_log
+from latent_bandits.tables.logbook import Columns, Logbook, as_names
+from latent_bandits.tables.logs import read_log
 from latent_bandits.tables.reading import Dialect, Source
 
 _MOST_ENDINGS = 1000
@@ -64,11 +64,9 @@ def model_of(
     book: Logbook, *, lags: int | None = None, method: str = "bayes", terms: str | Iterable[str] | None = None
 ) -> Model:
     """`learn`, for a log that is already read."""
-    if len(book.unit_names) > 1:
-        # Units run side by side, so the held-out rounds are the last in time, not the last rows.
-        book = with_unit_baselines(replace(book, log=replace(book.log, times=book.rounds)))
+    book = with_unit_baselines(book)
     log, asked = book.log, None if terms is None else as_terms(terms)
-    fit = fit_log(log, book.vocabulary.names, lags=lags, method=method, terms=asked)
+    fit = named_estimator(method, lags, asked).fit(log, book.vocabulary.names)
     equations, held_out = log.equations(fit.lags), log.held_out()
     r2 = controls_alone_r2(
         log.rewards, log.controls, equations[~held_out[equations]], equations[held_out[equations]]
@@ -106,15 +104,18 @@ def _practice(log: Log, fit: Fit) -> Practice:
 
 
 def _endings(book: Logbook, lags: int) -> tuple[Ending, ...]:
-    last_rows = np.flatnonzero(np.append(np.diff(book.units) != 0, True))
-    latest_first = last_rows[np.argsort(-book.rounds[last_rows], kind="stable")][:_MOST_ENDINGS]
+    last_rows = np.flatnonzero(np.append(np.diff(book.log.units) != 0, True))
+    latest_first = last_rows[np.argsort(-book.log.times[last_rows], kind="stable")][:_MOST_ENDINGS]
     mean, endings = book.log.actions.mean(axis=0), []
     for row in latest_first:
         # An action before a gap still carries over. An unknown one is taken to be the mean, not zero.
         rows = np.arange(max(row + 1 - lags, 0), row + 1)
-        rows = rows[(book.units[rows] == book.units[row]) & (book.rounds[rows] > book.rounds[row] - lags)]
+        rows = rows[
+            (book.log.units[rows] == book.log.units[row])
+            & (book.log.times[rows] > book.log.times[row] - lags)
+        ]
         recent = np.tile(mean, (lags, 1))
-        recent[book.rounds[rows] - book.rounds[row] - 1] = book.log.actions[rows]
-        unit = book.unit_names[book.units[row]] if book.unit_names else None
-        endings.append(Ending(unit=unit, next_round=int(book.rounds[row]) + 1, actions=recent.tolist()))
+        recent[book.log.times[rows] - book.log.times[row] - 1] = book.log.actions[rows]
+        unit = book.unit_names[book.log.units[row]] if book.unit_names else None
+        endings.append(Ending(unit=unit, next_round=int(book.log.times[row]) + 1, actions=recent.tolist()))
     return tuple(endings)

@@ -4,15 +4,17 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
 from pydantic import Field
 
 from latent_bandits.advice.caveats import Caveat
 from latent_bandits.base.checks import as_array, as_choice, as_number
-from latent_bandits.base.documents import Document, Matrix, Record, Vector
+from latent_bandits.base.documents import Matrix, Record, Vector
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike
 from latent_bandits.base.formatting import count, in_words, score
-from latent_bandits.estimation.result import Fit, FitRecord, fit_record, recorded_fit
+from latent_bandits.estimation.result import Fit, fit_record, recorded_fit
+from latent_bandits.formats.model import ContextRecord, ModelDocument
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.vocabulary import Vocabulary
@@ -94,13 +96,6 @@ class Context(Record):
             as_array("an ending's actions", ending.actions, (fit.lags, levers))
 
 
-class ModelDocument(Document):
-    FORMAT = "latent-bandits/model"
-
-    context: Context
-    fit: FitRecord
-
-
 @dataclass(frozen=True, eq=False)
 class Model:
     """What `learn` returns, and `advise` plans on.
@@ -171,18 +166,23 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON."""
-        ModelDocument(context=self.context, fit=fit_record(self.fit)).write(path)
+        ModelDocument(context=ContextRecord.like(self.context), fit=fit_record(self.fit)).write(path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read what `save` wrote."""
         stored = ModelDocument.read(path)
+        context = Context.parse(stored.context.model_dump(), path)
         try:
             fit = recorded_fit(stored.fit)
-            stored.context.check_against(fit)
+            context.check_against(fit)
         except InputError as error:
             raise InputError(f"{path} is damaged: {error} Fit the log again.") from None
-        return cls(fit, stored.context)
+        weights = np.array(context.practice.excess_weights)[
+            fit.uncertainty.design.places_in(stored.fit.columns)
+        ]
+        practice = context.practice.model_copy(update={"excess_weights": weights.tolist()})
+        return cls(fit, context.model_copy(update={"practice": practice}))
 
     def __repr__(self) -> str:
         return (

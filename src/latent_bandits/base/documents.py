@@ -28,6 +28,11 @@ class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     @classmethod
+    def like(cls, twin: BaseModel) -> Self:
+        """From a record with the same fields. One that gains a field fails here until its format does too."""
+        return cls.model_validate(twin.model_dump())
+
+    @classmethod
     def parse(cls, content: object, source: PathLike) -> Self:
         try:
             return cls.model_validate(content)

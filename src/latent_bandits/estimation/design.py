@@ -12,11 +12,11 @@ from latent_bandits.base.checks import as_choice
 from latent_bandits.base.compiling import kernel
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import count
+from latent_bandits.model.log import MAX_LAGS
 from latent_bandits.model.response import Response
 
 CONSTANT, ADDITIVE, SAME_ROUND, CARRY_OVER = TERMS = ("constant", "additive", "same-round", "carry-over")
 MAX_UNKNOWNS = 3000
-MAX_LAGS = 1000
 _CHUNK_ENTRIES = 2**20
 
 
@@ -87,6 +87,16 @@ class Design:
         for term in self.terms - narrower.terms:
             kept &= ~self.has(term)
         return np.flatnonzero(kept)
+
+    def places_in(self, stored: Sequence[tuple[int, int, int]]) -> Ints:
+        """Where each of these columns is among the same ones in another order."""
+        own, places = (
+            list(map(tuple, self.columns.T.tolist())),
+            {column: i for i, column in enumerate(stored)},
+        )
+        if sorted(stored) != sorted(own):
+            raise InputError("columns must list each coefficient of the fit's terms and lags once.")
+        return np.array([places[column] for column in own], dtype=np.int64)
 
     def rows(self, signals: Floats, rounds: Ints) -> Floats:
         """The rows of the design matrix for `rounds`, each of which is at least `lags`."""

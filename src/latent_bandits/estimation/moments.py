@@ -21,21 +21,23 @@ class Moments:
     rows: float
 
     @classmethod
-    def of(cls, design: Design, signals: Floats, rewards: Floats, rounds: Ints) -> Self:
+    def of(cls, design: Design, signals: Floats, rewards: Floats, rounds: Ints, weights: Floats) -> Self:
+        """Of `rounds`, each counted by its weight. The arrays have a place for every round of the log."""
         gram, cross = np.zeros((design.unknowns, design.unknowns)), np.zeros(design.unknowns)
-        distinct, counts, sums = rounds, np.ones(len(rounds)), rewards[rounds]
+        distinct, counts, sums = rounds, weights[rounds], weights[rounds] * rewards[rounds]
+        square = float(sums @ rewards[rounds])
         if len(rounds) > design.lags:
-            distinct, counts, sums = merge_repeats(signals, rewards, rounds, design.lags)
-        done = 0
+            distinct, counts, sums = merge_repeats(signals, rounds, design.lags, counts, sums)
+        done, weighted = 0, (counts != 1).any()
         with progress.task("Fitting", len(distinct)) as advance:
             for part, rows in design.chunks(signals, distinct):
                 taken, done = slice(done, done + len(part)), done + len(part)
                 cross += sums[taken] @ rows
-                if len(distinct) < len(rounds):
+                if weighted:
                     rows *= np.sqrt(counts[taken, None])
                 gram += rows.T @ rows
                 advance(len(part))
-        return cls(gram, cross, float(rewards[rounds] @ rewards[rounds]), len(rounds))
+        return cls(gram, cross, square, len(rounds))
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(

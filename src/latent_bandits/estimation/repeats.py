@@ -7,8 +7,10 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.compiling import kernel
 
 
-def merge_repeats(signals: Floats, rewards: Floats, rounds: Ints, lags: int) -> tuple[Ints, Floats, Floats]:
-    """One round for each distinct window of `lags` + 1 signals, how often it came, and its summed rewards.
+def merge_repeats(
+    signals: Floats, rounds: Ints, lags: int, weights: Floats, rewards: Floats
+) -> tuple[Ints, Floats, Floats]:
+    """One round for each distinct window of `lags` + 1 signals, with its `weights` and `rewards` summed.
 
     Windows are told apart by a 64-bit hash, which confuses two of a million with probability 3·10⁻⁸.
     """
@@ -16,7 +18,7 @@ def merge_repeats(signals: Floats, rewards: Floats, rounds: Ints, lags: int) -> 
     hashes = _window_hashes(signals[first : rounds[-1] + 1].view(np.uint64), lags + 1)[rounds - first]
     _, places, kinds = np.unique(hashes, return_index=True, return_inverse=True)
     order = np.argsort(places)
-    counts, sums = (np.bincount(kinds, weights)[order] for weights in (np.ones(len(rounds)), rewards[rounds]))
+    counts, sums = (np.bincount(kinds, values)[order] for values in (weights, rewards))
     return rounds[places[order]], counts.astype(np.float64), sums.astype(np.float64)
 
 

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.checks import as_array
-from latent_bandits.base.documents import Document, Matrix, PackedArray, Record, Vector
+from latent_bandits.base.documents import PackedArray, Record, Vector
 from latent_bandits.base.files import PathLike
 from latent_bandits.base.frames import frame
 from latent_bandits.estimation.design import TERMS, Design, as_terms, tensor_of
 from latent_bandits.estimation.uncertainty import Interval, Uncertainty, half_width
 from latent_bandits.formats.definitions import ResponseRecord
+from latent_bandits.formats.fit import FitDocument, FitRecord, HoldoutRecord, LeverRecord
 from latent_bandits.model.levers import Lever
 from latent_bandits.model.response import Response, as_history, to_record
 from latent_bandits.model.sequence import ActionSequence
@@ -48,23 +49,6 @@ class Holdout(Record):
             observed=observed[kept].tolist(),
             predicted=predicted[kept].tolist(),
         )
-
-
-class FitRecord(Record):
-    method: str
-    terms: tuple[str, ...]
-    rows: int
-    levers: tuple[Lever, ...]
-    response: ResponseRecord
-    control_means: Vector
-    control_effects: Vector
-    holdout: Holdout
-    coding: Matrix
-    error_factor: PackedArray
-
-
-class FitDocument(FitRecord, Document):
-    FORMAT = "latent-bandits/fit"
 
 
 @runtime_checkable
@@ -205,11 +189,12 @@ def fit_record(fit: Fit) -> FitRecord:
         method=fit.method,
         terms=fit.terms,
         rows=fit.rows,
-        levers=fit.levers,
+        levers=tuple(map(LeverRecord.like, fit.levers)),
         response=to_record(fit.response),
         control_means=fit.control_means.tolist(),
         control_effects=fit.control_effects.tolist(),
-        holdout=fit.holdout,
+        holdout=HoldoutRecord.like(fit.holdout),
+        columns=fit.uncertainty.design.columns.T.tolist(),
         coding=fit.uncertainty.coding.tolist(),
         error_factor=PackedArray.of(fit.uncertainty.factor),
     )
@@ -217,21 +202,20 @@ def fit_record(fit: Fit) -> FitRecord:
 
 def recorded_fit(record: FitRecord) -> Fit:
     response, controls = Response(**dict(record.response)), len(record.control_means)
-    design = Design(
-        tuple(lever.curved for lever in record.levers), response.lags, as_terms(record.terms), controls
-    )
+    levers = tuple(map(Lever.like, record.levers))
+    design = Design(tuple(lever.curved for lever in levers), response.lags, as_terms(record.terms), controls)
     design.check_size()
     return Fit(
         response=response,
-        levers=record.levers,
+        levers=levers,
         method=record.method,
         rows=record.rows,
-        holdout=record.holdout,
+        holdout=Holdout.like(record.holdout),
         control_means=as_array("control_means", record.control_means, (controls,)),
         control_effects=as_array("control_effects", record.control_effects, (controls,)),
         uncertainty=Uncertainty(
             design,
             as_array("coding", record.coding, (response.levers + 1,) * 2),
-            record.error_factor.unpacked((design.unknowns,) * 2),
+            record.error_factor.unpacked((design.unknowns,) * 2)[design.places_in(record.columns)],
         ),
     )

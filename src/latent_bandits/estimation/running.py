@@ -1,36 +1,43 @@
-"""The moments of a regression that grows as rounds are played, in memory that does not."""
+"""An estimate that follows a run as rounds are played, in memory that does not grow."""
+
+from dataclasses import replace
+from typing import Generic
 
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.design import Design, response_of, signals_of
+from latent_bandits.estimation.coding import Coding
+from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
-from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.levers import coding_matrix
+from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Prior
+from latent_bandits.estimation.regression import Regression
+from latent_bandits.model.log import Log
 from latent_bandits.model.response import Response
 
 _MOST_WAITING = 2**16
 
 
-class RunningMoments:
-    """Every round counts, the first too: before it each lever is taken to be as near zero as it can be.
+class RunningEstimate(Generic[BeliefT]):
+    """What `Estimator.start` returns.
 
     Attributes:
         rounds: The rounds added, with or without a reward.
+        prior: As last tuned.
+        design: The part of the first design that the prior last chose.
     """
 
-    def __init__(self, action_set: ActionSet, design: Design) -> None:
-        self.design, self.rounds = design, 0
-        low, high = action_set.bounds
-        self._centres, self._scales = (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)
-        self._coding = coding_matrix(self._centres, self._scales)
-        self._recent = np.tile(np.clip(0, low, high), (design.lags, 1))
+    def __init__(
+        self, prior: Prior[BeliefT], choices: Choices, design: Design, coding: Coding, rest: Floats | None
+    ) -> None:
+        self.prior, self.design, self.rounds = prior, design, 0
+        self._choices, self._whole, self._coding, self._centring = choices, design, coding, rest is not None
+        self._recent = np.zeros((0, design.levers)) if rest is None else np.tile(rest, (design.lags, 1))
         self._moments = Moments(np.zeros((design.unknowns,) * 2), np.zeros(design.unknowns), 0.0, 0)
         self._waiting: list[tuple[Floats, Floats]] = []
         self._summed = 0
-        self._reward_centre: float | None = None
 
     def add(self, actions: Floats, rewards: Floats) -> None:
+        """Take in the next consecutive rounds. NaN is a missing reward."""
         self._waiting.append((actions, rewards))
         self.rounds += len(actions)
         if self.rounds - self._summed >= _MOST_WAITING:
@@ -38,22 +45,8 @@ class RunningMoments:
 
     @property
     def moments(self) -> Moments:
-        """Of the rewards less the first, so that a large baseline costs no precision."""
         self._catch_up()
         return self._moments
-
-    def response(self, coefficients: Floats) -> Response:
-        """What `coefficients` stand for, in the units of the actions and the rewards."""
-        tensor = self.design.tensor(coefficients, self._coding)
-        tensor[0, -1, -1] += self._reward_centre or 0.0
-        return response_of(tensor)
-
-    def cycle_weights(self, cycle: Floats) -> Floats:
-        """The mean row of the design matrix while `cycle` is played over and over."""
-        lags = self.design.lags
-        signals = self._signals(cycle.take(np.arange(-lags, len(cycle)), axis=0, mode="wrap"))
-        weights: Floats = self.design.rows(signals, np.arange(lags, len(signals))).mean(axis=0)
-        return weights
 
     @property
     def recent(self) -> Floats:
@@ -61,20 +54,36 @@ class RunningMoments:
         self._catch_up()
         return self._recent
 
-    def _signals(self, actions: Floats) -> Floats:
-        return signals_of((actions - self._centres) / self._scales)
+    def tune(self, generator: np.random.Generator) -> None:
+        """Fit the prior's settings to the rounds so far, starting from the last ones."""
+        self.design, self.prior = self.prior.tuned(self._whole, [self.moments], self._choices, generator)
+
+    def belief(self) -> BeliefT:
+        """The coefficients given all rounds so far, under the prior as last tuned."""
+        whole = self.design == self._whole
+        moments = self.moments if whole else self.moments.keeping(self._whole.places(self.design))
+        return self.prior.belief(self.design, moments)
+
+    def response(self, coefficients: Floats) -> Response:
+        """What `coefficients` stand for, in the units of the actions and the rewards."""
+        return self._coding.response(self.design, coefficients)
+
+    def cycle_weights(self, cycle: Floats) -> Floats:
+        """The mean row of the design matrix while `cycle` is played over and over."""
+        lags = self.design.lags
+        signals = self._coding.signals(cycle.take(np.arange(-lags, len(cycle)), axis=0, mode="wrap"))
+        weights: Floats = self.design.rows(signals, np.arange(lags, len(signals))).mean(axis=0)
+        return weights
 
     def _catch_up(self) -> None:
         if not self._waiting:
             return
-        lags = self.design.lags
-        actions = np.concatenate([self._recent, *(actions for actions, _ in self._waiting)])
-        rewards = np.concatenate([np.full(lags, np.nan), *(rewards for _, rewards in self._waiting)])
-        rounds = np.flatnonzero(~np.isnan(rewards))
-        if len(rounds):
-            if self._reward_centre is None:
-                self._reward_centre = float(rewards[rounds[0]])
-            self._moments += Moments.of(
-                self.design, self._signals(actions), rewards - self._reward_centre, rounds
-            )
-        self._recent, self._waiting, self._summed = actions[-lags:].copy(), [], self.rounds
+        log = Log.of(
+            np.concatenate([self._recent, *(actions for actions, _ in self._waiting)]),
+            np.concatenate([np.full(len(self._recent), np.nan), *(rewards for _, rewards in self._waiting)]),
+        )
+        if len(rounds := log.equations(self._whole.lags)):
+            if self._centring and not self._moments.rows:
+                self._coding = replace(self._coding, reward_centre=float(log.rewards[rounds[0]]))
+            self._moments += Regression(log, self._coding).moments(self._whole, rounds)
+        self._recent, self._waiting, self._summed = log.actions[-self._whole.lags :].copy(), [], self.rounds

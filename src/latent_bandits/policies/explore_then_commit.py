@@ -2,7 +2,7 @@
 
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -12,15 +12,15 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import Seed, as_entropy, stream
-from latent_bandits.estimation.design import CARRY_OVER, CONSTANT, TERMS, Design, signals_of
-from latent_bandits.estimation.least_squares import pseudo_inverse
-from latent_bandits.estimation.moments import Moments
+from latent_bandits.estimation.design import CARRY_OVER
+from latent_bandits.estimation.estimator import Estimator
+from latent_bandits.estimation.priors.flat import Parsimonious
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.log import Log
 from latent_bandits.model.response import Response
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.planners import as_planner, solve
 from latent_bandits.planning.problem import Planner, Problem
+from latent_bandits.policies.protocol import Checkpoint, Past, RandomPlay
 from latent_bandits.policies.rounds import as_max_rounds, as_rounds, random_play, required_horizon
 
 
@@ -31,15 +31,24 @@ class ExploreThenCommit:
     By default H = c₁T^{2/3} and L = c₂ ln T, rounded, where T is the horizon less one.
 
     Args:
+        c1: Scales H.
+        c2: Scales L.
         exploration: H, in place of the schedule.
         lags: L, in place of the schedule.
         planner: What plans the committed rounds.
         paper: Run the paper's exact variant, which ignores the carry-over from exploration and fits
             carry-over terms alone. Otherwise the plan counts that carry-over, and the other terms are
             fitted too if they pay twice the penalty of the Bayesian information criterion.
+
+    Raises:
+        InputError: If a constant is not above 0, a count is out of range, or the planner is unknown.
     """
 
     name: ClassVar[str] = "explore-then-commit"
+    random_play: ClassVar[RandomPlay] = RandomPlay(
+        "Then it follows the best plan for those rounds, and learns no more.",
+        "Its random play is over, and it follows one plan.",
+    )
     c1: float = 0.684
     c2: float = 0.75
     exploration: int | None = None
@@ -57,7 +66,14 @@ class ExploreThenCommit:
             as_count("lags", self.lags, 1)
 
     def schedule(self, horizon: int) -> tuple[int, int]:
-        """H and L for `horizon` rounds."""
+        """How long it explores, and how many lags it fits.
+
+        Args:
+            horizon: The number of rounds.
+
+        Returns:
+            H and L.
+        """
         last = max(horizon - 1, 1)
         # Capped before they are rounded, since a huge constant makes them infinite.
         explored = round(min(self.c1 * last ** (2 / 3), last))
@@ -67,7 +83,62 @@ class ExploreThenCommit:
         return min(exploration, max(horizon - 1, 0)), lags
 
     def start(self, action_set: ActionSet, horizon: int | None = None, seed: Seed = 0) -> "CommittingAgent":
+        """Start a run.
+
+        Args:
+            action_set: What each round may play.
+            horizon: The number of rounds in all, which this policy needs.
+            seed: Fixes the agent's random choices.
+
+        Returns:
+            A fresh agent.
+
+        Raises:
+            InputError: If there is no horizon.
+            LimitError: If the levers and lags make over 3,000 unknowns.
+        """
         return CommittingAgent(self, action_set, required_horizon(self.name, horizon), as_entropy(seed))
+
+    def resume(
+        self, action_set: ActionSet, past: Past, horizon: int | None = None, seed: Seed = 0
+    ) -> "CommittingAgent":
+        """Go on with a run, as a study does for each block.
+
+        Args:
+            action_set: What each round may play.
+            past: The rounds so far, and the last agent's checkpoint.
+            horizon: The number of rounds in all, which this policy needs.
+            seed: The same all through the run.
+
+        Returns:
+            The agent after those rounds.
+
+        Raises:
+            InputError: If there is no horizon.
+            LimitError: If the levers and lags make over 3,000 unknowns.
+        """
+        agent = self._covering(past, horizon).start(action_set, horizon, seed)
+        agent.tell(past.log.actions, past.log.usable_rewards)
+        return agent
+
+    def random_rounds_left(self, action_set: ActionSet, past: Past, horizon: int | None) -> int | None:
+        """How long random play will still last.
+
+        Args:
+            action_set: What each round may play.
+            past: The rounds so far.
+            horizon: The number of rounds, those so far included.
+
+        Returns:
+            The number of rewards that it still wants, or None if it plays at random throughout.
+        """
+        last = self._covering(past, horizon).schedule(required_horizon(self.name, horizon))[0]
+        return max(last + 1 - len(past.log), 0)
+
+    def _covering(self, past: Past, horizon: int | None) -> "ExploreThenCommit":
+        """It fits its rounds of exploration alone, so those must cover the whole of a long imported log."""
+        exploration = self.schedule(required_horizon(self.name, horizon))[0]
+        return replace(self, exploration=max(exploration, past.imported - 1))
 
 
 class CommittingAgent:
@@ -83,12 +154,8 @@ class CommittingAgent:
         self.exploration, self.lags = policy.schedule(horizon)
         self.estimate: Response | None = None
         self._policy, self._action_set, self._horizon, self._seed = policy, action_set, horizon, seed
-        self._design = Design(tuple(len(levels) > 2 for levels in action_set.levels), self.lags)
-        if policy.paper:
-            self._design = self._design.narrowed(self.lags, {CARRY_OVER})
-        self._design.check_size()
-        self._actions = np.empty((self.exploration + 1, action_set.levers))
-        self._rewards = np.empty(self.exploration + 1)
+        terms = frozenset({CARRY_OVER}) if policy.paper else None
+        self._running = Estimator(Parsimonious(), self.lags, terms).start(action_set, at_rest=False)
         self._told = 0
         self._commitment: ActionSequence | None = None
 
@@ -99,7 +166,7 @@ class CommittingAgent:
         if self.estimate is None:
             return random_play(self._action_set, self._seed, self._told, min(stop, explored))
         if self._commitment is None:
-            history = None if self._policy.paper else self._actions[-self.lags :]
+            history = None if self._policy.paper else self._running.recent
             problem = Problem.of(self.estimate, self._horizon - explored, self._action_set, history)
             planner = as_planner(self._policy.planner)
             self._commitment = solve(planner, problem, stream(self._seed, 1)).sequence
@@ -109,28 +176,14 @@ class CommittingAgent:
         played, earned = as_rounds(actions, rewards, self._action_set.levers)
         start, self._told = self._told, self._told + len(played)
         if self.estimate is None:
-            room = len(self._rewards) - start
-            self._actions[start : self._told], self._rewards[start : self._told] = (
-                played[:room],
-                earned[:room],
-            )
+            room = self.exploration + 1 - start
+            # The paper's first equation is that of round L + 1.
+            earned[: max(self.lags + 1 - start, 0)] = np.nan
+            self._running.add(played[:room], earned[:room])
             if self._told > self.exploration:
-                self.estimate = self._fit()
+                self._running.tune(stream(self._seed, 2))
+                self.estimate = self._running.response(self._running.belief().mean)
 
-    def _fit(self) -> Response:
-        design = self._design
-        rounds = Log.of(self._actions, self._rewards).equations(self.lags + 1)
-        moments = Moments.of(design, signals_of(self._actions), self._rewards, rounds)
-        plainest = design.narrowed(self.lags, {CARRY_OVER})
-        fuller = [] if self._policy.paper else [{CONSTANT, CARRY_OVER}, set(TERMS)]
-        candidates = [design.narrowed(self.lags, terms) for terms in fuller]
-        fits = []
-        for candidate in [plainest, *(one for one in candidates if 1.5 * one.unknowns <= len(rounds))]:
-            part = moments.keeping(design.places(candidate))
-            coefficients = pseudo_inverse(part.gram) @ part.cross
-            criterion = part.rows * math.log(part.squared_error(coefficients))
-            fits.append(
-                (criterion + 2 * candidate.unknowns * math.log(part.rows + 1), candidate, coefficients)
-            )
-        _, chosen, coefficients = min(fits, key=lambda fit: fit[0])
-        return chosen.response(coefficients)
+    def checkpoint(self) -> Checkpoint:
+        """Nothing, as the log and the seed fix the plan."""
+        return {}

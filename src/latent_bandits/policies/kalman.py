@@ -13,6 +13,7 @@ from latent_bandits.model.action_sets import ActionSet, as_action_set
 from latent_bandits.model.system import System
 from latent_bandits.policies.kalman_learner import Learner
 from latent_bandits.policies.kalman_rollout import Rollout
+from latent_bandits.policies.protocol import Checkpoint, Past, RandomPlay
 from latent_bandits.policies.rounds import as_max_rounds, as_rounds, random_play
 
 # A model that the next refit replaces does not merit the planner's whole search.
@@ -37,9 +38,16 @@ class KalmanPlanning:
     Args:
         system: The model to act on, with its noises. Without one, the agent plays at random until the
             evidence is enough, identifies a system, and refits it at geometrically spaced rounds.
+
+    Raises:
+        InputError: If `system` is neither a `System` nor None.
     """
 
     name: ClassVar[str] = "kalman"
+    random_play: ClassVar[RandomPlay] = RandomPlay(
+        "It goes on at random after that until the rewards support a model.",
+        "It acts on a model if the rewards support one, and plays at random otherwise.",
+    )
     system: System | None = None
 
     def __post_init__(self) -> None:
@@ -50,19 +58,72 @@ class KalmanPlanning:
             )
 
     def start(self, action_set: ActionSet, horizon: int | None = None, seed: Seed = 0) -> "KalmanAgent":
+        """Start a run.
+
+        Args:
+            action_set: What each round may play.
+            horizon: Not used.
+            seed: Fixes the agent's random choices.
+
+        Returns:
+            A fresh agent.
+
+        Raises:
+            InputError: If the action set does not have the system's levers.
+            LimitError: If it must learn, and there are over 24 levers.
+        """
         return KalmanAgent(self.system, action_set, as_entropy(seed))
+
+    def resume(
+        self, action_set: ActionSet, past: Past, horizon: int | None = None, seed: Seed = 0
+    ) -> "KalmanAgent":
+        """Go on with a run, as a study does for each block.
+
+        Args:
+            action_set: What each round may play.
+            past: The rounds so far, and the last agent's checkpoint.
+            horizon: Not used.
+            seed: The same all through the run.
+
+        Returns:
+            The agent after those rounds.
+
+        Raises:
+            InputError: If the action set does not have the system's levers.
+            LimitError: If it must learn, and there are over 24 levers.
+        """
+        agent = KalmanAgent(self.system, action_set, as_entropy(seed), past.checkpoint)
+        agent.tell(past.log.actions, past.log.usable_rewards)
+        return agent
+
+    def random_rounds_left(self, action_set: ActionSet, past: Past, horizon: int | None) -> int | None:
+        """How long random play will still last.
+
+        Args:
+            action_set: What each round may play.
+            past: The rounds so far.
+            horizon: The number of rounds, those so far included.
+
+        Returns:
+            The number of rewards that it still wants, or None if it plays at random throughout.
+        """
+        return 0 if self.system else max(Learner(action_set, 0).next_fit - len(past.log), 0)
 
 
 class KalmanAgent:
     """A run of `KalmanPlanning`."""
 
-    def __init__(self, system: System | None, action_set: ActionSet, seed: int) -> None:
+    def __init__(
+        self, system: System | None, action_set: ActionSet, seed: int, checkpoint: Checkpoint | None = None
+    ) -> None:
         self._action_set, self._seed = action_set, seed
-        self._learner = Learner(action_set, seed) if system is None else None
+        self._learner = Learner(action_set, seed, checkpoint) if system is None else None
         self._controller = None
         if system is not None:
             action_set = as_action_set(action_set, system.levers)
             self._controller = _Controller(system, Rollout(system, action_set, stream(seed, 2)))
+        elif self._learner is not None:
+            self._controller = self._learnt(self._learner)
 
     @property
     def system(self) -> System | None:
@@ -88,14 +149,20 @@ class KalmanAgent:
         if (learner := self._learner) is not None:
             learner.memory.add(played, earned)
             if learner.memory.rounds >= learner.next_fit:
-                self._refit(learner)
+                learner.refit()
+                self._controller = self._learnt(learner)
 
-    def _refit(self, learner: Learner) -> None:
-        system, self._controller = learner.refit(), None
-        if system is not None:
-            rollout = Rollout(system, self._action_set, stream(self._seed, 2), _LEARNING_EFFORT)
-            self._controller = _Controller(system, rollout)
-            self._controller.filter.advance(*learner.memory.stretches()[-1])
+    def checkpoint(self) -> Checkpoint:
+        """The model last fitted, and when the next random rounds and the next fit are due."""
+        return {} if self._learner is None else self._learner.checkpoint()
+
+    def _learnt(self, learner: Learner) -> "_Controller | None":
+        if (system := learner.system()) is None:
+            return None
+        rollout = Rollout(system, self._action_set, stream(self._seed, 2), _LEARNING_EFFORT)
+        controller = _Controller(system, rollout)
+        controller.filter.advance(*learner.memory.stretches()[-1])
+        return controller
 
 
 class _Controller:

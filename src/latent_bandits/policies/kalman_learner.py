@@ -1,6 +1,7 @@
 """Learning a system while playing: which rounds to keep, when to play at random, and when to refit."""
 
 import math
+from dataclasses import astuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from latent_bandits.estimation.state_space.sample import Sample, Stretch, Units
 from latent_bandits.estimation.state_space.search import MAX_ORDER, Search
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.system import System
+from latent_bandits.policies.protocol import Checkpoint
 
 _OPENING, _RECENT = 4096, 12_288
 _FIRST_FIT_PER_LEVER = 128
@@ -63,27 +65,40 @@ class Learner:
         next_fit: The round at which `refit` is due.
     """
 
-    def __init__(self, action_set: ActionSet, seed: int) -> None:
+    def __init__(self, action_set: ActionSet, seed: int, checkpoint: Checkpoint | None = None) -> None:
         check_levers(action_set.levers)
         self.memory = Memory(action_set.levers)
         self.random_from, self.next_fit = 0, _FIRST_FIT_PER_LEVER * action_set.levers
         self._action_set, self._seed = action_set, seed
         self._model: tuple[Parameters, Units] | None = None
+        if checkpoint is not None:
+            self.random_from, self.next_fit = checkpoint["random_from"], checkpoint["next_fit"]
+            if checkpoint["model"] is not None:
+                parameters, (centres, scales, reward_scale) = checkpoint["model"]
+                units = Units(np.array(centres), np.array(scales), reward_scale)
+                self._model = Parameters(*map(np.array, parameters)), units
 
-    def refit(self) -> System | None:
-        """The system that the kept rounds show, or None if they show too little to act on."""
+    def checkpoint(self) -> Checkpoint:
+        model = self._model and [
+            [np.asarray(field).tolist() for field in astuple(part)] for part in self._model
+        ]
+        return {"random_from": self.random_from, "next_fit": self.next_fit, "model": model}
+
+    def system(self) -> System | None:
+        """What the last fit showed, or None if it showed too little to act on."""
+        return None if self._model is None else self._model[0].system(self._model[1])
+
+    def refit(self) -> None:
         rounds = self.memory.rounds
         with single_threaded_blas():
             self._model = self._fitted(self.memory.stretches())
         if self._model is None:
             self.random_from, self.next_fit = rounds, rounds + rounds // 2
-            return None
+            return
         # Once the memory is full, a refit has other rounds but no more of them.
         self.next_fit = rounds * (2 if rounds < _OPENING + _RECENT else 4)
         # A wrong model can settle on a cycle that never contradicts it, so a vanishing share stays random.
         self.random_from = self.next_fit - int(_PROBES_PER_ROOT * math.sqrt(self.next_fit))
-        parameters, units = self._model
-        return parameters.system(units)
 
     def _fitted(self, stretches: list[Stretch]) -> tuple[Parameters, Units] | None:
         generator = stream(self._seed, 1, self.memory.rounds)

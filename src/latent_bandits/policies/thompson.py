@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,14 +14,15 @@ from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.seeds import Seed, as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.estimation.design import Design
-from latent_bandits.estimation.prior_chain import PriorChain
-from latent_bandits.estimation.running import RunningMoments
-from latent_bandits.estimation.slow_modes import Belief
+from latent_bandits.estimation.estimator import Estimator
+from latent_bandits.estimation.priors.sampled import Sampled
+from latent_bandits.estimation.priors.slow_modes import ModalBelief
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.periodic.planner import Periodic
 from latent_bandits.planning.problem import Problem
+from latent_bandits.policies.protocol import Checkpoint, Past, RandomPlay
 from latent_bandits.policies.rounds import as_max_rounds, as_rounds, random_play
 
 _MOST_LAGS, _USUAL_UNKNOWNS = 80, 1200
@@ -52,9 +53,15 @@ class ThompsonSampling:
     Args:
         growth: A block's length as a share of the rounds so far.
         max_lags: The longest effect that it can learn. By default 80, or fewer with more than 3 levers.
+
+    Raises:
+        InputError: If `growth` is not above 0, or `max_lags` is below 1.
     """
 
     name: ClassVar[str] = "thompson"
+    random_play: ClassVar[RandomPlay] = RandomPlay(
+        "Learning goes on after that: it keeps trying what might be better, ever more rarely."
+    )
     growth: float = 0.12
     max_lags: int | None = None
 
@@ -64,7 +71,54 @@ class ThompsonSampling:
             as_count("max_lags", self.max_lags, 1)
 
     def start(self, action_set: ActionSet, horizon: int | None = None, seed: Seed = 0) -> "SamplingAgent":
+        """Start a run.
+
+        Args:
+            action_set: What each round may play.
+            horizon: Not used.
+            seed: Fixes the agent's random choices.
+
+        Returns:
+            A fresh agent.
+
+        Raises:
+            LimitError: If the levers and `max_lags` make over 3,000 unknowns.
+        """
         return SamplingAgent(self, action_set, as_entropy(seed))
+
+    def resume(
+        self, action_set: ActionSet, past: Past, horizon: int | None = None, seed: Seed = 0
+    ) -> "SamplingAgent":
+        """Go on with a run, as a study does for each block.
+
+        Args:
+            action_set: What each round may play.
+            past: The rounds so far, and the last agent's checkpoint.
+            horizon: Not used.
+            seed: The same all through the run.
+
+        Returns:
+            The agent after those rounds.
+
+        Raises:
+            LimitError: If the levers and `max_lags` make over 3,000 unknowns.
+        """
+        agent = SamplingAgent(self, action_set, as_entropy(seed), past.checkpoint)
+        agent.tell(past.log.actions, past.log.usable_rewards)
+        return agent
+
+    def random_rounds_left(self, action_set: ActionSet, past: Past, horizon: int | None) -> int | None:
+        """How long random play will still last.
+
+        Args:
+            action_set: What each round may play.
+            past: The rounds so far.
+            horizon: The number of rounds, those so far included.
+
+        Returns:
+            The number of rewards that it still wants, or None if it plays at random throughout.
+        """
+        return max(_random_start(action_set) - len(past.log.equations(0)), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,27 +132,31 @@ class _Cycle:
 class SamplingAgent:
     """A run of `ThompsonSampling`."""
 
-    def __init__(self, policy: ThompsonSampling, action_set: ActionSet, seed: int) -> None:
+    def __init__(
+        self, policy: ThompsonSampling, action_set: ActionSet, seed: int, checkpoint: Checkpoint | None = None
+    ) -> None:
         self._policy, self._action_set, self._seed = policy, action_set, seed
         design = Design(tuple(len(levels) > 2 for levels in action_set.levels), 1)
         lags = policy.max_lags or min(max(design.most_lags(_USUAL_UNKNOWNS), 2), _MOST_LAGS)
-        self._design = design.narrowed(int(lags))
-        self._design.check_size()
-        self._log = RunningMoments(action_set, self._design)
-        self._chain = PriorChain(self._design, centred=not action_set.mean.any())
-        self._known: list[_Cycle] = []
-        self._challenged = False
+        prior = Sampled.initial(centred=not action_set.mean.any())
+        known, self._challenged = [], False
+        if checkpoint is not None:
+            point, on = np.array(checkpoint["point"]), np.array(checkpoint["on"])
+            prior = replace(prior, point=point, on=on, rows=checkpoint["rows"])
+            known, self._challenged = checkpoint["cycles"], checkpoint["challenged"]
+        self._running = Estimator(prior, int(lags)).start(action_set, at_rest=True)
+        self._known = [_Cycle(cycle, self._running.cycle_weights(cycle)) for cycle in map(np.array, known)]
         self._block, self._block_start, self._block_end = ActionSequence.listed(action_set.mean[None]), 0, 0
 
     @property
     def estimate(self) -> Response | None:
         """The posterior mean given all rounds told, under the prior last drawn. None before any reward."""
-        if not self._log.moments.rows:
+        if not self._running.moments.rows:
             return None
-        return self._log.response(self._chain.belief(self._log.moments).mean)
+        return self._running.response(self._running.belief().mean)
 
     def ask(self, max_rounds: int) -> Floats:
-        now, most = self._log.rounds, as_max_rounds(max_rounds)
+        now, most = self._running.rounds, as_max_rounds(max_rounds)
         if now >= self._block_end:
             with single_threaded_blas():
                 self._block, length = self._next_block(now)
@@ -108,16 +166,28 @@ class SamplingAgent:
         )
 
     def tell(self, actions: ArrayLike, rewards: ArrayLike) -> None:
-        self._log.add(*as_rounds(actions, rewards, self._action_set.levers))
+        self._running.add(*as_rounds(actions, rewards, self._action_set.levers))
+
+    def checkpoint(self) -> Checkpoint:
+        """The state of the prior's Markov chain, and the best cycles known."""
+        prior = cast(Sampled, self._running.prior)
+        return {
+            "point": prior.point.tolist(),
+            "on": prior.on.tolist(),
+            "rows": prior.rows,
+            "cycles": [cycle.actions.tolist() for cycle in self._known],
+            "challenged": self._challenged,
+        }
 
     def _next_block(self, now: int) -> tuple[ActionSequence, int]:
-        moments = self._log.moments
-        if (missing := random_start(self._action_set) - int(moments.rows)) > 0:
+        moments = self._running.moments
+        if (missing := _random_start(self._action_set) - int(moments.rows)) > 0:
             return ActionSequence.listed(
                 random_play(self._action_set, self._seed, now, now + missing)
             ), missing
         generator = stream(self._seed, 1, now)
-        posterior = self._chain.advance(moments, generator)
+        self._running.tune(generator)
+        posterior = self._running.belief()
         longest = max(int(self._policy.growth * moments.rows), _SHORTEST_BLOCK)
         # A challenge is settled only if the best cycle is played too, so no two come in a row.
         trial = None if self._challenged else self._challenge(posterior, moments.rows)
@@ -133,21 +203,21 @@ class SamplingAgent:
             effort=min(max(moments.rows / (_THOROUGH_ROUNDS if thorough else _QUICK_ROUNDS), 0.02), 1.0),
             start=None if start is None else ActionSequence.tiled(start.actions, len(start.actions)),
         )
-        problem = Problem.of(self._log.response(drawn), _ENDLESS, self._action_set, self._log.recent)
+        problem = Problem.of(self._running.response(drawn), _ENDLESS, self._action_set, self._running.recent)
         plan = planner.solve(problem, generator).sequence
         doubt = self._remember(plan.cycle, posterior, drawn)
         return plan, min(_trial_length(posterior, doubt, _TRIAL_PRECISION), longest)
 
-    def _remember(self, actions: Floats, posterior: Belief, drawn: Floats) -> float:
+    def _remember(self, actions: Floats, posterior: ModalBelief, drawn: Floats) -> float:
         """Add a cycle to the best few known, and say how much is in doubt between it and their best."""
-        cycle = _Cycle(actions, self._log.cycle_weights(actions))
+        cycle = _Cycle(actions, self._running.cycle_weights(actions))
         self._known.sort(key=lambda known: -known.weights @ posterior.mean)
         change = cycle.weights - (self._known or [cycle])[0].weights
         others = [known for known in self._known if np.abs(known.weights - cycle.weights).max() > 1e-9]
         self._known = [*others[:_KNOWN_CYCLES], cycle]
         return max(float(change @ (drawn - posterior.mean)), float(posterior.errors(change[None])[0]))
 
-    def _challenge(self, posterior: Belief, rows: float) -> tuple[ActionSequence, int] | None:
+    def _challenge(self, posterior: ModalBelief, rows: float) -> tuple[ActionSequence, int] | None:
         """A trial of the short cycle with the highest upper confidence bound, if that beats the best."""
         if rows <= _FIRST_CHALLENGE or not self._known:
             return None
@@ -181,15 +251,15 @@ class SamplingAgent:
                 itertools.combinations(action_set.vectors, 2) if action_set.size**2 <= _SHORT_CYCLES else ()
             )
             cycles = [*action_set.vectors[:, None], *map(np.array, pairs)]
-        return cycles, np.array([self._log.cycle_weights(cycle) for cycle in cycles])
+        return cycles, np.array([self._running.cycle_weights(cycle) for cycle in cycles])
 
 
-def random_start(action_set: ActionSet) -> int:
+def _random_start(action_set: ActionSet) -> int:
     """The rewards that Thompson sampling collects by random play before its first draw."""
     return 2 * action_set.levers**2 + 2
 
 
-def _trial_length(posterior: Belief, doubt: float, precision: float) -> int:
+def _trial_length(posterior: ModalBelief, doubt: float, precision: float) -> int:
     if doubt**2 * _ENDLESS <= posterior.noise_variance:
         return _ENDLESS
     return max(int(precision * posterior.noise_variance / doubt**2), _SHORTEST_TRIAL)

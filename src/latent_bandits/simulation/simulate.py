@@ -13,7 +13,7 @@ from latent_bandits.model.action_sets import ActionSet, as_action_set
 from latent_bandits.model.system import System
 from latent_bandits.planning.problem import Planner
 from latent_bandits.planning.result import Plan
-from latent_bandits.policies.protocol import Policy, policy_name
+from latent_bandits.policies.protocol import Policy, agent_seed, policy_name
 from latent_bandits.simulation.benchmark import benchmark_plan
 from latent_bandits.simulation.run import Run
 
@@ -55,7 +55,7 @@ def simulate(
             f"but horizon is {horizon:,}."
         )
     action_set = as_action_set(action_set, system.levers)
-    agent = policy.start(action_set, horizon=horizon, seed=as_entropy(stream(entropy, 0)))
+    agent = policy.start(action_set, horizon=horizon, seed=agent_seed(entropy))
     best = benchmark_plan(benchmark, system, horizon, action_set)
 
     actions, rewards, expected = np.empty((horizon, system.levers)), np.empty(horizon), np.empty(horizon)

@@ -1,17 +1,13 @@
-"""Controls as a study stores them, a number or a folded word for each round, and as a fit takes them."""
+"""Controls as a study stores them, a number or a folded word for each round."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
-from latent_bandits.study.rounds import Round
 from latent_bandits.study.settings import Settings
-from latent_bandits.tables.controls import Named, category_columns, trend_column, weekday_columns
-from latent_bandits.tables.logs import Logbook
+from latent_bandits.tables.controls import Control
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import SWITCH_WORDS, Column
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
@@ -27,19 +23,23 @@ def told_values(cells: Column) -> Values:
     return [None if code < 0 else folded(labels[code]) for code in codes]
 
 
-def logged_values(book: Logbook, cells: Column) -> Values:
-    """The values behind a log's columns for one control. Rounds without a reward may hold stand-ins."""
-    columns = dict(zip(book.control_names, book.log.controls.T, strict=True))
-    if cells.name in columns:
-        values = columns[cells.name].tolist()
-    else:
-        labels, codes = cells.labels()[1], np.zeros(len(book.log), dtype=np.int64)
-        for code, label in enumerate(labels[1:], 1):
-            codes[columns[f"{cells.name}={label}"] == 1] = code
-        values = [folded(labels[code]) for code in codes]
+def logged_values(control: Control) -> Values:
+    """A log's control, in the form that is stored."""
+    words = None if control.labels is None else list(map(folded, control.labels))
     return [
-        None if unused else value for value, unused in zip(values, np.isnan(book.log.rewards), strict=True)
+        None if math.isnan(value) else value if words is None else words[int(value)]
+        for value in control.values.tolist()
     ]
+
+
+def stored_control(name: str, values: Values) -> Control:
+    """The inverse of `logged_values`."""
+    words = sorted({value for value in values if isinstance(value, str)})
+    if set(words) <= SWITCH_WORDS.keys():
+        numbers = [SWITCH_WORDS[value] if isinstance(value, str) else value for value in values]
+        return Control(name, np.array(numbers, dtype=np.float64))
+    places: dict[object, int] = {word: place for place, word in enumerate(words)}
+    return Control.category(name, np.array([places.get(value, -1) for value in values]), words)
 
 
 def check_values(settings: Settings, name: str, values: set[float | str]) -> None:
@@ -52,28 +52,3 @@ def check_values(settings: Settings, name: str, values: set[float | str]) -> Non
         )
     room = MAX_CONTROLS // len(settings.columns.controls)
     check_size(f"The control {name}", len(words), room, "different words", "Merge the rare ones.")
-
-
-def fitted_columns(settings: Settings, rounds: Sequence[Round], numbers: Ints) -> Named:
-    """The columns to adjust for, with the trend and the weekdays."""
-    named: Named = []
-    for name in settings.columns.controls:
-        values = [known.controls.get(name) for known in rounds]
-        words = sorted({value for value in values if isinstance(value, str)})
-        if set(words) <= SWITCH_WORDS.keys():
-            numeric = [SWITCH_WORDS[value] if isinstance(value, str) else value for value in values]
-            named.append((name, np.array(numeric, dtype=np.float64)))
-        else:
-            codes = np.array([-1 if value is None else words.index(str(value)) for value in values])
-            named += category_columns(name, codes, words, before=0)
-    # A round without its controls has no reward either, so any value will do.
-    named = [
-        (name, np.nan_to_num(column, nan=float(np.nanmean(column))))
-        for name, column in named
-        if not np.isnan(column).all()
-    ]
-    if settings.columns.trend:
-        named += trend_column(numbers - numbers.min())
-    if settings.columns.weekday and settings.clock is not None:
-        named += weekday_columns(settings.clock, numbers)
-    return named

@@ -1,49 +1,15 @@
-"""The SQLite file: its format, its transactions and its failures."""
+"""The SQLite file: its transactions and its failures."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import replacing
+from latent_bandits.formats.study import APPLICATION_ID, FIRST_TABLES, UPGRADES
 
-VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"LBst", "big")
 _LOCK_SECONDS = 30.0
-_SCHEMA = f"""
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {VERSION};
-CREATE TABLE study (
-    settings TEXT NOT NULL,
-    asked INTEGER NOT NULL DEFAULT 0,
-    revision INTEGER NOT NULL DEFAULT 0,
-    warm_up INTEGER
-);
-CREATE TABLE rounds (
-    series TEXT NOT NULL,
-    round INTEGER NOT NULL,
-    issued TEXT,
-    played TEXT,
-    reward REAL,
-    controls TEXT NOT NULL,
-    PRIMARY KEY (series, round),
-    CHECK (issued IS NOT NULL OR played IS NOT NULL)
-) WITHOUT ROWID;
-CREATE TABLE blocks (
-    first_round INTEGER PRIMARY KEY,
-    actions TEXT NOT NULL,
-    dropped INTEGER NOT NULL DEFAULT 0
-);
-CREATE TABLE corrections (
-    made TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ', 'now')),
-    series TEXT NOT NULL,
-    round INTEGER NOT NULL,
-    name TEXT NOT NULL,
-    old NOT NULL,
-    new NOT NULL
-);
-"""
 
 
 def create_database(path: Path, settings: str) -> None:
@@ -61,8 +27,11 @@ def create_database(path: Path, settings: str) -> None:
         raise InputError(f"Cannot create {path}: {reason}.") from None
     try:
         with closing(sqlite3.connect(":memory:")) as connection, replacing(path) as scratch:
-            connection.executescript(_SCHEMA)
+            connection.executescript(
+                f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1; {FIRST_TABLES}"
+            )
             connection.execute("INSERT INTO study (settings) VALUES (?)", (settings,))
+            _upgrade(path, connection)
             connection.commit()
             scratch.write_bytes(connection.serialize())
     except BaseException:
@@ -76,7 +45,7 @@ def check_database(path: Path) -> None:
         raise InputError(f"There is no study file at {path}. Check the name, or create the study first.")
     with _explained(path), _connected(path, "ro") as connection:
         try:
-            _check_format(path, connection)
+            _pending(path, connection)
         except sqlite3.OperationalError as error:
             # A writer was killed. The first transaction rolls its work back, and checks the format then.
             if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:
@@ -85,12 +54,21 @@ def check_database(path: Path) -> None:
 
 @contextmanager
 def transaction(path: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
-    """One consistent view of the file. What is written is on the disk when the block ends, or not at all."""
+    """One consistent view of the file. What is written is on the disk when the block ends, or not at all.
+
+    An older file is upgraded together with the first write. Until then, readers see an upgraded copy.
+    """
     with _explained(path), _connected(path, "rw") as connection:
         # EXTRA also syncs the folder, without which a power cut could bring the journal back.
         connection.execute("PRAGMA synchronous = EXTRA")
         connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-        _check_format(path, connection)
+        if not writing and _pending(path, connection):
+            with closing(sqlite3.connect(":memory:")) as copy:
+                connection.backup(copy)
+                _upgrade(path, copy)
+                yield copy
+            return
+        _upgrade(path, connection)
         yield connection
         connection.execute("COMMIT")
 
@@ -100,14 +78,18 @@ def _connected(path: Path, mode: str) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(address, uri=True, timeout=_LOCK_SECONDS, isolation_level=None))
 
 
-def _check_format(path: Path, connection: sqlite3.Connection) -> None:
-    if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+def _pending(path: Path, connection: sqlite3.Connection) -> Sequence[Callable[[sqlite3.Connection], None]]:
+    """The upgrades that the file needs. What is no study, or a newer one, is refused."""
+    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise _not_a_study(path)
-    if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this release reads up to version {VERSION}. "
-            "Upgrade latent-bandits to open it."
-        )
+    return UPGRADES.since(connection.execute("PRAGMA user_version").fetchone()[0], path)
+
+
+def _upgrade(path: Path, connection: sqlite3.Connection) -> None:
+    if steps := _pending(path, connection):
+        for step in steps:
+            step(connection)
+        connection.execute(f"PRAGMA user_version = {UPGRADES.version}")
 
 
 def _not_a_study(path: Path) -> InputError:

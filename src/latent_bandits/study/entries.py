@@ -86,18 +86,25 @@ def logged_rounds(
             f"A study takes a log of at most {MAX_LOG_ROWS:,} rows, not {len(log):,}. Give the latest."
         )
     if settings.clock is None or book.clock is None:
-        numbers = book.rounds - book.rounds.max() - 1
+        numbers = book.log.times - book.log.times.max() - 1
     else:
-        numbers = settings.clock.rounds(book.clock.times(0, int(book.rounds.max()) + 1)[book.rounds])
-    controls, series = {}, book.unit_names or [OWN]
-    if names := settings.columns.controls:
-        table = read_table(source, names, dialect)
-        controls = {name: logged_values(book, table.column(name)) for name in names}
+        numbers = settings.clock.rounds(book.clock.times(0, int(book.log.times.max()) + 1)[book.log.times])
+    series = book.unit_names or [OWN]
+    # A round without a reward has no use for its controls.
+    unused = np.where(np.isnan(log.rewards), np.nan, 0)
+    controls = {
+        name: logged_values(replace(control, values=control.values + unused))
+        for name, control in zip(settings.columns.controls, book.controls, strict=True)
+    }
     rounds = [
         Round(series[owner], number, None, tuple(action), _known(reward), _controls_of(controls, row))
         for row, (owner, number, action, reward) in enumerate(
             zip(
-                book.units.tolist(), numbers.tolist(), log.actions.tolist(), log.rewards.tolist(), strict=True
+                book.log.units.tolist(),
+                numbers.tolist(),
+                log.actions.tolist(),
+                log.rewards.tolist(),
+                strict=True,
             )
         )
     ]

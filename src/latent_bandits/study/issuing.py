@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from latent_bandits.base import progress
 from latent_bandits.base.errors import InputError
@@ -22,9 +23,12 @@ def issue(path: Path, settings: Settings, at: int | None, count: int, *, skip: b
             wanted, block = range(max(first, following), stop), ledger.block()
             if not wanted and first <= current:
                 return old
+            checkpoint = ledger.checkpoint()
             covered = not wanted or (block is not None and first <= following and stop <= block.stop)
             history, warm_up = [] if covered else ledger.all_rounds(), ledger.warm_up()
-        new, blocks = _chosen(settings, history, warm_up, block if first <= following else None, wanted)
+        new, blocks = _chosen(
+            settings, history, warm_up, checkpoint, block if first <= following else None, wanted
+        )
         with ledger_of(path, writing=True) as ledger:
             # A reward that came meanwhile is merely late. Any other change calls for a new start.
             if ledger.revision() == revision:
@@ -49,7 +53,12 @@ def _check_reachable(
 
 
 def _chosen(
-    settings: Settings, history: list[Round], warm_up: int | None, block: Block | None, wanted: range
+    settings: Settings,
+    history: list[Round],
+    warm_up: int | None,
+    checkpoint: dict[str, Any] | None,
+    block: Block | None,
+    wanted: range,
 ) -> tuple[list[Round], list[Block]]:
     """The rounds `wanted`, and the blocks that had to be drawn for them once `block` ran out."""
     rounds: list[Round] = []
@@ -60,7 +69,8 @@ def _chosen(
                 # Only a new block is worth the second that the policies take to load.
                 from latent_bandits.study.agents import next_block
 
-                block = next_block(settings, history + rounds, warm_up, number)
+                block = next_block(settings, history + rounds, warm_up, checkpoint, number)
+                checkpoint = block.checkpoint
                 blocks.append(block)
             rounds.append(Round(OWN, number, issued=block.actions[number - block.first]))
             advance(1)

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -14,10 +14,15 @@ from latent_bandits.study.rounds import OWN, Action, Conflict, Round
 
 @dataclass(frozen=True)
 class Block:
-    """What an agent chose in one go, for the rounds from `first` on. Each is issued when asked for."""
+    """What an agent chose in one go, for the rounds from `first` on. Each is issued when asked for.
+
+    Attributes:
+        checkpoint: What the agent remembered afterwards. Only the latest is stored.
+    """
 
     first: int
     actions: list[Action]
+    checkpoint: dict[str, Any] | None = None
 
     @property
     def stop(self) -> int:
@@ -41,6 +46,11 @@ class Ledger:
         """How many rounds an effect lasts, as fitted when a log was last added."""
         rounds: int | None = self._value("SELECT warm_up FROM study")
         return rounds
+
+    def checkpoint(self) -> dict[str, Any] | None:
+        """That of the latest block, even if it was dropped."""
+        checkpoint: dict[str, Any] | None = json.loads(self._value("SELECT checkpoint FROM study"))
+        return checkpoint
 
     def next_round(self) -> int:
         """The round after the last that was issued or told."""
@@ -85,7 +95,7 @@ class Ledger:
             (known.series, known.number, issued, played, known.reward, json.dumps(known.controls)),
         )
 
-    def issue(self, first: int, rounds: Iterable[Round], blocks: Iterable[Block]) -> None:
+    def issue(self, first: int, rounds: Iterable[Round], blocks: Sequence[Block]) -> None:
         """Record an `ask` that started at round `first`, with the rounds and blocks that it added."""
         for issued in rounds:
             self.put(issued)
@@ -93,6 +103,8 @@ class Ledger:
             "INSERT INTO blocks (first_round, actions) VALUES (?, ?)",
             [(block.first, json.dumps(block.actions)) for block in blocks],
         )
+        if blocks:
+            self._run("UPDATE study SET checkpoint = ?", (json.dumps(blocks[-1].checkpoint),))
         self._run("UPDATE study SET asked = max(asked, ?), revision = revision + 1", (first,))
 
     def drop_block(self) -> None:

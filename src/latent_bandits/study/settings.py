@@ -12,7 +12,7 @@ from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.tables.clock import Clock
-from latent_bandits.tables.logs import Columns
+from latent_bandits.tables.logbook import Columns
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.vocabulary import Vocabulary
 

@@ -2,15 +2,11 @@
 
 from dataclasses import dataclass
 
+from latent_bandits.policies.names import LEARNING
+from latent_bandits.policies.protocol import RandomPlay
 from latent_bandits.study.agents import exploration_left
 from latent_bandits.study.ledger import Ledger
 from latent_bandits.study.settings import Settings
-
-_AFTERWARDS = {
-    "thompson": "Learning goes on after that: it keeps trying what might be better, ever more rarely.",
-    "explore-then-commit": "Then it follows the best plan for those rounds, and learns no more.",
-    "kalman": "It goes on at random after that until the rewards support a model.",
-}
 
 
 @dataclass(frozen=True)
@@ -46,16 +42,13 @@ class Status:
         """How long it expects to explore, in words."""
         if self.exploration_left is None:
             return "It plays at random throughout."
+        words: RandomPlay = getattr(LEARNING.get(self.policy), "random_play", RandomPlay())
         if self.exploration_left:
             return (
                 f"It expects to play at random until about {self.exploration_left:,} more rewards are in. "
-                + _AFTERWARDS[self.policy]
+                + words.afterwards
             )
-        if self.policy == "explore-then-commit":
-            return "Its random play is over, and it follows one plan."
-        if self.policy == "kalman":
-            return "It acts on a model if the rewards support one, and plays at random otherwise."
-        return "It chooses from what it has learnt, and still tries what might be better."
+        return words.over
 
     @property
     def summary(self) -> str:

@@ -13,6 +13,7 @@ from latent_bandits.base.checks import as_count
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import PathLike
 from latent_bandits.base.seeds import Seed, as_entropy
+from latent_bandits.formats.study import SettingsRecord
 from latent_bandits.study import entries
 from latent_bandits.study.database import check_database, create_database
 from latent_bandits.study.frames import actions_frame, corrections_frame, rounds_frame
@@ -23,7 +24,7 @@ from latent_bandits.study.recording import Receipt, record
 from latent_bandits.study.rounds import OWN
 from latent_bandits.study.settings import Settings, check_names, storable
 from latent_bandits.tables.clock import Clock
-from latent_bandits.tables.logs import Columns, as_names
+from latent_bandits.tables.logbook import Columns, as_names
 from latent_bandits.tables.reading import Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
 from latent_bandits.tables.write import write_table
@@ -49,6 +50,12 @@ class Study:
     ...     list(study.ask(at="2027-01-04").columns), study.tell("2027-01-04", 112.5).new
     (['round', 'date', 'email', 'coupon'], 1)
 
+    Args:
+        path: The study's file.
+
+    Raises:
+        InputError: If the file is missing, is no study, is damaged, or is of a newer version.
+
     Attributes:
         settings: The names, limits, clock and policy.
     """
@@ -62,7 +69,7 @@ class Study:
             content = json.loads(stored)
         except ValueError as error:
             raise InputError(f"The settings in {path} are damaged: {error}. Restore a copy.") from None
-        self.settings = Settings.parse(content, path)
+        self.settings = Settings.parse(SettingsRecord.parse(content, path).model_dump(), path)
 
     @classmethod
     def create(
@@ -94,6 +101,7 @@ class Study:
         """Start a study in a new file. An existing file is never overwritten.
 
         Args:
+            path: Where to make the file.
             actions: The levers' names. Each is an on/off switch unless it has `levels`.
             reward: The reward's name.
             levels: For a lever, its numbers, the names of its arms, or its own words for off and on.
@@ -111,7 +119,16 @@ class Study:
             policy: "thompson", "explore-then-commit", "kalman", "linucb", "dynlin-ucb" or "random".
             policy_settings: Keyword arguments of the policy's class.
             horizon: The number of rounds, if there is an end. Explore-then-commit needs it.
-            decimal: "." or ",". Like `sheet` and `encoding`, it only settles an ambiguous menu.
+            seed: Fixes every random choice.
+            decimal: "." or ",", if the menu leaves it open.
+            sheet: The menu's sheet, in a workbook.
+            encoding: The menu's encoding, in a text file.
+
+        Returns:
+            The new study.
+
+        Raises:
+            InputError: If the file exists or cannot be made, or a setting is not valid.
         """
         from latent_bandits.study.agents import check_policy
 
@@ -149,7 +166,7 @@ class Study:
             seed=as_entropy(seed),
         )
         check_policy(settings)
-        create_database(Path(path), settings.model_dump_json())
+        create_database(Path(path), SettingsRecord.like(settings).model_dump_json())
         return cls(path)
 
     @property
@@ -161,10 +178,18 @@ class Study:
         """The actions of `rounds` rounds, or of as many as the horizon has left. Once issued, they stay.
 
         Args:
+            rounds: How many, up to 10,000.
             at: The first round, as a number from 0 or a date. Earlier rounds that still lack a reward count
                 as played. By default it is where the furthest `ask` started, or the round after the last
                 reward if that is later.
             skip: Allow `at` to pass over rounds that were never issued. They become a gap.
+
+        Returns:
+            A row for each round: its number, its time if there are dates, and the levers.
+
+        Raises:
+            InputError: If `at` is outside the study, was skipped, or is past the next round without `skip`.
+            LimitError: If over 10,000 rounds are asked for.
         """
         if (count := as_count("rounds", rounds, 1)) > MAX_ASKED:
             raise LimitError(f"One ask gives at most {MAX_ASKED:,} rounds, but {count:,} are wanted.")
@@ -187,7 +212,14 @@ class Study:
             at: The round, as a number or a date.
             reward: Before costs.
             action: The levers that were not played as issued, with their real values.
+            controls: The round's controls, by name.
             correct: Replace values that were told before. The old ones stay in `corrections`.
+
+        Returns:
+            How many rounds were new, corrected or already known.
+
+        Raises:
+            InputError: If it contradicts what was told before, or the round has no action or lacks a control.
         """
         number = self.settings.round_of(at)
         with ledger_of(self.path, writing=True) as ledger:
@@ -208,6 +240,20 @@ class Study:
         """`tell` each row of a file or a data frame: all of them, or none.
 
         It has the column "round" or the time column, the reward, the controls, and perhaps all the levers.
+
+        Args:
+            source: A path or a data frame.
+            correct: Replace values that were told before.
+            decimal: "." or ",", if the file leaves it open.
+            dayfirst: Whether 01/02/2027 is in February, if the file leaves it open.
+            sheet: The sheet of a workbook.
+            encoding: The encoding of a text file.
+
+        Returns:
+            How many rounds were new, corrected or already known.
+
+        Raises:
+            InputError: If the table cannot be read, or `tell` would refuse a row.
         """
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
         told, notes = entries.told_table(self.settings, source, dialect)
@@ -229,9 +275,21 @@ class Study:
         """Learn from earlier rounds too. The log has the study's levers, reward and controls.
 
         Args:
+            source: A path or a data frame.
             time: Its time column, by default the study's. A study with dates needs one.
             unit: A column that separates trajectories, such as stores, which share the study's response.
             correct: Replace the values of dated rounds that an earlier log gave.
+            decimal: "." or ",", if the file leaves it open.
+            dayfirst: Whether 01/02/2027 is in February, if the file leaves it open.
+            sheet: The sheet of a workbook.
+            encoding: The encoding of a text file.
+
+        Returns:
+            How many rounds were new, corrected or already known.
+
+        Raises:
+            InputError: If the log cannot be read, does not fit the study's dates, or contradicts another.
+            LimitError: If it has over 200,000 rows.
         """
         from latent_bandits.study.history import fitted_warm_up
 
@@ -251,31 +309,58 @@ class Study:
             return receipt
 
     def status(self) -> "Status":
-        """How far the study is, which rewards it waits for, and how long it expects to explore."""
+        """How far the study is, which rewards it waits for, and how long it expects to explore.
+
+        Returns:
+            The counts, with `summary` to say them in words.
+        """
         from latent_bandits.study.status import status_of
 
         with ledger_of(self.path) as ledger:
             return status_of(ledger, self.settings)
 
     def to_frame(self, *, logs: bool = False) -> pd.DataFrame:
-        """A row for each round: its action as played, its controls and its reward. `logs` adds theirs."""
+        """A row for each round: its action as played, its controls and its reward.
+
+        Args:
+            logs: Include the rounds of added logs.
+
+        Returns:
+            The rounds in time order.
+        """
         with ledger_of(self.path) as ledger:
             rounds = ledger.all_rounds()
         return rounds_frame(self.settings, [known for known in rounds if logs or not known.logged])
 
     def corrections(self) -> pd.DataFrame:
-        """Every value that a correction replaced, oldest first."""
+        """Every value that a correction replaced.
+
+        Returns:
+            A row for each, oldest first: when it was made, the round, the column, the old value and the new.
+        """
         with ledger_of(self.path) as ledger:
             return corrections_frame(ledger.corrections())
 
     def export(self, path: PathLike, *, logs: bool = False) -> None:
-        """Write `to_frame` as CSV, TSV, xlsx or Parquet. With rewards filled in, `tell_table` reads it."""
+        """Write `to_frame` as CSV, TSV, xlsx or Parquet. With rewards filled in, `tell_table` reads it.
+
+        Args:
+            path: The file, whose suffix gives its kind.
+            logs: Include the rounds of added logs.
+
+        Raises:
+            InputError: If the suffix is unknown, or the file cannot be written or is the study itself.
+        """
         if Path(path).exists() and Path(path).samefile(self.path):
             raise InputError(f"Cannot export to {path}: it is the study itself. Choose another name.")
         write_table(self.to_frame(logs=logs), path)
 
     def model(self) -> "Model | None":
-        """The model of the rounds so far, logs included and before costs. None while they are too few."""
+        """The model of the rounds so far, logs included and before costs.
+
+        Returns:
+            What `learn` would give, or None while the rounds are too few.
+        """
         from latent_bandits.advice.learn import model_of
         from latent_bandits.study.history import logbook
 

@@ -1,5 +1,9 @@
 """Columns that are adjusted for and not planned."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
@@ -9,56 +13,79 @@ from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import SWITCH_WORDS, Column
 from latent_bandits.tables.sizes import MAX_CONTROLS, MAX_NUMBERS, check_size
 
-_WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
-
-Named = list[tuple[str, Floats]]
+WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 
 
-def control_columns(cells: Column, before: int) -> Named:
-    """A number or a switch is one column; words give a 0/1 column for each but the first. NaN is missing.
+@dataclass(frozen=True, eq=False)
+class Control:
+    """One control, as a table or a study has it.
 
-    `before` is the number of controls so far, which count towards the limit.
+    Attributes:
+        values: For each round its number, or its place in `labels`. NaN is missing.
+        labels: The words of a category, and None for numbers and switches.
     """
-    if cells.holds_numbers():
-        return [(cells.name, cells.numbers(missing=True))]
-    codes, labels = cells.labels()
-    if cells.switch_labels(codes, labels):
-        return [(cells.name, np.array([*(SWITCH_WORDS[folded(label)] for label in labels), np.nan])[codes])]
-    return category_columns(cells.name, codes, labels, before)
+
+    name: str
+    values: Floats
+    labels: tuple[str, ...] | None = None
+
+    @classmethod
+    def read(cls, cells: Column) -> Self:
+        """Of the kind that the cells show."""
+        if cells.holds_numbers():
+            return cls(cells.name, cells.numbers(missing=True))
+        codes, labels = cells.labels()
+        if cells.switch_labels(codes, labels):
+            return cls(
+                cells.name, np.array([*(SWITCH_WORDS[folded(label)] for label in labels), np.nan])[codes]
+            )
+        return cls.category(cells.name, codes, labels)
+
+    @classmethod
+    def category(cls, name: str, codes: Ints, labels: Sequence[str]) -> Self:
+        """A negative code is missing."""
+        return cls(name, np.where(codes < 0, np.nan, codes), tuple(labels))
+
+    @classmethod
+    def trend(cls, times: Ints) -> Self:
+        """From 0 at the earliest round to 1 at the latest."""
+        return cls("trend", times / max(1, times.max()))
+
+    @classmethod
+    def weekday(cls, clock: Clock, times: Ints) -> Self:
+        days, codes = np.unique(clock.weekdays(times), return_inverse=True)
+        return cls.category("weekday", codes, [WEEKDAYS[day] for day in days])
+
+    def __getitem__(self, rows: Ints) -> Self:
+        return replace(self, values=self.values[rows])
+
+    @property
+    def names(self) -> list[str]:
+        """Those of its columns in a fit: a category has a 0/1 column for each word but the first."""
+        return [self.name] if self.labels is None else [f"{self.name}={label}" for label in self.labels[1:]]
+
+    def columns(self) -> Floats:
+        """Shape (rounds, names), with NaN where the value is missing."""
+        values = self.values[:, None]
+        if self.labels is None:
+            return values
+        return np.where(np.isnan(values), np.nan, values == np.arange(1, len(self.labels)))
 
 
-def category_columns(name: str, codes: Ints, labels: list[str], before: int) -> Named:
-    subject, remedy = f"With {quoted(name)}, the log", "Each word is one, so merge the rare ones."
-    check_size(subject, before + len(labels) - 1, MAX_CONTROLS, "controls", remedy)
-    check_size(subject, len(codes) * (before + len(labels) - 1), MAX_NUMBERS, "values of controls", remedy)
-    return _dummies(name, codes, labels)
-
-
-def trend_column(rounds: Ints) -> Named:
-    """From 0 at the earliest round to 1 at the latest."""
-    return [("trend", rounds / max(1, rounds.max()))]
-
-
-def weekday_columns(clock: Clock, rounds: Ints) -> Named:
-    days, codes = np.unique(clock.weekdays(rounds), return_inverse=True)
-    return _dummies("weekday", codes, [_WEEKDAYS[day] for day in days])
-
-
-def as_matrix(named: Named, rows: int) -> tuple[Floats, Bools]:
+def as_matrix(controls: Sequence[Control], rows: int) -> tuple[Floats, Bools]:
     """The controls side by side, and which rows lack one.
 
     Those rows give no equation, so any finite value can fill them. The mean leaves the scale alone.
     """
-    controls = np.column_stack([np.zeros((rows, 0)), *(values for _, values in named)])
-    missing = np.isnan(controls)
+    width, remedy = 0, "Each word is one, so merge the rare ones."
+    for control in controls:
+        width += len(control.names)
+        if control.labels is not None:
+            subject = f"With {quoted(control.name)}, the log"
+            check_size(subject, width, MAX_CONTROLS, "controls", remedy)
+            check_size(subject, rows * width, MAX_NUMBERS, "values of controls", remedy)
+    matrix = np.column_stack([np.zeros((rows, 0)), *(control.columns() for control in controls)])
+    missing = np.isnan(matrix)
     if missing.any():
-        np.copyto(controls, np.nanmean(controls, axis=0), where=missing)
-    return controls, np.asarray(missing.any(axis=1))
-
-
-def _dummies(name: str, codes: Ints, labels: list[str]) -> Named:
-    return [
-        (f"{name}={label}", np.where(codes < 0, np.nan, codes == code))
-        for code, label in enumerate(labels)
-        if code
-    ]
+        np.copyto(matrix, np.nanmean(matrix, axis=0), where=missing)
+    return matrix, np.asarray(missing.any(axis=1))

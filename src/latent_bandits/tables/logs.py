@@ -1,25 +1,13 @@
 """From a user's table to rounds that can be fitted."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count, listed, quoted, rows_named
 from latent_bandits.model.action_sets import MAX_LEVERS
-from latent_bandits.model.log import Log
-from latent_bandits.tables.clock import Clock
-from latent_bandits.tables.controls import (
-    Named,
-    as_matrix,
-    category_columns,
-    control_columns,
-    trend_column,
-    weekday_columns,
-)
+from latent_bandits.tables.controls import Control
+from latent_bandits.tables.logbook import Columns, Logbook
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import DETECT, Dialect, Source, Table, read_table
 from latent_bandits.tables.row_order import timed, untimed
@@ -27,48 +15,6 @@ from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
 from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
 
 _LEAST_ROWS_TO_TOTAL = 5
-
-
-def as_names(argument: str, names: Sequence[str]) -> tuple[str, ...]:
-    """A lone string is one name, and not a sequence of letters."""
-    if not isinstance(names, Iterable):
-        raise InputError(f"{argument} must be a list of names, but is {names!r}.")
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-class Columns(Record):
-    """What each column of a log is for."""
-
-    actions: tuple[str, ...]
-    reward: str
-    time: str | None = None
-    unit: str | None = None
-    controls: tuple[str, ...] = ()
-    trend: bool = False
-    weekday: bool = False
-
-
-@dataclass(eq=False)
-class Logbook:
-    """A log, and what is needed to speak of it in the user's terms.
-
-    Attributes:
-        log: Ordered by unit and then time, with a new stretch at every gap and unit.
-        columns: With the names as the table spells them.
-        rounds: Each row's round on the clock, where 0 is the earliest time, or else its place in its unit.
-        units: Each row's place in `unit_names`; all 0 without a unit column.
-        notes: Remarks in plain words on gaps, missing values and skipped rows.
-    """
-
-    log: Log
-    vocabulary: Vocabulary
-    columns: Columns
-    control_names: list[str]
-    rounds: Ints
-    clock: Clock | None
-    units: Ints
-    unit_names: list[str]
-    notes: list[str]
 
 
 def read_log(
@@ -103,21 +49,21 @@ def read_log(
     if not np.array_equal(order, np.arange(len(table))):
         actions, rewards = actions[order], rewards[order]
     _note(table, order[np.isnan(rewards)], "No reward in {}: the action still counts for later rounds.")
-    named = _controls(table, columns, order, rounds, row_order.clock)
-    controls, unknown = as_matrix(named, len(order))
-    _note(table, order[unknown], "A control is missing in {}: the action counts, but the reward is not used.")
-    rewards[unknown] = np.nan
-    return Logbook(
-        log=Log(actions, rewards, controls, _ages(units, rounds)),
-        vocabulary=vocabulary,
-        columns=columns,
-        control_names=[name for name, _ in named],
-        rounds=rounds,
-        clock=row_order.clock,
+    book = Logbook.of(
+        columns,
+        vocabulary,
+        row_order.clock,
+        actions=actions,
+        rewards=rewards,
+        controls=[_control(table, columns, name, order) for name in columns.controls],
+        times=rounds,
         units=units,
         unit_names=unit_names,
-        notes=list(dict.fromkeys(table.notes)),
     )
+    unknown = np.isnan(book.log.rewards) & ~np.isnan(rewards)
+    _note(table, order[unknown], "A control is missing in {}: the action counts, but the reward is not used.")
+    book.notes = list(dict.fromkeys(table.notes))
+    return book
 
 
 def read_actions(
@@ -224,12 +170,6 @@ def _rewards(table: Table, name: str) -> Floats:
     return rewards
 
 
-def _ages(units: Ints, rounds: Ints) -> Ints:
-    ages = np.arange(len(rounds))
-    ages[1:] -= np.maximum.accumulate(ages[1:] * ((np.diff(units) != 0) | (np.diff(rounds) != 1)))
-    return ages
-
-
 def _note_gaps(table: Table, order: Ints, rounds: Ints, units: Ints) -> None:
     after = table.rows[order[1:][(np.diff(rounds) != 1) & (np.diff(units) == 0)]]
     if len(after):
@@ -262,18 +202,10 @@ def _note(table: Table, places: Ints, remark: str) -> None:
         table.notes.append(remark.format(rows_named(table.rows[np.sort(places)].tolist())))
 
 
-def _controls(table: Table, columns: Columns, order: Ints, rounds: Ints, clock: Clock | None) -> Named:
-    named: Named = []
-    for control in columns.controls:
-        if control == columns.unit:
-            own = category_columns(control, *_units(table, control), before=len(named))
-        else:
-            own = control_columns(table.column(control), before=len(named))
-        named += [(name, values[order]) for name, values in own]
-        if own and np.isnan(named[-1][1]).all():
-            raise InputError(f"{table.origin} has no value in the control column {quoted(control)}.")
-    if columns.trend:
-        named += trend_column(rounds)
-    if columns.weekday and clock is not None:
-        named += weekday_columns(clock, rounds)
-    return named
+def _control(table: Table, columns: Columns, name: str, order: Ints) -> Control:
+    if name == columns.unit:
+        return Control.category(name, *_units(table, name))[order]
+    control = Control.read(table.column(name))[order]
+    if np.isnan(control.values).all():
+        raise InputError(f"{table.origin} has no value in the control column {quoted(name)}.")
+    return control

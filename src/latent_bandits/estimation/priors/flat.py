@@ -1,8 +1,11 @@
-"""Least squares, and choosing its lags and terms by validation."""
+"""No prior at all, which is least squares, and two ways to choose its lags and terms."""
 
 import functools
+import math
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -11,9 +14,8 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, TERMS, Design
 from latent_bandits.estimation.moments import Moments
-from latent_bandits.estimation.regression import Regression
+from latent_bandits.estimation.priors.protocol import Choices, Estimate
 
-_FOLDS = 4
 # From the plainest to the fullest, since a tie goes to the first.
 _TERM_CHOICES = tuple(
     map(
@@ -31,7 +33,50 @@ _TERM_CHOICES = tuple(
 )
 
 
-def pseudo_inverse(gram: Floats) -> Floats:
+class _Flat:
+    def belief(self, design: Design, moments: Moments) -> Estimate:
+        gain = _pseudo_inverse(moments.gram)
+        return Estimate(gain @ moments.cross, gain)
+
+
+@dataclass(frozen=True)
+class CrossValidated(_Flat):
+    """Least squares on the lags and terms that best predict each quarter of the rounds from the others."""
+
+    folds: ClassVar[int] = 4
+
+    def tuned(
+        self, design: Design, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
+    ) -> tuple[Design, Self]:
+        return _validated(design, folds, choices) if choices.lags or choices.terms else design, self
+
+
+@dataclass(frozen=True)
+class Parsimonious(_Flat):
+    """Least squares on carry-over terms, and on others if they pay twice the penalty of the BIC."""
+
+    folds: ClassVar[int] = 1
+
+    def tuned(
+        self, design: Design, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
+    ) -> tuple[Design, Self]:
+        (moments,) = folds
+        if not choices.terms:
+            return design, self
+
+        def criterion(candidate: Design) -> float:
+            part = moments.keeping(design.places(candidate))
+            error = part.squared_error(self.belief(candidate, part).mean)
+            return part.rows * math.log(error) + 2 * candidate.unknowns * math.log(part.rows + 1)
+
+        plainest, *fuller = (
+            design.narrowed(design.lags, terms) for terms in ({CARRY_OVER}, {CONSTANT, CARRY_OVER}, TERMS)
+        )
+        affordable = [one for one in fuller if 1.5 * one.unknowns <= moments.rows]
+        return min([plainest, *affordable], key=criterion), self
+
+
+def _pseudo_inverse(gram: Floats) -> Floats:
     """Times Xᵀr, this gives the coefficients of least squared error, and of those the shortest."""
     scales, axes = np.linalg.eigh(gram)
     seen = scales > len(scales) * np.finfo(float).eps * scales[-1]
@@ -39,23 +84,16 @@ def pseudo_inverse(gram: Floats) -> Floats:
     return inverse
 
 
-def validate(regression: Regression, design: Design, *, choose_lags: bool, choose_terms: bool) -> Design:
-    """The part of `design` that best predicts each quarter of the training rounds from the other three."""
-    rounds = regression.choosing(design.lags)
-    folds = [regression.moments(design, part) for part in np.array_split(rounds, _FOLDS)]
-    rows = len(rounds) - max(fold.rows for fold in folds)
+def _validated(design: Design, folds: Sequence[Moments], choices: Choices) -> Design:
+    rows = sum(fold.rows for fold in folds) - max(fold.rows for fold in folds)
     # Errors that are only rounding count as a tie.
     floor = 1e-10 * sum(fold.square for fold in folds)
-    lag_choices = range(1, design.lags + 1) if choose_lags else [design.lags]
+    lag_choices = range(1, design.lags + 1) if choices.lags else [design.lags]
     best, least = None, np.inf
-    for terms in _TERM_CHOICES if choose_terms else [design.terms]:
+    for terms in _TERM_CHOICES if choices.terms else [design.terms]:
         candidates = [design.narrowed(lags, terms) for lags in lag_choices]
         candidates = [candidate for candidate in candidates if candidate.unknowns < rows]
-        if (
-            not candidates
-            or not terms <= design.terms
-            or (regression.reward_centre and CONSTANT not in terms)
-        ):
+        if not candidates or not terms <= design.terms or (choices.needs_constant and CONSTANT not in terms):
             continue
         columns = design.places(candidates[-1])
         parts = [fold.keeping(columns) for fold in folds]

@@ -12,7 +12,7 @@ import numpy as np
 from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
-from latent_bandits.estimation.posterior import Posterior, groups_of
+from latent_bandits.estimation.priors.posterior import Posterior, groups_of
 
 POLES = (0.88, -0.88)
 
@@ -43,7 +43,7 @@ class SlowModes:
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class ModalBelief:
     """A posterior on widened moments, seen through the design's own columns."""
 
     modes: SlowModes
@@ -56,6 +56,20 @@ class Belief:
     @property
     def mean(self) -> Floats:
         return self._narrowed(self.posterior.mean)
+
+    @property
+    def gain(self) -> Floats:
+        spread = self._active_shapes
+        return spread @ self.posterior.inverse @ spread.T
+
+    @property
+    def bias(self) -> Floats:
+        pulled = self._active_shapes @ self.posterior.inverse
+        return self.noise_variance * (pulled * self.posterior.precisions) @ pulled.T
+
+    @property
+    def _active_shapes(self) -> Floats:
+        return np.column_stack([np.eye(len(self.modes.shapes)), self.modes.shapes])[:, self.posterior.active]
 
     def draw(self, generator: np.random.Generator) -> Floats:
         return self._narrowed(self.posterior.draw(generator))

@@ -1,11 +1,17 @@
 """Choosing the prior, the groups of terms and the lags by marginal likelihood."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, Design
 from latent_bandits.estimation.moments import Moments
-from latent_bandits.estimation.posterior import Group, Posterior, Prior, groups_of
+from latent_bandits.estimation.priors.posterior import Group, LagVariances, Posterior, groups_of
+from latent_bandits.estimation.priors.protocol import Choices, Estimate
+from latent_bandits.estimation.priors.slow_modes import POLES, ModalBelief, SlowModes
 
 _DECAYS = 1 - np.geomspace(0.97, 1e-3, 120)
 _FIRST_DECAYS = (0.6, 0.9, 0.98)
@@ -29,15 +35,48 @@ _OPTIONAL = (
 _TERM_OF = {Group.DIRECT: ADDITIVE, Group.LINGERING: ADDITIVE, Group.SAME_ROUND: SAME_ROUND}
 
 
-def maximise_evidence(
+_WEAKER_SCALE, _WEAKER_DECAY = 8.0, 0.7
+
+
+@dataclass(frozen=True)
+class Decaying:
+    """Independent lags whose variance decays, with the settings that make the rounds most likely."""
+
+    folds: ClassVar[int] = 1
+    settings: LagVariances | None = None
+
+    def tuned(
+        self, design: Design, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
+    ) -> tuple[Design, Self]:
+        chosen, settings = _maximise_evidence(
+            design, folds[0], choose_lags=choices.lags, choose_terms=choices.terms
+        )
+        return chosen, type(self)(settings)
+
+    def belief(self, design: Design, moments: Moments) -> Estimate:
+        assert self.settings is not None
+        posterior = Posterior(moments, self.settings.variances(design))
+        gain, precisions = np.zeros(moments.gram.shape), np.zeros(len(moments.gram))
+        gain[np.ix_(posterior.active, posterior.active)] = posterior.inverse
+        precisions[posterior.active] = posterior.precisions
+        bias = posterior.noise_variance * (gain * precisions) @ gain
+        # Along a resonance the prior's pulls add up, and the distance to a weaker prior shows by how much.
+        weaker = LagVariances(self.settings.scales * _WEAKER_SCALE, self.settings.decays**_WEAKER_DECAY)
+        modes = SlowModes(design)
+        variances = np.append(weaker.variances(design), np.tile(weaker.scales[modes.groups], len(POLES)))
+        pull = ModalBelief(modes, Posterior(modes.widened(moments), variances)).mean - posterior.mean
+        return Estimate(posterior.mean, gain, bias + np.outer(pull, pull))
+
+
+def _maximise_evidence(
     design: Design, moments: Moments, *, choose_lags: bool, choose_terms: bool
-) -> tuple[Design, Prior]:
+) -> tuple[Design, LagVariances]:
     """The prior under which `moments` are most likely, and the part of `design` that it needs."""
     starts = (_first_prior(design, decay) for decay in _FIRST_DECAYS)
     start = max(starts, key=lambda prior: _posterior(design, moments, prior).log_evidence)
     prior, posterior = _tuned(design, moments, start)
     for groups, needed in _OPTIONAL if choose_terms else ():
-        without = Prior(prior.scales * ~np.isin(range(Group.FLAT), groups), prior.decays)
+        without = LagVariances(prior.scales * ~np.isin(range(Group.FLAT), groups), prior.decays)
         if np.array_equal(without.scales, prior.scales):
             continue
         # The other groups may take up some of what is dropped, so a near miss is tuned again.
@@ -53,21 +92,21 @@ def maximise_evidence(
     return design.narrowed(_needed_lags(design, posterior) if choose_lags else design.lags, terms), prior
 
 
-def _first_prior(design: Design, decay: float) -> Prior:
+def _first_prior(design: Design, decay: float) -> LagVariances:
     """Each group is as large as the noise. From a wider start, a short log passes noise off as effects."""
     decays, groups = np.full(Group.FLAT, decay), groups_of(design)
-    variances = Prior(np.ones(Group.FLAT), decays).variances(design)
+    variances = LagVariances(np.ones(Group.FLAT), decays).variances(design)
     totals = np.bincount(groups, np.where(groups == Group.FLAT, 0, variances), len(Group))[: Group.FLAT]
-    return Prior((totals > 0) / np.maximum(totals, 1), decays)
+    return LagVariances((totals > 0) / np.maximum(totals, 1), decays)
 
 
-def _posterior(design: Design, moments: Moments, prior: Prior) -> Posterior:
+def _posterior(design: Design, moments: Moments, prior: LagVariances) -> Posterior:
     variances = prior.variances(design)
     unseen = (variances < _UNSEEN / np.maximum(moments.gram.diagonal(), 1)) & (design.columns[0] > 1)
     return Posterior(moments, np.where(unseen, 0, variances))
 
 
-def _tuned(design: Design, moments: Moments, prior: Prior) -> tuple[Prior, Posterior]:
+def _tuned(design: Design, moments: Moments, prior: LagVariances) -> tuple[LagVariances, Posterior]:
     posterior = _posterior(design, moments, prior)
     for _ in range(_MOST_ITERATIONS):
         updated = _updated(design, prior, posterior, moments.rows)
@@ -80,7 +119,7 @@ def _tuned(design: Design, moments: Moments, prior: Prior) -> tuple[Prior, Poste
     return prior, posterior
 
 
-def _updated(design: Design, prior: Prior, posterior: Posterior, rows: float) -> Prior:
+def _updated(design: Design, prior: LagVariances, posterior: Posterior, rows: float) -> LagVariances:
     """MacKay's step: fit the prior to the squared estimates, counting each as far as it is determined."""
     groups, later = (
         groups_of(design)[posterior.active],
@@ -105,7 +144,7 @@ def _updated(design: Design, prior: Prior, posterior: Posterior, rows: float) ->
         cost = (count * np.log(fitted) + undone / fitted).sum(axis=0)
         best = np.argmin(cost + 2 * np.log(_DECAYS) * (counts[members] @ lags).sum())
         scales[members], decays[members] = fitted[:, best], _DECAYS[best]
-    return Prior(scales, decays)
+    return LagVariances(scales, decays)
 
 
 def _determined(posterior: Posterior) -> Floats:

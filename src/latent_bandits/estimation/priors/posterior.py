@@ -29,7 +29,7 @@ class Group(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
+class LagVariances:
     """A coefficient of group g at lag k has the variance σ² · scales[g] · decays[g]^(2(k - 1)).
 
     Measuring in the noise variance σ² makes everything the same for rewards in any unit.

@@ -1,0 +1,1 @@
+"""The priors that an `Estimator` can have, each in a file of its own."""

@@ -1,0 +1,119 @@
+"""Drawing the prior itself from its posterior, by Metropolis steps.
+
+With a few dozen rounds, the most likely prior is often far too sure of itself: it finds no noise, or no
+carry-over. Drawing the prior keeps that doubt in the draws of the coefficients.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import ClassVar, Self
+
+import numpy as np
+
+from latent_bandits.base.arrays import Bools, Floats
+from latent_bandits.estimation.design import Design
+from latent_bandits.estimation.moments import Moments
+from latent_bandits.estimation.priors.posterior import Group, LagVariances, Posterior, groups_of
+from latent_bandits.estimation.priors.protocol import Choices
+from latent_bandits.estimation.priors.slow_modes import ModalBelief, SlowModes
+
+# A point of the chain is standard normal before any data. Its entries stand for the log of the
+# signal-to-noise ratio, the logit of the decay, and how far each group and each pole departs from the ratio.
+_CENTRES = np.array([2.5, 0.3, 0, 0, 0, 0, 0, -3, -3])
+_SPREADS = np.array([2.0, 1.0, 0.7, 1.0, 2.0, 2.0, 2.0, 2.5, 2.5])
+_SHARED, _FIRST_POLE = 2, 2 + Group.FLAT
+_PARTS = (slice(_SHARED), slice(_SHARED, _FIRST_POLE), slice(_FIRST_POLE, None))
+_OPTIONAL = (Group.DIRECT, Group.LINGERING, Group.SAME_ROUND)
+# The log odds that an optional group is there. Recoding on/off levers as ±1 creates such terms by itself.
+_ODDS_CENTRED, _ODDS_OTHERWISE = -3.0, 1.0
+_LEAST_STEPS, _STEPS_FROM_SCRATCH = 4, 150
+# Lags are left out once their prior variance is this share of what the rounds could resolve.
+_UNSEEN, _MOST_RESOLVING = 0.03, 1e4
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """One state of a Markov chain that follows the posterior of the prior's settings as the log grows.
+
+    Attributes:
+        centred: Whether the levers' zero is their centre, about which optional groups are unlikely.
+        on: For each group, whether it is there. Carry-over always is.
+        rows: The rounds that the chain has seen.
+    """
+
+    folds: ClassVar[int] = 1
+    centred: bool
+    point: Floats
+    on: Bools
+    rows: float = 0.0
+    # The last step's belief, which would cost another factorisation to make again.
+    _last: tuple[Moments, ModalBelief] | None = field(default=None, repr=False)
+
+    @classmethod
+    def initial(cls, *, centred: bool) -> Self:
+        return cls(centred, np.zeros(len(_CENTRES)), ~np.isin(range(Group.FLAT), _OPTIONAL) | (not centred))
+
+    def tuned(
+        self, design: Design, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
+    ) -> tuple[Design, Self]:
+        """Metropolis steps: the more of the moments is new, the more."""
+        (moments,), space = folds, _space(design)
+        steps = int(_LEAST_STEPS + _STEPS_FROM_SCRATCH * max(1 - self.rows / moments.rows, 0) ** 1.25)
+        widened, state = space.modes.widened(moments), (self.point, self.on)
+        posterior = space.posterior(widened, *state)
+        for _ in range(steps):
+            point, on, log_odds = self._proposal(*state, generator)
+            candidate = space.posterior(widened, point, on)
+            if candidate.log_evidence - posterior.log_evidence + log_odds > -generator.exponential():
+                state, posterior = (point, on), candidate
+        last = moments, ModalBelief(space.modes, posterior)
+        return design, type(self)(self.centred, *state, moments.rows, last)
+
+    def belief(self, design: Design, moments: Moments) -> ModalBelief:
+        if self._last is not None and self._last[0] is moments:
+            return self._last[1]
+        space = _space(design)
+        return ModalBelief(space.modes, space.posterior(space.modes.widened(moments), self.point, self.on))
+
+    def _proposal(
+        self, start: Floats, on: Bools, generator: np.random.Generator
+    ) -> tuple[Floats, Bools, float]:
+        """A neighbour, and the log odds of accepting it before the evidence is counted."""
+        point, on = start.copy(), on.copy()
+        move, pick = generator.random(2)
+        if move < 0.2:
+            group, odds = (
+                _OPTIONAL[int(pick * len(_OPTIONAL))],
+                _ODDS_CENTRED if self.centred else _ODDS_OTHERWISE,
+            )
+            on[group], point[_SHARED + group] = not on[group], generator.standard_normal()
+            return point, on, odds if on[group] else -odds
+        moved = point[_PARTS[0 if move < 0.6 else 1 if move < 0.8 else 2]]
+        moved += (0.7 if pick < 0.5 else 0.18) * generator.standard_normal(len(moved))
+        return point, on, float(start @ start - point @ point) / 2
+
+
+class _Space:
+    """What a point of the chain means for one design."""
+
+    def __init__(self, design: Design) -> None:
+        self._design, self.modes = design, SlowModes(design)
+        members = np.bincount(groups_of(design)[design.columns[0] <= 1], minlength=len(Group))[: Group.FLAT]
+        self._members = np.maximum(members, 1.0)
+        self._members[[Group.OWN, Group.CROSS]] = design.levers**2
+        self._decaying = np.isin(range(Group.FLAT), [Group.OWN, Group.CROSS, Group.LINGERING])
+
+    def posterior(self, moments: Moments, point: Floats, on: Bools) -> Posterior:
+        values = _CENTRES + _SPREADS * point
+        decay = 1 / (1 + np.exp(-values[1]))
+        totals = np.exp(values[0] + values[_SHARED:_FIRST_POLE]) * on / self._members
+        prior = LagVariances(totals * (1 - self._decaying * decay**2), np.full(Group.FLAT, decay))
+        variances = prior.variances(self._design)
+        unseen = variances < _UNSEEN / min(moments.rows, _MOST_RESOLVING)
+        variances[unseen & (self._design.columns[0] > 1)] = 0
+        slow = np.outer(np.exp(values[_FIRST_POLE:]), totals[self.modes.groups])
+        return Posterior(moments, np.append(variances, slow))
+
+
+_space = lru_cache(maxsize=4)(_Space)
