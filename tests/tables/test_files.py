@@ -10,8 +10,9 @@ import pytest
 
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.tables.logbook import Columns
-from latent_bandits.tables.logs import read_log
+from latent_bandits.tables.logs import read_actions, read_log
 from latent_bandits.tables.reading import Dialect, read_table, table, workbook
+from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
 
 HEADER = "date,email,café,sales\n"
 BODY = "2027-01-13,on,1500,10.5\n2027-01-14,off,0,1200.25\n2027-01-15,on,250,-3\n"
@@ -117,6 +118,56 @@ def test_a_named_encoding(saved):
     assert read_table(path, ["цена"], Dialect(encoding="cp1251")).column("цена").numbers().tolist() == [5]
     with pytest.raises(InputError, match="encoding must be"):
         read_table(path, ["цена"], Dialect(encoding="russian"))
+
+
+def test_a_named_encoding_is_no_guess_and_must_fit(saved):
+    path = saved(CLEAN.encode("cp1252"))
+    assert read_table(path, ["café"], Dialect(encoding="cp1252")).notes == []
+    with pytest.raises(InputError, match=r"log.csv, row 1: this is not text in utf-8.*--encoding"):
+        read_table(path, ["café"], Dialect(encoding="utf-8"))
+
+
+WESTERN = ["Größe", "année", "año", "Tromsø", "Åre", "€", "5 €", "“œuvre”", "l’été", "ÉTÉ", "½"]
+WORLDWIDE = [*WESTERN, "цена", "売上", "🚀🔥", "±≤", "★→░"]
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\r\n", "\r\n\x1a"])
+@pytest.mark.parametrize(
+    ("encoding", "mark", "guess"),
+    [
+        ("utf-8", "", None),
+        *((own, "\ufeff", None) for own in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")),
+        ("utf-16-le", "", "UTF-16-LE"),
+        ("utf-16-be", "", "UTF-16-BE"),
+        ("cp1252", "", "Windows-1252"),
+    ],
+)
+def test_a_tiny_file_keeps_its_words_and_only_a_guess_is_noted(saved, encoding, mark, guess, end):
+    note = f"The file is not UTF-8 and was read as {guess}. If names look wrong, use --encoding."
+    for word in WESTERN if encoding == "cp1252" else WORLDWIDE:
+        found = read_table(saved(f"{mark}sales,arm\n1,{word}{end}".encode(encoding)), ["arm"])
+        assert found.column("arm").labels()[1] == [word]
+        assert found.notes == ([note] if guess else [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_accent_deep_in_a_large_file(saved, encoding):
+    rows = "1,tea\n" * 100_000
+    found = read_table(saved(f"sales,arm\n{rows}1,café\n{rows}".encode(encoding)), ["arm"])
+    assert found.column("arm").labels()[1] == ["café", "tea"]
+
+
+def test_errors_mention_a_guessed_encoding(saved):
+    guessed = r"log.csv \(read as Windows-1252; if names look wrong, use --encoding\)"
+    path = saved("city,цена\nОмск,5\n".encode("cp1251"))
+    with pytest.raises(InputError, match=f"{guessed} has no column 'цена'. Its columns are 'city', 'öåíà'"):
+        read_table(path, ["цена"])
+    with pytest.raises(InputError, match=f"{guessed}, row 2, column 'city': 'Îìñê' is not a number"):
+        read_table(path, ["city"]).column("city").numbers()
+    arms = Vocabulary(columns=(ActionColumn(name="city", kind="arm", labels=("Омск", "Уфа")),))
+    with pytest.raises(InputError, match=f"{guessed}, row 2, column 'city': 'Îìñê' must be one of"):
+        read_actions(path, arms)
+    assert read_actions(path, arms, Dialect(encoding="cp1251")).tolist() == [[1, 0]]
 
 
 def test_a_single_column_keeps_its_decimal_commas(saved):

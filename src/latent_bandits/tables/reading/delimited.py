@@ -1,5 +1,6 @@
 """Tables in text: CSV, TSV and columns set apart by spaces."""
 
+import codecs
 import csv
 import io
 import re
@@ -9,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,13 +18,17 @@ import pyarrow.csv
 
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.formatting import rows_named
+from latent_bandits.base.formatting import quoted, rows_named
 from latent_bandits.tables.reading.cells import Values
-from latent_bandits.tables.reading.encodings import as_utf8
 from latent_bandits.tables.reading.grid import Grid
 from latent_bandits.tables.reading.header import HEADER_ROWS, Request
 from latent_bandits.tables.sizes import check_shape
 
+# A few names are too little to tell one code page from another, so there is only one among these.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "utf-16-le", "utf-16-be", "cp1252")
+# Those that neither a byte-order mark nor the rules of UTF-8 vouch for, as messages call them.
+_GUESSES = {"cp1252": "Windows-1252", "utf-16-le": "UTF-16-LE", "utf-16-be": "UTF-16-BE"}
+_DOS_END = b"\x1a"
 # The first is taken for a single column, which keeps its decimal commas whole.
 _DELIMITERS = ";,\t| "
 _DECLARED = re.compile(rb'"?sep=([^\w\n"])"?[^\w\n]*\n', re.IGNORECASE)
@@ -44,7 +50,11 @@ class _Layout:
 
 def read_delimited(raw: bytes, request: Request, encoding: str | None, origin: str) -> Grid:
     notes: list[str] = []
-    raw = as_utf8(raw, encoding, origin, notes)
+    raw, guess = _as_utf8(raw, encoding, origin)
+    if guess:
+        notes.append(f"The file is not UTF-8 and was read as {guess}. If names look wrong, use --encoding.")
+        # Every error about the table starts with its origin, wherever it is raised.
+        origin = f"{origin} (read as {guess}; if names look wrong, use --encoding)"
     layout = _layout(raw, request, origin)
     lines = raw.count(b"\n") + (not raw.endswith(b"\n")) - layout.top
     check_shape(origin, lines, len(layout.names), len(request.wanted))
@@ -57,7 +67,41 @@ def read_delimited(raw: bytes, request: Request, encoding: str | None, origin: s
         if not all(pc.utf8_trim_whitespace(chunk).equals(chunk) for chunk in column.chunks):
             column = pc.utf8_trim_whitespace(column)
         columns[place] = pc.replace_substring_regex(column, f"(?s){_GUARD}", r"\1\2") if guarded else column
-    return Grid([layout.names[place] for place in places], columns, rows, notes, layout.delimiter == ",")
+    names = [layout.names[place] for place in places]
+    return Grid(origin, names, columns, rows, notes, layout.delimiter == ",")
+
+
+def _as_utf8(raw: bytes, named: str | None, origin: str) -> tuple[bytes, str | None]:
+    """The text with "\\n" for every line end and no byte-order marks, and its encoding if that is a guess."""
+    encoding = (
+        named
+        or chardet.detect(
+            raw.replace(_DOS_END, b" "),  # in a tiny file it would pass for binary data
+            max_bytes=len(raw) + 1,  # the only accent may be in the last row
+            include_encodings=_ENCODINGS,
+            compat_names=False,
+        )["encoding"]
+    )
+    no_table = InputError(f"{origin} is not a table that can be read. Save it as CSV, TSV, xlsx or Parquet.")
+    if encoding is None:
+        raise no_table
+    try:
+        raw = raw.decode(encoding).encode()
+    except LookupError:
+        raise InputError(
+            f"encoding must be a name such as utf-8 or cp1250, but is {quoted(encoding)}."
+        ) from None
+    except UnicodeError as error:
+        row = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{origin}, row {row}: this is not text in {encoding}. "
+            "Name its encoding with --encoding (in Python, encoding=), or save it as UTF-8."
+        ) from None
+    if b"\0" in raw:
+        raise no_table
+    raw = raw.replace(codecs.BOM_UTF8, b"").removesuffix(_DOS_END)
+    raw = raw.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return raw, None if named else _GUESSES.get(encoding)
 
 
 def _records(raw: bytes, delimiter: str, top: int = 0) -> Iterator[tuple[int, list[str]]]:

@@ -22,12 +22,14 @@ class Grid:
     """What every kind of file is read into.
 
     Attributes:
+        origin: What messages call the table. It names the encoding if that is a guess.
         names: The names of `columns`, which are the wanted ones and the first.
         rows: Each row's number in the user's editor.
         comma_separated: Such a file seldom has decimal commas.
         typed: In a data frame or a Parquet file an empty row is a round, and not a matter of layout.
     """
 
+    origin: str
     names: list[str]
     columns: list[Values]
     rows: Ints

@@ -32,8 +32,8 @@ class Table:
         notes: Remarks on what was skipped or assumed.
     """
 
-    def __init__(self, grid: Grid, origin: str, dialect: Dialect) -> None:
-        self.origin, self.rows, self.notes = origin, grid.rows, grid.notes
+    def __init__(self, grid: Grid, dialect: Dialect) -> None:
+        self.origin, self.rows, self.notes = grid.origin, grid.rows, grid.notes
         self._grid, self._dialect = grid, dialect
         self._shown_decimals = shown_decimals(grid.columns)
 
@@ -65,15 +65,13 @@ def read_table(
     """The `wanted` columns, and those of the `optional` ones that are there."""
     request, dialect = Request(wanted, optional), dialect.checked()
     if isinstance(source, pd.DataFrame):
-        origin = "The data frame"
-        grid = read_frame(source, request, origin)
+        grid = read_frame(source, request, "The data frame")
     elif isinstance(source, str | os.PathLike):
-        origin = os.fspath(source)
-        grid = _read_file(origin, request, dialect)
+        grid = _read_file(os.fspath(source), request, dialect)
     else:
         raise InputError(f"A table must be a path or a pandas data frame, but is a {type(source).__name__}.")
     grid.tidy()
-    return Table(grid, origin, dialect)
+    return Table(grid, dialect)
 
 
 def _read_file(path: str, request: Request, dialect: Dialect) -> Grid:

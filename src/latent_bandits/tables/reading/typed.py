@@ -29,7 +29,11 @@ def read_frame(frame: pd.DataFrame, request: Request, origin: str) -> Grid:
         for place in places
     ]
     return Grid(
-        [names[place] for place in places], list(map(as_values, columns)), np.arange(len(frame)), typed=True
+        origin,
+        [names[place] for place in places],
+        list(map(as_values, columns)),
+        np.arange(len(frame)),
+        typed=True,
     )
 
 
@@ -51,4 +55,4 @@ def read_parquet(file: BinaryIO, request: Request, origin: str) -> Grid:
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{origin} is a damaged Parquet file: {error}") from None
     names = [name.strip() for name in table.column_names]
-    return Grid(names, list(map(as_values, table.columns)), np.arange(len(table)), typed=True)
+    return Grid(origin, names, list(map(as_values, table.columns)), np.arange(len(table)), typed=True)

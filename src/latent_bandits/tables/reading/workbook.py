@@ -37,7 +37,7 @@ def read_workbook(raw: bytes, request: Request, sheet: str | None, origin: str) 
     places = request.places(top[header], origin)
     rows = [[row[place] for place in places] for row in islice(chosen.iter_rows(), header + 1, None)]
     columns = [as_values([row[place] for row in rows]) for place in range(len(places))]
-    return Grid([top[header][place] for place in places], columns, header + 2 + np.arange(len(rows)))
+    return Grid(origin, [top[header][place] for place in places], columns, header + 2 + np.arange(len(rows)))
 
 
 def _check_archive(raw: bytes, origin: str) -> None:
