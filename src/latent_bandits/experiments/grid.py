@@ -4,12 +4,13 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from latent_bandits.base.checks import as_count
 from latent_bandits.base.errors import InputError, LimitError
+from latent_bandits.formats.experiment import Cell
 from latent_bandits.model.action_sets import ActionSet, as_action_set
 from latent_bandits.model.system import System
 from latent_bandits.planning.planners import as_planner
@@ -24,15 +25,6 @@ PolicyChoice = Policy | str | Callable[[System], Policy]
 Systems = Mapping[str, System] | Iterable[System] | System
 Policies = Mapping[str, PolicyChoice] | Iterable[Policy | str] | Policy | str
 Measure = Callable[[Run], Mapping[str, float]]
-
-
-class Cell(NamedTuple):
-    """The place of one run in the grid."""
-
-    system: str
-    policy: str
-    horizon: int
-    seed: int
 
 
 @dataclass(frozen=True)

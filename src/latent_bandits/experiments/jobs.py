@@ -12,7 +12,8 @@ from latent_bandits.base import progress
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.experiments.grid import Measure
 from latent_bandits.experiments.pickling import PickledCall
-from latent_bandits.experiments.records import BenchmarkDocument, Failure, RunDocument
+from latent_bandits.experiments.records import benchmark_document, plan_of, run_document
+from latent_bandits.formats.experiment import BenchmarkDocument, Failure, RunDocument
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.system import System
 from latent_bandits.planning.problem import Planner
@@ -24,17 +25,17 @@ Outcome = TypeVar("Outcome")
 
 
 def plan_benchmark(planner: Planner, system: System, horizon: int, allowed: ActionSet) -> BenchmarkDocument:
-    return BenchmarkDocument.of(benchmark_plan(copy.deepcopy(planner), system, horizon, allowed))
+    return benchmark_document(benchmark_plan(copy.deepcopy(planner), system, horizon, allowed))
 
 
 def play_run(
     system: System, policy: Policy, seed: int, benchmark: BenchmarkDocument, measure: Measure | None
 ) -> RunDocument:
-    best = benchmark.to_plan()
+    best = plan_of(benchmark)
     # A policy that changes itself must not carry that into the next run of the same process.
     own = copy.deepcopy(policy)
     run = simulate(system, own, best.horizon, seed=seed, action_set=best.action_set, benchmark=best)
-    return RunDocument.of(run, {} if measure is None else measure(run))
+    return run_document(run, {} if measure is None else measure(run))
 
 
 class Job(Generic[Outcome]):

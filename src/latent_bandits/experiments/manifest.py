@@ -1,4 +1,4 @@
-"""Naming each job of a grid by everything that its result depends on."""
+"""Naming each job of a grid by its settings."""
 
 import platform
 from functools import cache
@@ -6,7 +6,8 @@ from importlib.metadata import version
 
 from latent_bandits.experiments.fingerprints import fingerprint
 from latent_bandits.experiments.grid import Grid
-from latent_bandits.experiments.records import Manifest, Settings
+from latent_bandits.experiments.released_names import RELEASE
+from latent_bandits.formats.experiment import Manifest, Settings
 from latent_bandits.model.action_sets import action_set_document
 from latent_bandits.model.system import to_document
 
@@ -21,7 +22,9 @@ def package_versions() -> dict[str, str]:
 
 def manifest_of(grid: Grid) -> Manifest:
     """Labels are no part of a key, so what is only renamed is not run again."""
-    shared, measure = fingerprint(package_versions(), grid.benchmark), fingerprint(grid.measure)
+    # Our own version is among a result's dependencies instead, so that a later release finds the runs.
+    versions = package_versions() | {"latent-bandits": RELEASE}
+    shared, measure = fingerprint(versions, grid.benchmark), fingerprint(grid.measure)
     benchmarks: dict[tuple[str, int], str] = {}
     policies = {}
     for name, system in grid.systems.items():

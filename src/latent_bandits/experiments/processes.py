@@ -11,7 +11,7 @@ from typing import Any
 import loky
 
 from latent_bandits.experiments.jobs import Job, Outcome, failure_of
-from latent_bandits.experiments.records import Failure
+from latent_bandits.formats.experiment import Failure
 
 _ENVIRONMENT = {
     **dict.fromkeys(

@@ -10,10 +10,10 @@ from latent_bandits.base.checks import as_choice
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike
 from latent_bandits.base.formatting import count
-from latent_bandits.experiments.grid import Cell
-from latent_bandits.experiments.records import OUTCOMES, Failure, Manifest, curve_rounds
+from latent_bandits.experiments.records import OUTCOMES, curve_rounds, plan_of
 from latent_bandits.experiments.statistics import fitted_slopes, mean_over_seeds, paired_differences
 from latent_bandits.experiments.store import MANIFEST, Store
+from latent_bandits.formats.experiment import Cell, Failure, Manifest
 from latent_bandits.planning.result import Plan
 
 _NOT_RUN = Failure(error="Not run yet.")
@@ -26,19 +26,23 @@ class Results:
         settings: The systems, action sets, policies, horizons, seeds and benchmark planner, as plain data.
         versions: The packages, the Python and the platform that made it.
         benchmarks: The plan that regret is measured against, by (system, horizon).
-        reused: How many of the runs were found in the folder, and not run again.
+        reused: How many of the runs were found in the folder, and kept.
     """
 
     def __init__(self, manifest: Manifest, store: Store, reused: int | None = None) -> None:
         self.settings: dict[str, Any] = manifest.settings.model_dump(exclude_none=True)
         self.versions = dict(manifest.versions)
         self.benchmarks: dict[tuple[str, int], Plan] = {
-            (system, horizon): stored.to_plan()
+            (system, horizon): plan_of(stored)
             for system, horizon, key in manifest.benchmarks
             if (stored := store.benchmarks.get(key))
         }
         self._policies = list(dict.fromkeys(cell.policy for cell, _ in manifest.runs))
-        self._runs = {cell: run for cell, key in manifest.runs if (run := store.runs.get(key))}
+        self._runs = {
+            cell: run
+            for cell, key in manifest.runs
+            if key not in manifest.failures and (run := store.runs.get(key))
+        }
         self._failures = {
             cell: manifest.failures.get(key, _NOT_RUN)
             for cell, key in manifest.runs
@@ -48,13 +52,37 @@ class Results:
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
-        """The experiment that last ran in `folder`, as far as it has got."""
+        """Read the experiment that last ran in a folder, as far as it has got.
+
+        It runs nothing, and does not check whether code or data have changed since.
+
+        Args:
+            folder: What `experiment` was given as `out`.
+
+        Returns:
+            The finished runs. Those that are missing or damaged are listed in `failures`.
+
+        Raises:
+            InputError: If the folder has no valid `experiment.json`, was written by a later release, or has
+                a benchmark whose actions are damaged.
+
+        Examples:
+            >>> import tempfile
+            >>> import latent_bandits as lb
+            >>> grid = {"policies": "random", "horizons": 50, "seeds": 2, "workers": 1}
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     _ = lb.experiment(systems=lb.System.paper(), out=folder, **grid)
+            ...     lb.Results.load(folder)
+            Results(systems=1, policies=1, horizons=1, seeds=2, runs=2)
+        """
         return cls(Manifest.read(Path(folder, MANIFEST)), Store(Path(folder)))
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per finished run: system, policy, horizon, seed, regret, expected_total, benchmark, slack.
+        """List the finished runs.
 
-        The columns of `measure` follow.
+        Returns:
+            A row per run: `system`, `policy`, `horizon`, `seed`, `regret`, `expected_total`, `benchmark` and
+            `slack`. The columns of `measure` follow.
         """
         runs = self._runs.values()
         outcomes = pd.DataFrame(
@@ -64,7 +92,12 @@ class Results:
         return pd.concat([_places(list(self._runs)), outcomes, measures], axis=1)
 
     def curves(self) -> pd.DataFrame:
-        """Each run's `regret` after `round` rounds, at every whole percent of its horizon."""
+        """List each run's regret at every whole percent of its horizon.
+
+        Returns:
+            A row per run and point: `system`, `policy`, `horizon`, `seed`, `round`, and the `regret` after
+            that many rounds.
+        """
         rounds = {horizon: curve_rounds(horizon) for horizon in self.settings["horizons"]}
         places = _places(list(self._runs))
         table = places.loc[places.index.repeat([len(run.curve) for run in self._runs.values()])]
@@ -74,33 +107,76 @@ class Results:
         )
 
     def summary(self) -> pd.DataFrame:
-        """The mean `regret` of each system, policy and horizon."""
+        """Average regret over the seeds.
+
+        Returns:
+            A row per `system`, `policy` and `horizon`: the number of `seeds`, the mean `regret`, `low` and
+            `high`. The interval is NaN for a single seed.
+
+        Examples:
+            >>> import latent_bandits as lb
+            >>> grid = {"policies": ["random", "oracle"], "horizons": 50, "seeds": 2, "workers": 1}
+            >>> results = lb.experiment(systems=lb.System.paper(), **grid)
+            >>> results.summary()[["policy", "horizon", "seeds"]]
+               policy  horizon  seeds
+            0  random       50      2
+            1  oracle       50      2
+        """
         return mean_over_seeds(self.to_frame(), ["system", "policy", "horizon"], "regret")
 
     def differences(self, baseline: str | None = None) -> pd.DataFrame:
-        """Each policy's regret less that of `baseline` on the same seed. The default is the first policy.
+        """Compare each policy's regret with that of a baseline on the same seeds.
 
-        A negative `difference` favours the policy. Only seeds that both finished count.
+        Args:
+            baseline: The label of the policy whose regret is subtracted. The default is the first policy.
+
+        Returns:
+            A row per `system`, `policy`, `baseline` and `horizon`: the number of `seeds` that both finished,
+            the mean `difference`, `low` and `high`. A negative difference favours the policy.
+
+        Raises:
+            InputError: If no policy has the label `baseline`.
+
+        Examples:
+            >>> import latent_bandits as lb
+            >>> grid = {"policies": ["random", "oracle"], "horizons": 50, "seeds": 2, "workers": 1}
+            >>> results = lb.experiment(systems=lb.System.paper(), **grid)
+            >>> row = results.differences("random").iloc[0]
+            >>> row.policy, bool(row.difference < 0)
+            ('oracle', True)
         """
         label = self._policies[0] if baseline is None else as_choice("baseline", baseline, self._policies)
         return paired_differences(self.to_frame(), label)
 
     def slopes(self) -> pd.DataFrame:
-        """The `slope` of mean regret against the horizon on logarithmic axes, for each system and policy.
+        """Fit the slope of mean regret against the horizon, on logarithmic axes.
 
-        It takes two horizons, counts the seeds that finished all, and is NaN unless each mean is positive.
+        Returns:
+            A row per `system` and `policy` with two horizons or more: the number of `seeds` that finished
+            all of them, the `slope`, `low` and `high`. The slope is NaN unless each mean is positive.
         """
         return fitted_slopes(self.to_frame())
 
     def failures(self) -> pd.DataFrame:
-        """A row for each run that has no result, with its `error` and `traceback`."""
+        """List the runs that failed or have not been run yet.
+
+        Returns:
+            A row per run: `system`, `policy`, `horizon`, `seed`, `error` and `traceback`.
+        """
         return _places(list(self._failures)).assign(
             error=[failure.error for failure in self._failures.values()],
             traceback=[failure.traceback for failure in self._failures.values()],
         )
 
     def require_complete(self) -> Self:
-        """These results, or an error if any run has none."""
+        """Check that every run has a result.
+
+        Returns:
+            These results, so that calls can be chained.
+
+        Raises:
+            InputError: If any run has none. The message gives the first one's error.
+        """
         if self._failures:
             cell, failure = next(iter(self._failures.items()))
             raise InputError(

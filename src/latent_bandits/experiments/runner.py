@@ -1,7 +1,7 @@
 """Running what a grid still lacks."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
@@ -10,14 +10,16 @@ from latent_bandits.base import progress
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike
 from latent_bandits.base.formatting import printable
+from latent_bandits.experiments.dependencies import Stored, Trackers
 from latent_bandits.experiments.grid import Grid, Measure, Policies, Systems
 from latent_bandits.experiments.jobs import Job, plan_benchmark, play_run
 from latent_bandits.experiments.manifest import manifest_of
-from latent_bandits.experiments.records import Failure, Manifest
 from latent_bandits.experiments.results import Results
+from latent_bandits.experiments.resuming import adopt_untracked, set_aside_outdated
 from latent_bandits.experiments.spec import read_spec
-from latent_bandits.experiments.store import MANIFEST, Shelf, Store, Stored
+from latent_bandits.experiments.store import MANIFEST, Shelf, Store
 from latent_bandits.experiments.workers import Workers, open_workers
+from latent_bandits.formats.experiment import BenchmarkDocument, Cell, Failure, Manifest, RunDocument
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.planning.problem import Planner
 from latent_bandits.tables.write import write_table
@@ -45,23 +47,36 @@ def experiment(
     A run that fails is logged and listed in `Results.failures`, and the others go on. The numbers do not
     depend on where the runs go.
 
-    >>> import latent_bandits as lb
-    >>> experiment(systems=lb.System.paper(), policies=["random", "oracle"], horizons=100, seeds=3, workers=1)
-    Results(systems=1, policies=2, horizons=1, seeds=3, runs=6)
-
     Args:
         spec: A TOML file that gives the next six arguments. Any that is also passed replaces the file's.
-        systems: A dict by label, or a list, whose labels are the systems' names.
+        systems: A dict by label, or a list, whose labels are the systems' names, or one system.
         policies: Likewise. Each is a policy, the name of one of ours, or a function of the system giving one.
         horizons: The lengths of the runs. Slopes take two or more.
         seeds: The seeds for `simulate`, or a number n for 0 to n - 1.
         action_set: What the policies and the benchmark choose from. The default is the ±1 cube.
         benchmark: The planner of the plan that regret is measured against. The default is "auto".
         measure: A function from a `Run` to a dict of numbers, which become further columns.
-        out: A folder that gets each run as it ends, and then the tables. Runs found there are not repeated.
+        out: A folder that gets each run as it ends, and then the tables. Runs found there are not repeated
+            unless their code, or a file that they read, has changed.
         workers: The number of local processes. The default is one per core, and 1 runs in this process.
         executor: Any `concurrent.futures.Executor`, in place of those. It is left running.
         scheduler: The address of a Dask scheduler, in place of those.
+
+    Returns:
+        The runs of the whole grid, whether they were made now or found in `out`.
+
+    Raises:
+        InputError: If an argument or the spec is not valid, more than one of `workers`, `executor` and
+            `scheduler` is given, or the scheduler cannot be reached. Also if `out` cannot be written, holds
+            tables that are not an experiment's, or was written by a later release.
+        LimitError: If the grid has more than a million runs.
+        ImportError: If `scheduler` is given without the `dask` extra.
+
+    Examples:
+        >>> import latent_bandits as lb
+        >>> system = lb.System.paper()
+        >>> experiment(systems=system, policies=["random", "oracle"], horizons=100, seeds=3, workers=1)
+        Results(systems=1, policies=2, horizons=1, seeds=3, runs=6)
     """
     if spec is not None:
         written = read_spec(spec)
@@ -74,12 +89,18 @@ def experiment(
     grid = Grid.of(systems, policies, horizons, seeds, action_set, benchmark, measure)
     folder = None if out is None else Path(out)
     manifest, store = manifest_of(grid), Store(folder)
-    reused = sum(store.runs.get(key) is not None for _, key in manifest.runs)
+    trackers = None if folder is None else Trackers(grid)
 
     with open_workers(workers, executor, scheduler) as pool:
         if folder is not None:
             _begin(folder, manifest)
-        failures = _run_missing(grid, manifest, store, pool)
+        if trackers is not None:
+            set_aside_outdated(manifest, store, trackers)
+        work = _Work(grid, manifest, store, pool, trackers)
+        unplanned = work.plan_benchmarks()
+        changed = adopt_untracked(manifest, store, work.replay)
+        reused = sum(work.is_done(store.runs, key) and key not in changed for _, key in manifest.runs)
+        failures = work.run_missing(unplanned)
     manifest = manifest.model_copy(update={"failures": failures})
     results = Results(manifest, store, reused)
     if folder is not None:
@@ -111,27 +132,62 @@ def _begin(folder: Path, manifest: Manifest) -> None:
         (folder / name).unlink(missing_ok=True)
 
 
-def _run_missing(grid: Grid, manifest: Manifest, store: Store, pool: Workers) -> dict[str, Failure]:
-    """The failures, by the key of the run."""
-    plans = {
-        key: Job(partial(plan_benchmark, grid.benchmark, grid.systems[name], horizon, grid.action_sets[name]))
-        for name, horizon, key in manifest.benchmarks
-        if store.benchmarks.get(key) is None
-    }
-    unplanned = _complete("Planning benchmarks", plans, store.benchmarks, pool)
-    benchmark_keys = {(name, horizon): key for name, horizon, key in manifest.benchmarks}
-    runs, failures = {}, {}
-    for cell, key in manifest.runs:
-        if store.runs.get(key) is not None:
-            continue
-        benchmark_key = benchmark_keys[cell.system, cell.horizon]
-        if (best := store.benchmarks.get(benchmark_key)) is None:
-            cause = unplanned[benchmark_key]
-            failures[key] = Failure(error=f"Its benchmark failed. {cause.error}", traceback=cause.traceback)
-        else:
-            system, policy = grid.systems[cell.system], grid.policies[cell.system][cell.policy]
-            runs[key] = Job(partial(play_run, system, policy, cell.seed, best, grid.measure))
-    return failures | _complete("Running the experiment", runs, store.runs, pool)
+class _Work:
+    """Sends a grid's jobs to the workers. Without a folder there are no trackers, as nothing is kept."""
+
+    def __init__(
+        self, grid: Grid, manifest: Manifest, store: Store, pool: Workers, trackers: Trackers | None
+    ) -> None:
+        self._grid, self._manifest, self._store = grid, manifest, store
+        self._pool, self._trackers = pool, trackers
+        self._benchmark_keys = {(name, horizon): key for name, horizon, key in manifest.benchmarks}
+
+    def is_done(self, shelf: Shelf[Stored], key: str) -> bool:
+        """A result of format version 1 does not count until it has been checked."""
+        stored = shelf.get(key)
+        return stored is not None and (self._trackers is None or stored.dependencies is not None)
+
+    def plan_benchmarks(self) -> dict[str, Failure]:
+        """The failures, by the key of the benchmark."""
+        jobs = {
+            key: self._planning_job(name, horizon)
+            for name, horizon, key in self._manifest.benchmarks
+            if not self.is_done(self._store.benchmarks, key)
+        }
+        return _complete("Planning benchmarks", jobs, self._store.benchmarks, self._pool)
+
+    def replay(self, cells: Mapping[str, Cell]) -> Iterator[tuple[str, RunDocument | Failure]]:
+        with progress.task("Checking stored runs", len(cells)) as advance:
+            for outcome in self._pool.run({key: self._run_job(cell) for key, cell in cells.items()}):
+                yield outcome
+                advance(1)
+
+    def run_missing(self, unplanned: Mapping[str, Failure]) -> dict[str, Failure]:
+        """The failures, by the key of the run."""
+        jobs, failures = {}, {}
+        for cell, key in self._manifest.runs:
+            if self.is_done(self._store.runs, key):
+                continue
+            if cause := unplanned.get(self._benchmark_keys[cell.system, cell.horizon]):
+                error = f"Its benchmark failed. {cause.error}"
+                failures[key] = Failure(error=error, traceback=cause.traceback)
+            else:
+                jobs[key] = self._run_job(cell)
+        return failures | _complete("Running the experiment", jobs, self._store.runs, self._pool)
+
+    def _planning_job(self, name: str, horizon: int) -> Job[BenchmarkDocument]:
+        grid = self._grid
+        call = partial(plan_benchmark, grid.benchmark, grid.systems[name], horizon, grid.action_sets[name])
+        return Job(call if self._trackers is None else partial(self._trackers.benchmark.track, call))
+
+    def _run_job(self, cell: Cell) -> Job[RunDocument]:
+        grid, best = self._grid, self._store.benchmarks.get(self._benchmark_keys[cell.system, cell.horizon])
+        assert best is not None
+        system, policy = grid.systems[cell.system], grid.policies[cell.system][cell.policy]
+        call = partial(play_run, system, policy, cell.seed, best, grid.measure)
+        if self._trackers is None:
+            return Job(call)
+        return Job(partial(self._trackers.policies[cell.system, cell.policy].track, call, best))
 
 
 def _complete(

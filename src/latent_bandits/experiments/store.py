@@ -2,15 +2,13 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic
 
-from latent_bandits.base.documents import Document
 from latent_bandits.base.errors import InputError
-from latent_bandits.experiments.records import BenchmarkDocument, RunDocument
+from latent_bandits.experiments.dependencies import Stored
+from latent_bandits.formats.experiment import BenchmarkDocument, RunDocument
 
 MANIFEST = "experiment.json"
-
-Stored = TypeVar("Stored", bound=Document)
 
 
 class Shelf(Generic[Stored]):
@@ -31,6 +29,18 @@ class Shelf(Generic[Stored]):
         if self._folder is not None:
             document.write(self._folder / f"{key}.json")
         self._held[key] = document
+
+    def set_aside(self, key: str) -> None:
+        """Stop counting a document. Its file is kept, since the run that replaces it may fail."""
+        self._held.pop(key, None)
+        if self._folder is not None:
+            path = self._folder / f"{key}.json"
+            try:
+                path.replace(path.with_suffix(".outdated"))
+            except FileNotFoundError:  # another process was first
+                pass
+            except OSError as error:
+                raise InputError(f"Cannot rename {path}: {error.strerror}.") from error
 
 
 class Store:

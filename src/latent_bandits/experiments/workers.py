@@ -12,7 +12,7 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.extras import needing_extra
 from latent_bandits.experiments.jobs import Job, Outcome, failure_of
 from latent_bandits.experiments.processes import Processes
-from latent_bandits.experiments.records import Failure
+from latent_bandits.formats.experiment import Failure
 
 
 class Workers(Protocol):
