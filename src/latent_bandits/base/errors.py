@@ -2,8 +2,11 @@
 
 
 class InputError(ValueError):
-    """Bad input. The message gives the rule, the offending value and the remedy."""
+    """Bad input. The message gives the rule, the offending value and the remedy.
+
+    It is a `ValueError`. The commands print its message and exit with status 2.
+    """
 
 
 class LimitError(InputError):
-    """Valid input that is past a stated size limit."""
+    """Valid input that is past a stated size limit. Catching `InputError` catches it too."""

@@ -19,7 +19,15 @@ def from_state_space(model: control.StateSpace, **terms: Any) -> System:
     array([2., 1.])
 
     Args:
+        model: A state-space model in discrete time, whose step is one round.
         terms: Further keyword arguments of `System`, such as the noises.
+
+    Returns:
+        The system that earns uᵀy in each round.
+
+    Raises:
+        InputError: `model` is not a discrete `StateSpace` with an output for each input, it is not stable, or
+            a term is not valid.
     """
     if not isinstance(model, control.StateSpace):
         raise InputError(
@@ -38,5 +46,12 @@ def to_state_space(system: System, dt: float | bool = True) -> control.StateSpac
     """The discrete model with the system's A, B and C, and its same-round term as D.
 
     The noises and the constant and additive terms have no place in it.
+
+    Args:
+        system: The system to convert.
+        dt: The length of a round. True is discrete time with no stated length.
+
+    Returns:
+        A model with p inputs, p outputs and n states.
     """
     return control.ss(system.A, system.B, system.C, system.same_round, dt=dt)

@@ -25,6 +25,16 @@ def to_bqm(problem: Problem) -> dimod.BinaryQuadraticModel:
     """The model on spins whose energy is the negative of the problem's objective.
 
     Variable t · p + i is lever i in round t, and is +1 at that lever's higher level.
+
+    Args:
+        problem: What to maximise, as `Problem.of` gives it.
+
+    Returns:
+        A model with horizon × p variables.
+
+    Raises:
+        InputError: The action set is not every combination of at most two levels per lever.
+        LimitError: The QUBO matrix would have more than 5·10⁷ entries.
     """
     form, count = SpinForm(problem), problem.horizon * problem.levers
     pairs = sparse.triu(form.matrix[:count, :count], k=1).tocoo()
@@ -35,7 +45,15 @@ def to_bqm(problem: Problem) -> dimod.BinaryQuadraticModel:
 
 
 def to_actions(problem: Problem, sample: Mapping[int, float]) -> Floats:
-    """The actions, of shape (horizon, p), that a sample of `to_bqm(problem)` stands for."""
+    """The actions that a sample of `to_bqm(problem)` stands for.
+
+    Args:
+        problem: The problem that the model was made from.
+        sample: The value of every variable. One above 0 is the lever's higher level.
+
+    Returns:
+        Shape (horizon, p).
+    """
     spins = np.array([sample[variable] for variable in range(problem.horizon * problem.levers)])
     low, high = problem.action_set.bounds
     return np.asarray(
@@ -52,7 +70,11 @@ class SamplerPlanner:
     4.0
 
     Args:
+        sampler: An object with dimod's `sample` method.
         options: Keyword arguments for the sampler's `sample`, such as {"num_reads": 10}.
+
+    Raises:
+        InputError: `sampler` is a class, or has no `sample` method.
     """
 
     sampler: Any
@@ -64,9 +86,24 @@ class SamplerPlanner:
 
     @property
     def name(self) -> str:
+        """The name of the sampler's class, which a plan shows as its planner."""
         return type(self.sampler).__name__
 
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Floats:
+        """Sample `to_bqm(problem)`, and keep the sample of least energy.
+
+        Args:
+            problem: What to maximise.
+            seed: Fixes the sampler's seed, if it takes one and `options` gives none.
+            time_limit: Unused. Give the sampler's own limit in `options`.
+
+        Returns:
+            The actions, of shape (horizon, p).
+
+        Raises:
+            InputError: The action set is not every combination of at most two levels per lever.
+            LimitError: The QUBO matrix would have more than 5·10⁷ entries.
+        """
         if problem.horizon == 0:
             return np.zeros((0, problem.levers))
         options = dict(self.options)

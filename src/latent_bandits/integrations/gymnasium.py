@@ -38,6 +38,10 @@ class LatentBanditEnv(gymnasium.Env[Floats, Any]):
         system: The default is the paper's.
         action_set: The default is the ±1 cube.
         horizon: The rounds after which an episode is truncated.
+
+    Raises:
+        InputError: `system` is not a `System`, `action_set` does not suit its levers, or `horizon` is not a
+            whole number of at least 1.
     """
 
     def __init__(
@@ -62,11 +66,32 @@ class LatentBanditEnv(gymnasium.Env[Floats, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
+        """Start an episode from the zero state.
+
+        Args:
+            seed: Fixes the noise. With None, the generator goes on from where it is.
+            options: Unused.
+
+        Returns:
+            An observation of p + 1 zeros, and an empty dict.
+        """
         super().reset(seed=seed)
         self._state, self._round = np.zeros(self.system.order), 0
         return np.zeros(self.system.levers + 1), {}
 
     def step(self, action: ArrayLike) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        """Play one round.
+
+        Args:
+            action: A member of `action_space`.
+
+        Returns:
+            The observation, the reward, False (an episode never terminates), whether the horizon is reached,
+            and a dict with "expected_reward".
+
+        Raises:
+            InputError: `action` is not in `action_space`.
+        """
         played = self._levers(action)[None]
         expected = float(self.system.play(self._state.copy(), played)[0])
         reward = float(self.system.play(self._state, played, self.np_random)[0])

@@ -37,27 +37,86 @@ class ActionSet(ABC):
 
     @staticmethod
     def cube(levers: int) -> "ActionSet":
-        """Every lever at -1 or +1: the paper's set."""
+        """Every lever at -1 or +1: the paper's set.
+
+        Args:
+            levers: p, the length of an action.
+
+        Returns:
+            The set of 2^p actions.
+
+        Raises:
+            InputError: `levers` is not a whole number of at least 1.
+            LimitError: There are more than 64 levers.
+        """
         return Product([(-1.0, 1.0)] * _as_levers(levers))
 
     @staticmethod
     def product(levels: Iterable[ArrayLike]) -> "ActionSet":
-        """Every combination of one level for each lever."""
+        """Every combination of one level for each lever.
+
+        >>> ActionSet.product([[0, 1], [5, 10]]).vectors.tolist()
+        [[0.0, 5.0], [0.0, 10.0], [1.0, 5.0], [1.0, 10.0]]
+
+        Args:
+            levels: A list of values for each lever. Their order and repeats are ignored.
+
+        Returns:
+            The product, which is not listed out.
+
+        Raises:
+            InputError: There is no lever, a lever has no level, or a level is not a finite number.
+            LimitError: There are more than 64 levers.
+        """
         return Product(levels)
 
     @staticmethod
     def menu(vectors: ArrayLike) -> "ActionSet":
-        """The rows of `vectors`, of shape (actions, p)."""
+        """A finite list of actions.
+
+        Args:
+            vectors: A row for each action, of shape (actions, p).
+
+        Returns:
+            The set of the distinct rows, in lexicographic order.
+
+        Raises:
+            InputError: `vectors` is empty, has the wrong shape or is not finite.
+            LimitError: There are more than 65,536 rows or 64 levers.
+        """
         return Menu(vectors)
 
     @staticmethod
     def one_of(arms: int) -> "ActionSet":
-        """One lever at 1 and the others at 0."""
+        """One lever at 1 and the others at 0.
+
+        Args:
+            arms: The number of levers.
+
+        Returns:
+            A menu with one action for each lever.
+
+        Raises:
+            InputError: `arms` is not a whole number of at least 1.
+            LimitError: There are more than 64 levers.
+        """
         return Menu(np.eye(_as_levers(arms)))
 
     @staticmethod
     def at_most(on: int, *, of: int) -> "ActionSet":
-        """At most `on` levers at 1 and the others at 0."""
+        """At most `on` levers at 1 and the others at 0.
+
+        Args:
+            on: The most levers that may be at 1 together.
+            of: The number of levers.
+
+        Returns:
+            A menu, which includes the action with every lever at 0.
+
+        Raises:
+            InputError: `on` is not a whole number of at least 0, or `of` is not one of at least 1.
+            LimitError: There would be more than 65,536 actions or 64 levers.
+        """
         levers = _as_levers(of)
         counts = range(min(as_count("on", on), levers) + 1)
         check_menu_size(sum(math.comb(levers, count) for count in counts))
@@ -73,7 +132,11 @@ class ActionSet(ABC):
     @property
     @abstractmethod
     def vectors(self) -> Floats:
-        """Every action, in lexicographic order: shape (size, p)."""
+        """Every action, in lexicographic order: shape (size, p).
+
+        Raises:
+            LimitError: The set has more than 65,536 actions.
+        """
 
     @property
     @abstractmethod
@@ -87,15 +150,43 @@ class ActionSet(ABC):
 
     @abstractmethod
     def sample(self, rounds: int, generator: np.random.Generator) -> Floats:
-        """Uniform random actions, of shape (rounds, p)."""
+        """Draw actions independently and uniformly from the set.
+
+        Args:
+            rounds: How many to draw.
+            generator: The source of the draws, which moves on.
+
+        Returns:
+            Shape (rounds, p).
+        """
 
     @abstractmethod
     def contains(self, actions: Floats) -> Bools:
-        """Whether each row of `actions` is in the set."""
+        """Whether each row of `actions` is in the set.
+
+        >>> ActionSet.cube(2).contains(np.array([[1.0, -1.0], [1.0, 0.0]])).tolist()
+        [True, False]
+
+        Args:
+            actions: A float64 array of shape (rounds, p). Values are compared exactly.
+
+        Returns:
+            Booleans, of shape (rounds,).
+        """
 
     @abstractmethod
     def best_for(self, gains: Floats) -> Floats:
-        """For each row g of `gains`, an action that maximises gᵀu."""
+        """For each row g of `gains`, an action that maximises gᵀu.
+
+        >>> ActionSet.one_of(3).best_for(np.array([[0.2, 0.7, -1.0]])).tolist()
+        [[0.0, 1.0, 0.0]]
+
+        Args:
+            gains: An array of shape (rounds, p).
+
+        Returns:
+            The actions, of shape (rounds, p).
+        """
 
     @cached_property
     def bounds(self) -> Floats:
@@ -126,12 +217,29 @@ class ActionSet(ABC):
         return hash((self.size, *(tuple(levels.tolist()) for levels in self.levels)))
 
     def save(self, path: PathLike) -> None:
-        """Write the set as JSON."""
+        """Write the set as JSON.
+
+        Args:
+            path: The file, which is replaced atomically.
+
+        Raises:
+            InputError: The file cannot be written.
+        """
         action_set_document(self).write(path)
 
     @staticmethod
     def load(path: PathLike) -> "ActionSet":
-        """Read what `save` wrote."""
+        """Read what `save` wrote.
+
+        Args:
+            path: The JSON file.
+
+        Returns:
+            The stored set.
+
+        Raises:
+            InputError: The file cannot be read, is not valid, or is of a later version.
+        """
         stored = ActionSetDocument.read(path)
         if stored.menu is not None and stored.levels is None:
             return Menu(stored.menu)

@@ -30,6 +30,9 @@ class Response:
         constant: c.
         additive: h_0 onwards, of shape (lags + 1, p). The shorter of `markov` and `additive` is padded.
         same_round: D, of shape (p, p). Only its symmetric part matters, and is kept.
+
+    Raises:
+        InputError: An array has the wrong shape, or a number is not finite.
     """
 
     def __init__(
@@ -62,7 +65,22 @@ class Response:
         return int(self.markov.shape[1])
 
     def rewards(self, actions: ArrayLike, history: ArrayLike | None = None) -> Floats:
-        """The expected reward of each round of `actions`, when they follow `history` (oldest first)."""
+        """The expected reward of each round of `actions`.
+
+        >>> Response([[[-0.5]]], additive=[[1.0]]).rewards([[1], [0], [1]], history=[[1]]).tolist()
+        [0.5, 0.0, 1.0]
+
+        Args:
+            actions: Shape (rounds, p).
+            history: The actions already played, oldest first, of shape (rounds, p). By default there are
+                none.
+
+        Returns:
+            Shape (rounds,).
+
+        Raises:
+            InputError: An array has the wrong shape or is not finite.
+        """
         played = as_array("actions", actions, ("rounds", self.levers))
         weights = np.concatenate([self.markov, self.additive[1:, None]], axis=1)
         carried = carry_over(weights, played, as_history(history, self.levers))
@@ -75,7 +93,17 @@ class Response:
     ) -> float:
         """The expected total reward of `actions`.
 
-        With `after`, it includes what they add to later rounds in which the action `after` is played.
+        Args:
+            actions: Shape (rounds, p).
+            history: The actions already played, oldest first, of shape (rounds, p). By default there are
+                none.
+            after: The action played in every later round, of shape (p,).
+
+        Returns:
+            The sum of `rewards` and, with `after`, of what `actions` add to those later rounds.
+
+        Raises:
+            InputError: An array has the wrong shape or is not finite.
         """
         played = as_array("actions", actions, ("rounds", self.levers))
         total = self.rewards(played, history).sum()
@@ -88,6 +116,19 @@ class Response:
         """The symmetric W for which xᵀWx is the value of the actions x, laid out round after round.
 
         If there is a constant or an additive term, x has one more entry, the last, which is +1.
+
+        >>> Response([[[-1.0]]]).qubo(horizon=2).toarray().tolist()
+        [[0.0, -0.5], [-0.5, 0.0]]
+
+        Args:
+            horizon: The number of rounds.
+
+        Returns:
+            A sparse square matrix with horizon × p rows, and one more if x has that last entry.
+
+        Raises:
+            InputError: `horizon` is not a whole number of at least 0.
+            LimitError: The matrix would have more than 5·10⁷ entries.
         """
         horizon = as_count("horizon", horizon)
         quadratic = banded_qubo(self.markov, self.same_round, horizon)
@@ -98,12 +139,29 @@ class Response:
         return with_linear_spin(quadratic, linear.ravel(), horizon * self.constant)
 
     def save(self, path: PathLike) -> None:
-        """Write the response as JSON."""
+        """Write the response as JSON.
+
+        Args:
+            path: The file, which is replaced atomically.
+
+        Raises:
+            InputError: The file cannot be written.
+        """
         ResponseDocument(**dict(to_record(self))).write(path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read what `save` wrote."""
+        """Read what `save` wrote.
+
+        Args:
+            path: The JSON file.
+
+        Returns:
+            The stored response.
+
+        Raises:
+            InputError: The file cannot be read, is not valid, or is of a later version.
+        """
         return cls(**dict(ResponseDocument.read(path)))
 
     def __repr__(self) -> str:

@@ -39,6 +39,11 @@ class System:
         same_round: D, of shape (p, p).
         state_weights: d, of shape (n,).
         name: A label for tables and figures.
+
+    Raises:
+        InputError: A shape is wrong, a number is not finite, A is not stable, a noise is negative,
+            `process_covariance` is not a covariance, or it is given with `process_noise`.
+        LimitError: `process_noise` or `reward_noise` is above 10¹⁰⁰.
     """
 
     def __init__(
@@ -97,7 +102,11 @@ class System:
 
     @classmethod
     def paper(cls) -> Self:
-        """The system of the paper's regret figure. Always playing +1 is optimal on it."""
+        """The system of the paper's regret figure. Always playing +1 is optimal on it.
+
+        Returns:
+            A system of order 3 with 2 levers, whose noises are both 0.01.
+        """
         A, B, C = (
             np.diag([0.3, 0.15, 0.12]),
             np.array([[1, 0], [0, 1], [0.5, 0.4]]),
@@ -116,7 +125,25 @@ class System:
         reward_noise: float = 0.05,
         seed: Seed = 0,
     ) -> Self:
-        """A system drawn as in the paper: Gaussian A scaled to its radius, B ~ N(0, 1/n), C ~ N(0, 1/p)."""
+        """A system drawn as in the paper: Gaussian A scaled to its radius, B ~ N(0, 1/n), C ~ N(0, 1/p).
+
+        >>> System.random(order=4, levers=2)
+        System(order=4, levers=2, spectral_radius=0.8, process_noise=0.05, reward_noise=0.05)
+
+        Args:
+            order: n, the length of the state.
+            levers: p, the length of an action.
+            spectral_radius: That of A, from 0 to below 1. Effects last longer the nearer it is to 1.
+            process_noise: The standard deviation of each entry of w.
+            reward_noise: The standard deviation of z.
+            seed: Fixes A, B and C.
+
+        Returns:
+            A system with no c, θ, D or d.
+
+        Raises:
+            InputError: An argument is outside its range.
+        """
         order, levers = as_count("order", order, 1), as_count("levers", levers, 1)
         generator = stream(seed)
         A = generator.standard_normal((order, order))
@@ -136,7 +163,18 @@ class System:
         return len(self.C)
 
     def response(self, lags: int) -> Response:
-        """The response cut at `lags`: G_k = C A^{k-1} B, h_0 = θ and h_kᵀ = dᵀ A^{k-1} B."""
+        """The response cut at `lags`: G_k = C A^{k-1} B, h_0 = θ and h_kᵀ = dᵀ A^{k-1} B.
+
+        Args:
+            lags: L, the number of lags to keep.
+
+        Returns:
+            The expected reward as a function of a round's action and the L before it.
+
+        Raises:
+            InputError: `lags` is not a whole number of at least 1.
+            LimitError: lags × max(n, p) × p is above 2²⁷.
+        """
         most = MAX_RESPONSE_NUMBERS // (max(self.order, self.levers) * self.levers)
         if (lags := as_count("lags", lags, 1)) > most:
             raise LimitError(f"This system's response has at most {most:,} lags, but lags is {lags:,}.")
@@ -150,15 +188,53 @@ class System:
         )
 
     def rewards(self, actions: ArrayLike, history: ArrayLike | None = None) -> Floats:
-        """The expected reward of each round of `actions`, when they follow `history` (oldest first)."""
+        """The expected reward of each round of `actions`.
+
+        >>> System([[0.5]], [[1.0]], [[2.0]]).rewards([[1], [1], [-1]]).tolist()
+        [0.0, 2.0, -3.0]
+
+        Args:
+            actions: Shape (rounds, p).
+            history: The actions already played, oldest first, of shape (rounds, p). By default there are
+                none.
+
+        Returns:
+            Shape (rounds,).
+
+        Raises:
+            InputError: An array has the wrong shape or is not finite.
+        """
         return self.play(self.state_after(history), as_array("actions", actions, ("rounds", self.levers)))
 
     def value(self, actions: ArrayLike, history: ArrayLike | None = None) -> float:
-        """The expected total reward of `actions`, with no lag cut off."""
+        """The expected total reward of `actions`, with no lag cut off.
+
+        Args:
+            actions: Shape (rounds, p).
+            history: The actions already played, oldest first, of shape (rounds, p). By default there are
+                none.
+
+        Returns:
+            The sum of `rewards`.
+
+        Raises:
+            InputError: An array has the wrong shape or is not finite.
+        """
         return float(self.rewards(actions, history).sum())
 
     def state_after(self, history: ArrayLike | None) -> Floats:
-        """The expected state once `history` has been played."""
+        """The expected state once `history` has been played.
+
+        Args:
+            history: Actions played from the zero state, oldest first, of shape (rounds, p). None is no
+                action.
+
+        Returns:
+            A new array of shape (n,), which `play` can move on.
+
+        Raises:
+            InputError: `history` has the wrong shape or is not finite.
+        """
         state = np.zeros(self.order)
         self.play(state, as_history(history, self.levers))
         return state
@@ -166,8 +242,17 @@ class System:
     def play(self, state: Floats, actions: Floats, noise: np.random.Generator | None = None) -> Floats:
         """The rewards of `actions` played from `state`, which moves on in place.
 
-        Without `noise` they are the expected rewards. Each round takes n + 1 draws from `noise`, so one
-        seed gives one disturbance however the rounds are batched.
+        Args:
+            state: A writable float64 array of shape (n,), as `state_after` gives.
+            actions: Shape (rounds, p).
+            noise: The source of both noises. Each round takes n + 1 draws, so one seed gives one disturbance
+                however the rounds are batched.
+
+        Returns:
+            Shape (rounds,). Without `noise` they are the expected rewards.
+
+        Raises:
+            InputError: `state` is not such an array, or `actions` has the wrong shape.
         """
         # An integer state would be rounded in every round, with nothing to show for it.
         if not (isinstance(state, np.ndarray) and state.dtype == np.float64 and state.flags.writeable):
@@ -190,12 +275,29 @@ class System:
         return rewards
 
     def save(self, path: PathLike) -> None:
-        """Write the system as JSON."""
+        """Write the system as JSON.
+
+        Args:
+            path: The file, which is replaced atomically.
+
+        Raises:
+            InputError: The file cannot be written.
+        """
         to_document(self).write(path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read what `save` wrote."""
+        """Read what `save` wrote.
+
+        Args:
+            path: The JSON file.
+
+        Returns:
+            The stored system.
+
+        Raises:
+            InputError: The file cannot be read, is not valid, or is of a later version.
+        """
         return cls(**dict(SystemDocument.read(path)))
 
     def __repr__(self) -> str:

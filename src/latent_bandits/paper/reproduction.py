@@ -23,6 +23,9 @@ def reproduce(out: PathLike, *, quick: bool = False, seed: Seed = 0) -> Findings
 
     Returns:
         The fitted slopes, the checks and the files. Printing it gives a summary.
+
+    Raises:
+        InputError: `out` cannot be made a folder or written to, or `seed` is not valid.
     """
     sizes = setups.QUICK if quick else setups.FULL
     seeds, systems = setups.spawn_seeds(seed, sizes.seeds), setups.systems()

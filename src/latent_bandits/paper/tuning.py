@@ -51,6 +51,7 @@ def tune_schedule(
     (0.5, [31, 252])
 
     Args:
+        system: The system to tune on.
         horizon: T + 1. The paper tunes at T = 1500.
         c1: The values of c₁ to try.
         c2: The values of c₂ to try with each.
@@ -59,6 +60,13 @@ def tune_schedule(
         paper: Whether the policy is the paper's exact variant.
         seed: Fixes those seeds.
         workers: As for `experiment`. More processes repay their start only at long horizons.
+
+    Returns:
+        The best `c1` and `c2`, their mean `regret`, the `benchmark` plan, and a `table` of all grid points.
+
+    Raises:
+        InputError: An argument is not valid, a grid is empty or has a value that is not above 0, or a run
+            fails.
     """
     if not isinstance(system, lb.System):
         raise lb.InputError(f"system must be a System, but is a {type(system).__name__}.")

@@ -23,6 +23,12 @@ class Auto:
     >>> import latent_bandits as lb
     >>> Auto().choose(lb.Problem.of(lb.System.random(4, 2).response(lags=40), horizon=1000)).name
     'periodic'
+
+    Args:
+        patience: The most seconds that `Exact` may be predicted to take.
+
+    Raises:
+        InputError: `patience` is negative or not a finite number.
     """
 
     name: ClassVar[str] = "auto"
@@ -32,11 +38,32 @@ class Auto:
         as_number("patience", self.patience, 0)
 
     def choose(self, problem: Problem, time_limit: float | None = None) -> Exact | Periodic:
-        """The planner that `solve` would use."""
+        """The planner that `solve` would use.
+
+        Args:
+            problem: What to maximise.
+            time_limit: Seconds, half of which replace `patience`.
+
+        Returns:
+            An `Exact` on all the problem's lags, or a `Periodic`.
+        """
         affordable = self.patience if time_limit is None else time_limit / 2
         return Exact(lags=problem.lags) if predicted_seconds(problem) <= affordable else Periodic()
 
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution:
+        """Run the chosen planner. If `Exact` stops short of a proof, `Periodic` polishes its plan.
+
+        Args:
+            problem: What to maximise.
+            seed: Fixes the draws of `Periodic`.
+            time_limit: Seconds after which to return the best plan so far. None is no limit.
+
+        Returns:
+            The plan and the name of the planner that made it, with a bound if `Exact` ran.
+
+        Raises:
+            LimitError: `Periodic` is needed, and the problem has more than 1,000 lags.
+        """
         deadline, planner = Deadline(time_limit), self.choose(problem, time_limit)
         solution = planner.solve(problem, seed, time_limit)
         sequence, name, bound = solution.sequence, planner.name, solution.upper_bound

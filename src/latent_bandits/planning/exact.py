@@ -37,6 +37,9 @@ class Exact:
         lags: Plan on this many lags, and add the most that the others can give to the bound. By default a
             response is taken whole, and a system is cut at 2²⁰ states.
         effort: Scales the cap on the rounds that are run while the table does not repeat.
+
+    Raises:
+        InputError: `lags` is not a whole number of at least 0, or `effort` is not above 0.
     """
 
     name: ClassVar[str] = "exact"
@@ -49,6 +52,19 @@ class Exact:
         as_number("effort", self.effort, 0, strict=True)
 
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution:
+        """Find the best plan, or one near it if the cap, the time limit or `lags` cuts the search short.
+
+        Args:
+            problem: What to maximise.
+            seed: Unused, since nothing is random.
+            time_limit: Seconds after which to return the best plan so far. None is no limit.
+
+        Returns:
+            The plan with a bound, which equals its value if it is proven optimal.
+
+        Raises:
+            LimitError: There are more than 4,096 actions, 2²⁴ states (actions^lags) or 2²⁸ states × actions.
+        """
         deadline = Deadline(time_limit)
         if problem.horizon == 0:
             return Solution(np.zeros((0, problem.levers)), problem.offset)

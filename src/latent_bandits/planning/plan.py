@@ -43,7 +43,8 @@ def plan(
     Plan(horizon=1000000, value=999999, optimal, planner='exact')
 
     Args:
-        model: For a system, the value and the bound hold with no lag cut off.
+        model: A response or a system. For a system, the value and the bound hold with no lag cut off.
+        horizon: The number of rounds, at most 10¹⁵.
         planner: "auto", "exact", "periodic", "sdp-gw", "sign-iteration", "brute-force", or a planner object.
         action_set: What each round may play. The default is the ±1 cube.
         history: The actions already played, oldest first, of shape (rounds, p).
@@ -51,6 +52,15 @@ def plan(
         time_limit: Seconds, once compiled. What the planner leaves is spent on the bound.
         gap: Tighten the bound until `Plan.gap` is this small, or progress stalls.
         seed: Without `time_limit`, the result depends on this alone.
+
+    Returns:
+        The actions, their expected total reward and the bound. Its `notes` say if `gap` was not reached.
+
+    Raises:
+        InputError: An argument is not valid, the planner does not take the action set, or a planner object
+            returns wrong actions or a bound below their value.
+        LimitError: The horizon, the size of the rewards or the size of the problem is past a limit of the
+            planner.
     """
     deadline = Deadline(time_limit)
     gap = None if gap is None else as_number("gap", gap, 0)

@@ -29,10 +29,14 @@ class Problem:
     `steady` except near the two ends.
 
     Attributes:
+        horizon: The number of rounds.
+        action_set: What each round may play.
         markov: G_1 to G_L, of shape (lags, p, p). There may be no lag.
         same_round: D, symmetric.
+        steady: b_t away from the two ends, of shape (p,).
         opening: What b_t has beyond `steady` in the first rounds, of shape (rounds, p).
         closing: The same for the last rounds, in time order.
+        offset: The part of the objective that no action changes.
         endless: The lags are those of a system, whose memory has no end, so a planner may cut them shorter.
     """
 
@@ -55,7 +59,28 @@ class Problem:
         history: ArrayLike | None = None,
         after: ArrayLike | None = None,
     ) -> Self:
-        """The problem whose objective is `response.value(actions, history, after)`."""
+        """The problem whose objective is `response.value(actions, history, after)`.
+
+        >>> problem = Problem.of(Response([[[-0.5]]], additive=[[1.0]]), horizon=3, history=[[1]])
+        >>> problem.linear().ravel().tolist(), problem.value(np.ones((3, 1)))
+        ([0.5, 1.0, 1.0], 1.5)
+
+        Args:
+            response: The expected reward as a function of the actions.
+            horizon: The number of rounds.
+            action_set: What each round may play. The default is the ±1 cube.
+            history: The actions already played, oldest first, of shape (rounds, p). By default there are
+                none.
+            after: The action assumed once the horizon ends. With it, carry-over into later rounds counts too.
+
+        Returns:
+            The problem, without the lags that are zero at the end or reach past the horizon.
+
+        Raises:
+            InputError: `horizon` is not a whole number of at least 0, or another argument does not suit the
+                response's levers.
+            LimitError: `horizon` is above 10¹⁵, or a round's reward can exceed 10¹²⁰ in size.
+        """
         horizon = as_horizon(horizon)
         levers, markov, additive = response.levers, response.markov, response.additive
         past = as_history(history, levers)
@@ -87,10 +112,12 @@ class Problem:
 
     @property
     def lags(self) -> int:
+        """L, the number of lags of carry-over. It may be 0."""
         return len(self.markov)
 
     @property
     def levers(self) -> int:
+        """p, the length of an action."""
         return len(self.steady)
 
     @property
@@ -117,15 +144,37 @@ class Problem:
         return 1e-12 * self.horizon * self.round_scale + 1e-15 * abs(self.offset)
 
     def cut(self, lags: int) -> Self:
-        """The same problem without the carry-over past `lags`."""
+        """The same problem without the carry-over past `lags`.
+
+        Args:
+            lags: The most lags to keep.
+
+        Returns:
+            A new problem, with the same linear terms, that is not `endless`.
+        """
         return replace(self, markov=self.markov[:lags], endless=False)
 
     def with_horizon(self, horizon: int) -> Self:
-        """The same two ends around a longer or shorter middle."""
+        """The same two ends around a longer or shorter middle.
+
+        Args:
+            horizon: The new number of rounds, which must leave room for `opening` and `closing`.
+
+        Returns:
+            A new problem with the same `offset`.
+        """
         return replace(self, horizon=horizon)
 
     def linear(self, start: int = 0, stop: int | None = None) -> Floats:
-        """b_t for the rounds `start` to `stop` - 1."""
+        """b_t for the rounds `start` to `stop` - 1.
+
+        Args:
+            start: The first round, counted from 0.
+            stop: The round after the last. The default is the horizon.
+
+        Returns:
+            Shape (stop - start, p).
+        """
         stop = self.horizon if stop is None else stop
         terms = np.empty((stop - start, self.levers))
         terms[:] = self.steady
@@ -137,7 +186,14 @@ class Problem:
         return terms
 
     def slope_at(self, action: Floats) -> Floats:
-        """The gradient of the objective where every round plays `action`: shape (horizon, p)."""
+        """The gradient of the objective where every round plays `action`.
+
+        Args:
+            action: An array of shape (p,).
+
+        Returns:
+            The derivative by each lever of each round, of shape (horizon, p).
+        """
         reached = np.minimum(np.arange(self.horizon), self.lags)
         from_past = np.cumsum(np.vstack([self.same_round @ action, self.markov @ action]), axis=0)
         from_future = np.cumsum(np.vstack([action @ self.same_round, action @ self.markov]), axis=0)
@@ -145,7 +201,15 @@ class Problem:
         return slope
 
     def value(self, actions: Floats | ActionSequence) -> float:
-        """The objective, at a cost that does not grow with a sequence's repeats."""
+        """The objective, at a cost that does not grow with a sequence's repeats.
+
+        Args:
+            actions: An array of shape (horizon, p), or a sequence of that length. They are not checked
+                against the action set.
+
+        Returns:
+            The objective of `actions`, with the offset.
+        """
         if isinstance(actions, ActionSequence):
             if len(actions.cycle) == 1 and actions.repeats == self.horizon:
                 (linear, quadratic), action = self.constant_play(), actions.cycle[0]
@@ -157,13 +221,24 @@ class Problem:
         return self.offset + float(np.vdot(gains, actions))
 
     def constant_play(self) -> tuple[Floats, Floats]:
-        """b and Q, such that playing u in every round is worth offset + bᵀu + uᵀQu."""
+        """The objective as a function of one action u that is played in every round.
+
+        Returns:
+            b of shape (p,) and Q of shape (p, p), such that the objective is offset + bᵀu + uᵀQu.
+        """
         pairs = self.horizon - np.arange(1.0, self.lags + 1)
         linear = self.horizon * self.steady + self.opening.sum(axis=0) + self.closing.sum(axis=0)
         return linear, self.horizon * self.same_round + np.tensordot(pairs, self.markov, 1)
 
     def rate(self, cycle: Floats) -> float:
-        """The value per round of playing `cycle` for ever."""
+        """The value per round of playing `cycle` for ever.
+
+        Args:
+            cycle: An array of shape (period, p).
+
+        Returns:
+            The mean over one turn, without the offset and the two ends.
+        """
         earlier = cycle.take(
             np.arange(len(cycle))[:, None] - np.arange(1, self.lags + 1), axis=0, mode="wrap"
         )
@@ -172,7 +247,11 @@ class Problem:
         return float(carried + np.vdot(cycle, cycle @ self.same_round + self.steady)) / len(cycle)
 
     def baseline(self) -> float:
-        """The expected objective of uniform random play."""
+        """The expected objective of uniform random play.
+
+        Returns:
+            The total over the horizon, which a plan's gap is measured from.
+        """
         mean = ActionSequence.tiled(self.action_set.mean[None], self.horizon)
         return self.value(mean) + self.horizon * float(np.vdot(self.same_round, self.action_set.covariance))
 
@@ -193,6 +272,7 @@ class Solution:
 
     @property
     def sequence(self) -> ActionSequence:
+        """`actions` as a sequence in short form, however they were given."""
         actions = self.actions
         return actions if isinstance(actions, ActionSequence) else ActionSequence.listed(actions)
 
@@ -201,7 +281,16 @@ class Planner(Protocol):
     """Anything with this one method can be passed as `planner=`."""
 
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution | Floats:
-        """Actions for every round of `problem`, bare or with a bound."""
+        """Choose an action from the problem's action set for every round.
+
+        Args:
+            problem: What to maximise.
+            seed: Fixes whatever the planner draws at random.
+            time_limit: Seconds after which to return the best plan so far. None is no limit.
+
+        Returns:
+            Actions of shape (horizon, p), or a `Solution` that holds them with a proven bound.
+        """
         ...
 
 

@@ -64,6 +64,20 @@ class BruteForce:
     name: ClassVar[str] = "brute-force"
 
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution:
+        """Find the best plan by enumeration.
+
+        Args:
+            problem: What to maximise.
+            seed: Unused, since nothing is random.
+            time_limit: Seconds after which to return the best plan so far. None is no limit.
+
+        Returns:
+            The optimum with its value as the bound or, if time ran out, the best so far with a loose bound.
+
+        Raises:
+            InputError: The action set is not every combination of at most two levels per lever.
+            LimitError: horizon × levers is above 30, or above 29 with a linear term.
+        """
         spins = problem.horizon * problem.levers
         form = SpinForm(problem) if spins <= MAX_VARIABLES else None
         if form is None or form.matrix.shape[0] > MAX_VARIABLES:
@@ -76,7 +90,14 @@ class BruteForce:
 
 @dataclass(frozen=True)
 class SignIteration:
-    """The paper's SignIter: x ← sign(Wx) on all entries at once, best of `restarts` random starts."""
+    """The paper's SignIter: x ← sign(Wx) on all entries at once, best of `restarts` random starts.
+
+    Args:
+        restarts: The number of random starts.
+
+    Raises:
+        InputError: `restarts` is not a whole number of at least 1.
+    """
 
     name: ClassVar[str] = "sign-iteration"
     restarts: int = 30
@@ -85,6 +106,20 @@ class SignIteration:
         as_count("restarts", self.restarts, 1)
 
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution:
+        """Run `latent_bandits.qubo.sign_iteration` on the whole horizon.
+
+        Args:
+            problem: What to maximise.
+            seed: Fixes the starts.
+            time_limit: Seconds after which to return the best plan so far. None is no limit.
+
+        Returns:
+            The best final iterate, with a loose bound.
+
+        Raises:
+            InputError: The action set is not every combination of at most two levels per lever.
+            LimitError: The QUBO matrix would have more than 5·10⁷ entries.
+        """
         form = SpinForm(problem)
         result = qubo.sign_iteration(form.matrix, restarts=self.restarts, seed=seed, time_limit=time_limit)
         return form.solution(result)
@@ -94,7 +129,13 @@ class SignIteration:
 class SdpGw:
     """The paper's semidefinite relaxation, with the best of `roundings` Goemans-Williamson roundings.
 
-    `solver` and `tolerance` are those of `latent_bandits.qubo.sdp_gw`.
+    Args:
+        roundings: The number of random hyperplanes to round by.
+        solver: "low-rank", which is built in, or "clarabel", "scs" or "mosek", which need the `cvxpy` extra.
+        tolerance: The relative gap of the relaxation at which to stop, as for `latent_bandits.qubo.sdp_gw`.
+
+    Raises:
+        InputError: A setting is outside its range.
     """
 
     name: ClassVar[str] = "sdp-gw"
@@ -108,6 +149,21 @@ class SdpGw:
         as_number("tolerance", self.tolerance, 0, strict=True)
 
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution:
+        """Run `latent_bandits.qubo.sdp_gw` on the whole horizon.
+
+        Args:
+            problem: What to maximise.
+            seed: Fixes the start and the roundings.
+            time_limit: Seconds after which to return the best plan so far. None is no limit.
+
+        Returns:
+            The best rounding, with the relaxation's bound.
+
+        Raises:
+            InputError: The action set is not every combination of at most two levels per lever, or the solver
+                is not installed or fails.
+            LimitError: The QUBO matrix would have more than 5·10⁷ entries, or is too large for the solver.
+        """
         form = SpinForm(problem)
         result = qubo.sdp_gw(
             form.matrix,

@@ -28,6 +28,7 @@ class Plan:
         upper_bound: No plan on `action_set` has a greater value.
         baseline: The expected total of uniform random play.
         planner: The name of the planner that made it.
+        action_set: What each round could choose from.
         notes: What fell short of the request, such as a `gap` that was not reached.
     """
 
@@ -41,11 +42,16 @@ class Plan:
 
     @property
     def horizon(self) -> int:
+        """The number of rounds."""
         return len(self.sequence)
 
     @cached_property
     def actions(self) -> Floats:
-        """Every round's action, of shape (horizon, p). It is expanded when first read."""
+        """Every round's action, of shape (horizon, p). It is expanded when first read.
+
+        Raises:
+            LimitError: horizon × p is above 2²⁸. Read such a plan in parts with `sequence.expand`.
+        """
         if self.horizon * self.action_set.levers > MAX_EXPANDED:
             raise LimitError(
                 f"actions holds at most {MAX_EXPANDED:,} numbers, but the plan has {self.horizon:,} rounds. "
@@ -64,7 +70,14 @@ class Plan:
         return relative_gap(self.value, self.upper_bound, self.baseline)
 
     def to_frame(self) -> "pd.DataFrame":
-        """The actions, a row per round."""
+        """The actions as a table.
+
+        Returns:
+            A row for each round and a column for each lever.
+
+        Raises:
+            LimitError: horizon × p is above 2²⁸.
+        """
         return rounds_frame(self.actions)
 
     def __repr__(self) -> str:

@@ -26,6 +26,10 @@ def brute_force(W: Matrix, *, time_limit: float | None = None) -> Result:
 
     Returns:
         The optimum, with `upper_bound` equal to `value`, unless time ran out.
+
+    Raises:
+        InputError: W is not square, real and finite, or `time_limit` is negative.
+        LimitError: W has more than 30 rows.
     """
     deadline = Deadline(time_limit)
     _check_size(W)

@@ -35,20 +35,29 @@ def sdp_gw(
     search stops. It falls back to tr W + Σ_{i≠j} |W_ij| when no time is left for that, or when the factor
     would be larger than that of a dense W with 4,900 rows or a band of 500 with 120,000 rows.
 
+    >>> result = sdp_gw(np.eye(3) - np.ones((3, 3)))
+    >>> result.value, round(result.upper_bound, 2)
+    (2.0, 3.0)
+
     Args:
         W: Shape (d, d), sparse or dense.
         roundings: The number of draws of g.
         solver: "low-rank" is built in and by far the fastest. "clarabel", "scs" and "mosek" need the `cvxpy`
             extra and take at most 1,000 variables; Clarabel also needs d · bandwidth³ ≤ 5·10⁷, which is 118
             variables if W is dense. Mosek needs a licence and is untested.
-        tolerance: The gap between the SDP's value and its bound at which to stop, relative to that value
-            less tr W. "low-rank" also stops when it stalls or reaches a cap on its work.
+        tolerance: The gap between the SDP's value and its bound at which to stop, relative to that value less
+            tr W. "low-rank" also stops when it stalls or reaches a cap on its work.
         seed: Fixes the start and the roundings. Without `time_limit`, nothing else affects the result.
-        time_limit: Seconds to spend. Reading W and one rounding always happen, and CVXPY's set-up cannot
-            be interrupted.
+        time_limit: Seconds to spend. Reading W and one rounding always happen, and CVXPY's set-up cannot be
+            interrupted.
 
     Returns:
         The best rounding, with the SDP's bound.
+
+    Raises:
+        InputError: W is not square, real and finite, another argument is outside its range, or the solver is
+            not installed or fails.
+        LimitError: W is too large for a solver other than "low-rank".
     """
     deadline = Deadline(time_limit)
     roundings = as_count("roundings", roundings, 1)

@@ -25,6 +25,9 @@ def sign_iteration(
     part (W + Wᵀ)/2, diagonal included. This is the paper's baseline, not a good solver: it often ends in a
     2-cycle, and its value can be below that of a random point.
 
+    >>> sign_iteration([[1, -1], [-1, 1]])
+    Result(d=2, value=4, upper_bound=4)
+
     Args:
         W: Shape (d, d), sparse or dense.
         restarts: The number of uniform ±1 starts.
@@ -34,6 +37,9 @@ def sign_iteration(
 
     Returns:
         The best final iterate, with the bound tr W + Σ_{i≠j} |W_ij|.
+
+    Raises:
+        InputError: W is not square, real and finite, or another argument is outside its range.
     """
     deadline = Deadline(time_limit)
     restarts = as_count("restarts", restarts, 1)

@@ -20,7 +20,17 @@ from latent_bandits.simulation.run import Run
 
 @singledispatch
 def plot(result: object) -> Figure:
-    """A Matplotlib figure of a result. Save it with `savefig`, or let a notebook show it."""
+    """A Matplotlib figure of a result. Save it with `savefig`, or let a notebook show it.
+
+    Args:
+        result: A `Response`, `Fit`, `Plan`, `Run`, `Model`, `Schedule`, `Study` or `Results`.
+
+    Returns:
+        A new figure, which pyplot does not manage.
+
+    Raises:
+        InputError: `result` is of another type.
+    """
     # These bring the table and study code with them, which the figure of a plain plan can do without.
     from latent_bandits.advice.model import Model
     from latent_bandits.advice.schedule import Schedule

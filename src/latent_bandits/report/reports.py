@@ -59,6 +59,10 @@ def write_report(result: object, path: PathLike) -> None:
     Args:
         result: A model, a schedule or a study, or anything else that `plot` draws. A study is only read.
         path: The .html file, which is replaced atomically.
+
+    Raises:
+        InputError: `result` is of another type, or `path` does not end in .html or .htm, cannot be written or
+            is the study's own file.
     """
     if isinstance(result, Study) and Path(path).exists() and Path(path).samefile(result.path):
         raise InputError(f"Cannot write the report to {path}: it is the study itself. Choose another name.")

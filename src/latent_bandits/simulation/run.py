@@ -20,6 +20,8 @@ class Run:
     """What `simulate` returns.
 
     Attributes:
+        system: The system that was played.
+        policy: The policy that played it.
         agent: The policy's agent, as the last round left it.
         actions: Shape (horizon, p).
         rewards: The noisy rewards that the agent was told.
@@ -38,10 +40,12 @@ class Run:
 
     @property
     def horizon(self) -> int:
+        """The number of rounds."""
         return len(self.rewards)
 
     @property
     def expected_total(self) -> float:
+        """The sum of `expected_rewards`."""
         return float(self.expected_rewards.sum())
 
     @property
@@ -55,11 +59,20 @@ class Run:
         return self.benchmark.upper_bound - self.benchmark.value
 
     def regret_curve(self) -> Floats:
-        """The regret up to each round, against the same rounds of the benchmark."""
+        """The regret up to each round, against the same rounds of the benchmark.
+
+        Returns:
+            Shape (horizon,). The last entry is `regret`, but for rounding.
+        """
         return np.cumsum(self.system.rewards(self.benchmark.sequence.expand()) - self.expected_rewards)
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row per round: the action, the reward, the expected reward and the regret so far."""
+        """The run as a table.
+
+        Returns:
+            A row for each round, with a column for each lever, then `reward`, `expected_reward` and the
+            `regret` so far.
+        """
         return rounds_frame(
             self.actions,
             reward=self.rewards,

@@ -40,9 +40,20 @@ def simulate(
     True
 
     Args:
+        system: The true system, which starts from the zero state.
+        policy: An object with a `start` method, as `Policy` describes.
+        horizon: The number of rounds.
         seed: Fixes the noise and the agent's choices. Every policy meets the same noise for one seed.
         action_set: What the policy and the benchmark choose from. The default is the ±1 cube.
         benchmark: The plan to measure regret against, or the planner that makes it.
+
+    Returns:
+        The actions, the rewards and the regret, with the agent as it ended.
+
+    Raises:
+        InputError: An argument is not valid, a benchmark plan does not suit the run, or the agent asks for
+            actions of the wrong shape or outside the action set.
+        LimitError: horizon × (p + 2) is above 2²⁹, or the policy or the benchmark's planner is past a limit.
     """
     if not isinstance(system, System):
         raise InputError(f"system must be a System, but is a {type(system).__name__}.")

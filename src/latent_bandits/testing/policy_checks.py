@@ -22,9 +22,17 @@ def check_policy(policy: Policy, action_set: ActionSet | None = None, *, horizon
     whatever other agents of the policy are doing; global random state is left alone; and `tell` takes missing
     rewards, actions that were not asked for, and a whole log at once, without changing its arguments.
 
+    >>> import latent_bandits as lb
+    >>> check_policy(lb.UniformRandom(), horizon=20)
+
     Args:
+        policy: An object with a `start` method.
         action_set: The default is the ±1 cube, on two levers or on those of the policy's own `system`.
         horizon: The length of each trial run.
+
+    Raises:
+        AssertionError: The policy breaks a rule, or raises an error of its own during a check.
+        InputError: `policy` has no `start` method or is a class, or another argument is not valid.
     """
     if isinstance(policy, type) or not hasattr(policy, "start"):
         raise InputError(f"policy must be an object with a start method, but is {policy!r}.")

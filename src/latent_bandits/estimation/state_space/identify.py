@@ -40,6 +40,13 @@ def identify(actions: ArrayLike, rewards: ArrayLike, *, order: int | None = None
         rewards: Shape (rounds,). NaN is a missing reward, whose action still carries over.
         order: n, at most 12. By default it is chosen.
         seed: Fixes the starts of the search, which finds a local maximum.
+
+    Returns:
+        A stable system in the units of the log, with its process and reward noise.
+
+    Raises:
+        InputError: An argument is not valid, there are fewer than 30 rewards, or the rewards never vary.
+        LimitError: `order` is above 12, or there are more than 24 levers.
     """
     log, generator = Log.of(actions, rewards), stream(seed)
     order = None if order is None else as_count("order", order, 1)

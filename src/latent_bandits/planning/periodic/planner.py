@@ -38,6 +38,9 @@ class Periodic:
     Args:
         effort: Scales the sweeps and the periods that are tried. 0.02 is the cheap setting of the policies.
         start: An earlier plan, or its actions, to start from. Its horizon may differ.
+
+    Raises:
+        InputError: `effort` is not a finite number above 0.
     """
 
     name: ClassVar[str] = "periodic"
@@ -48,6 +51,20 @@ class Periodic:
         as_number("effort", self.effort, 0, strict=True)
 
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution:
+        """Search for a good plan.
+
+        Args:
+            problem: What to maximise.
+            seed: Fixes the annealing.
+            time_limit: Seconds after which to return the best plan so far. None is no limit.
+
+        Returns:
+            The best plan found, with no bound.
+
+        Raises:
+            InputError: `start` has actions outside the problem's action set.
+            LimitError: The problem has more than 1,000 lags.
+        """
         deadline = Deadline(time_limit)
         if problem.lags > MAX_LAGS:
             raise LimitError(

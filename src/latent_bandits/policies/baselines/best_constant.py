@@ -17,6 +17,12 @@ class BestConstant:
     """Knowing `system`, hold the action that earns most over the horizon, or without one in the steady state.
 
     Among more than 65,536 actions it is the best that a search finds.
+
+    Args:
+        system: The true system.
+
+    Raises:
+        InputError: `system` is not a `System`.
     """
 
     name: ClassVar[str] = "best-constant"
@@ -26,6 +32,19 @@ class BestConstant:
         check_system(self.system)
 
     def start(self, action_set: ActionSet, horizon: int | None = None, seed: Seed = 0) -> OpenLoopAgent:
+        """Find the best constant action, and start a run that holds it.
+
+        Args:
+            action_set: What each round may play.
+            horizon: The number of rounds. With None, the action is the best in the steady state.
+            seed: Unused, since the action depends on no seed.
+
+        Returns:
+            An agent that ignores the rewards.
+
+        Raises:
+            InputError: `action_set` does not suit the system's levers, or `horizon` is not valid.
+        """
         levers, rounds = self.system.levers, MAX_HORIZON if horizon is None else as_horizon(horizon)
         action = system_constant(self.system, rounds, action_set)
         return OpenLoopAgent(ActionSequence.tiled(action[None], rounds).expand, levers, rounds)

@@ -30,11 +30,14 @@ class DynLinUCB(Optimism):
 
     Args:
         rho_bar: ρ̄, an upper bound on the spectral radius of A.
-        exploration: Scales the radius, and is the setting to tune. The default is below `LinUCB`'s, since
-            the radius is wider and an epoch costs many rounds.
+        exploration: Scales the radius, and is the setting to tune. The default is below `LinUCB`'s, since the
+            radius is wider and an epoch costs many rounds.
         features: "linear", which is the source's, or "quadratic", as for `LinUCB`.
         regularisation: λ.
         reward_scale: By default, the root mean square of the rewards regressed on so far.
+
+    Raises:
+        InputError: A setting is outside its range.
     """
 
     name: ClassVar[str] = "dynlin-ucb"
@@ -47,13 +50,36 @@ class DynLinUCB(Optimism):
             raise InputError(f"rho_bar must be below 1, but is {self.rho_bar!r}.")
 
     def epoch_length(self, epoch: int) -> int:
-        """The rounds of an epoch. The first is epoch 1."""
+        """How long an epoch holds its action.
+
+        >>> [DynLinUCB(rho_bar=0.5).epoch_length(epoch) for epoch in (1, 2, 8)]
+        [1, 2, 4]
+
+        Args:
+            epoch: m, counted from 1.
+
+        Returns:
+            The number of rounds, 1 + ⌊ln m / ln(1/ρ̄)⌋.
+        """
         if self.rho_bar == 0:
             return 1
         # The nudge keeps a whole ratio, such as ln 1000 / ln 10, from rounding down.
         return 1 + math.floor(math.log(epoch) / -math.log(self.rho_bar) + 1e-12)
 
     def start(self, action_set: ActionSet, horizon: int | None = None, seed: Seed = 0) -> "HoldingAgent":
+        """Start a run, which chooses one epoch at a time.
+
+        Args:
+            action_set: What each round may play.
+            horizon: Unused, since the policy needs none.
+            seed: Breaks ties between actions.
+
+        Returns:
+            An agent that has seen no rounds.
+
+        Raises:
+            LimitError: There are more than 65,536 actions, or actions × features is above 2²⁴.
+        """
         return HoldingAgent(self, action_set, seed)
 
 

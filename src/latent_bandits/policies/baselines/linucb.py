@@ -33,6 +33,9 @@ class LinUCB(Optimism):
         regularisation: λ, for features that are scaled to lie in [-1, 1].
         reward_scale: Stands for the theory's bounds on the noise and on ‖θ‖. By default it is the root mean
             square of the rewards so far, so that their unit does not matter.
+
+    Raises:
+        InputError: A setting is outside its range.
     """
 
     name: ClassVar[str] = "linucb"
@@ -44,6 +47,19 @@ class LinUCB(Optimism):
             as_count("window", self.window, 1)
 
     def start(self, action_set: ActionSet, horizon: int | None = None, seed: Seed = 0) -> "LinUCBAgent":
+        """Start a run, which chooses one round at a time.
+
+        Args:
+            action_set: What each round may play.
+            horizon: Unused, since the policy needs none.
+            seed: Breaks ties between actions.
+
+        Returns:
+            An agent that has seen no rounds.
+
+        Raises:
+            LimitError: There are more than 65,536 actions, or actions × features is above 2²⁴.
+        """
         return LinUCBAgent(Ellipsoid(self, action_set, seed), action_set.levers, self.window)
 
 

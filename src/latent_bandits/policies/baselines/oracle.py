@@ -21,6 +21,13 @@ class OpenLoopOracle:
 
     It plans on the seed of `simulate`'s benchmark, so with the same planner its regret is zero but for noise.
     Without a horizon it plans 10¹⁰ rounds, which takes "auto", "exact" or "periodic".
+
+    Args:
+        system: The true system.
+        planner: A planner's name or a planner object, as for `plan`.
+
+    Raises:
+        InputError: `system` is not a `System`, or `planner` is not a planner.
     """
 
     name: ClassVar[str] = "oracle"
@@ -32,6 +39,20 @@ class OpenLoopOracle:
         as_planner(self.planner)
 
     def start(self, action_set: ActionSet, horizon: int | None = None, seed: Seed = 0) -> OpenLoopAgent:
+        """Plan the horizon, and start a run that follows the plan.
+
+        Args:
+            action_set: What each round may play.
+            horizon: The number of rounds. None stands for 10¹⁰.
+            seed: Unused, since the planner's seed is fixed.
+
+        Returns:
+            An agent that ignores the rewards.
+
+        Raises:
+            InputError: `action_set` does not suit the system or the planner, or `horizon` is not valid.
+            LimitError: The problem is past a limit of the planner.
+        """
         rounds = _ENDLESS if horizon is None else horizon
         best = plan(self.system, rounds, planner=self.planner, action_set=action_set)
         return OpenLoopAgent(best.sequence.expand, action_set.levers, rounds)
