@@ -1,8 +1,12 @@
+import threading
+
 import numpy as np
 import pytest
 
 import latent_bandits as lb
+from latent_bandits.base import threads
 from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.planning.periodic.annealer import Annealer
 from latent_bandits.planning.periodic.boundary_repair import best_phases
 from tests.truth import cases, literal_values, random_action_set, random_response, system_of
 
@@ -55,9 +59,24 @@ def test_warm_start_is_never_made_worse():
 
 def test_result_does_not_depend_on_the_threads(monkeypatch):
     response = lb.System.random(6, 3, spectral_radius=0.9).response(60)
-    many = lb.plan(response, 500, seed=5)
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert np.array_equal(lb.plan(response, 500, seed=5).actions, many.actions)
+    anneal, used = Annealer.anneal, set()
+
+    def recorded(*arguments, **keywords):
+        used.add(threading.get_ident())
+        return anneal(*arguments, **keywords)
+
+    def plan_on(count):
+        used.clear()
+        monkeypatch.setattr(threads, "thread_count", lambda: count)
+        return lb.plan(response, 500, seed=5)
+
+    monkeypatch.setattr(Annealer, "anneal", recorded)
+    alone = plan_on(1)
+    assert used == {threading.get_ident()}
+    for count in (2, 5):
+        shared = plan_on(count)
+        assert len(used) > 1
+        assert np.array_equal(shared.actions, alone.actions)
 
 
 def test_wide_product_of_levels():
