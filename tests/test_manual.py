@@ -1,10 +1,17 @@
-"""The code in the README and the manual runs as it stands."""
+"""The code in the README and the manual runs as it stands, and prints what the page says.
 
+A page states what a Python block prints in a block right after it, fenced as ```text title="Output".
+There `...` stands for any text, and spacing is free. Another BLAS may round differently, so a number with
+decimals may be off by one in its last digit or by 0.01%. Other numbers are exact.
+"""
+
+import math
 import os
 import re
 import shutil
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -15,11 +22,14 @@ PAGES = [
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ("model", "estimation", "planning", "experiments", "integrations", "studies")
+        for name in ("model", "estimation", "planning", "experiments", "integrations", "studies", "paper")
     ),
     "docs/tutorials/researcher.md",
     "docs/tutorials/practitioner.md",
 ]
+OUTPUT = '```text title="Output"'
+NUMBER = r"-?\d+(?:\.(?!\.\.)\d*)?(?:e[-+]?\d+)?"
+END_OF_BLOCK = "\n--- end of block ---\n"
 
 
 def blocks(page, language):
@@ -34,12 +44,69 @@ def output_of(command, folder):
     return done.stdout
 
 
+def examples(text):
+    """Each Python block, with its stated output or None."""
+    body = r"\n((?:(?!```).*\n)*)```$"
+    return [found.groups() for found in re.finditer(rf"^```python{body}(?:\s+{OUTPUT}{body})?", text, re.M)]
+
+
+def same_token(stated, printed):
+    if not (re.fullmatch(NUMBER, stated) and re.fullmatch(NUMBER, printed)):
+        return stated == printed
+    if not re.search(r"\.\d", stated):
+        return float(stated) == float(printed)
+    last_digit = 10.0 ** Decimal(stated).as_tuple().exponent
+    return math.isclose(float(stated), float(printed), rel_tol=1e-4, abs_tol=1.001 * last_digit)
+
+
+def agrees(stated, printed):
+    wanted, found = (re.findall(rf"\.\.\.|{NUMBER}|\w+|\S", text) for text in (stated, printed))
+    # The numbers of printed tokens that the stated ones so far can stand for.
+    reached = {0}
+    for token in wanted:
+        if token == "...":
+            reached = set(range(min(reached, default=len(found) + 1), len(found) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(found) and same_token(token, found[at])}
+    return len(found) in reached
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_python_blocks(page, tmp_path):
-    script = "\n".join(blocks(page, "python"))
+    shown = examples((ROOT / page).read_text(encoding="utf-8"))
+    script = f"print(end={END_OF_BLOCK!r})\n".join(code for code, _ in shown)
     assert "lb." in script
     (tmp_path / "page.py").write_text(script, encoding="utf-8")
-    output_of([sys.executable, "page.py"], tmp_path)
+    outputs = output_of([sys.executable, "page.py"], tmp_path).split(END_OF_BLOCK)
+    for (code, stated), printed in zip(shown, outputs, strict=True):
+        assert stated is None or agrees(stated, printed), f"{code}\nprints\n{printed}\nand not\n{stated}"
+
+
+def test_every_stated_output_is_checked():
+    for path in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
+        text, page = path.read_text(encoding="utf-8"), path.relative_to(ROOT).as_posix()
+        checked = [stated for _, stated in examples(text) if stated is not None and page in PAGES]
+        assert text.count(OUTPUT) == len(checked), page
+
+
+@pytest.mark.parametrize(
+    ("stated", "printed", "expected"),
+    [
+        ("2.2 [1. 0.]", "2.1999999999999997\n[ 1. -0.]", True),
+        ("gap=0.38%", "gap=0.39%", True),
+        ("value=1071896.6", "value=1071895.1", True),
+        ("Run(regret=..., slack=4.1e+01)", "Run(regret=3.5, slack=40.8)", True),
+        ("gap=0.38%", "gap=0.40%", False),
+        ("[1. 0.]", "[1. 1.]", False),
+        ("horizon=1000000", "horizon=1000001", False),
+        ("1.5", "-1.5", False),
+        ("6 exact", "6 periodic", False),
+        ("6 exact", "6 exact and more", False),
+        ("a ... c", "b c", False),
+    ],
+)
+def test_outputs_agree_up_to_rounding_only(stated, printed, expected):
+    assert agrees(stated, printed) == expected
 
 
 def test_practitioners_commands_end_in_a_plan_that_beats_always_on(tmp_path):
