@@ -33,6 +33,7 @@ nav:
       - benchmarks/study.md
       - benchmarks/experiments.md
   - Reference:
+      - glossary.md
       - api.md
       - commands.md
       - formats.md
