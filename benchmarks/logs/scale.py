@@ -43,7 +43,58 @@ def measure(quick: bool) -> list[Table]:
         "Time / first": three_digits,
         "Peak MB": ",.0f",
     }
-    return [Table("Time and memory", caption, columns, rows)]
+    return [Table("Time and memory", caption, columns, rows), _panels(quick)]
+
+
+def _panels(quick: bool) -> Table:
+    rows, rounds = [], 50 if quick else 1000
+    with TemporaryDirectory() as folder:
+        warm_up = _write_panel(Path(folder), 3, 100)
+        for link, units in (("identity", 100), ("identity", 1000), ("log", 1000)):
+            path = _write_panel(Path(folder), units, rounds, multiplying=link == "log")
+            for lags in (_LAGS, None):
+                seconds, megabytes = in_fresh_process(_cost, partial(_learn_panel, lags=lags), warm_up, path)
+                row = {
+                    "Effects": "multiply" if link == "log" else "add",
+                    "Units": units,
+                    "Lags": str(lags or "chosen"),
+                }
+                rows.append(
+                    row
+                    | {
+                        "Seconds": seconds,
+                        "Time / first": seconds / (rows or [{"Seconds": seconds}])[0]["Seconds"],
+                        "Peak MB": megabytes,
+                    }
+                )
+    caption = (
+        f"The same for units of unlike size with {rounds:,} rounds each, whose rewards are positive, so "
+        "that the link is chosen too."
+    )
+    columns = {
+        "Effects": TEXT,
+        "Units": ",",
+        "Lags": TEXT,
+        "Seconds": three_digits,
+        "Time / first": three_digits,
+        "Peak MB": ",.0f",
+    }
+    return Table("Many units", caption, columns, rows)
+
+
+def _write_panel(folder: Path, units: int, rounds: int, *, multiplying: bool = False) -> Path:
+    actions, effects = random_rounds(lb.System.random(6, len(_LEVERS)), units * rounds)
+    generator, path = np.random.default_rng(0), folder / f"{units}-{multiplying}.csv"
+    sizes = np.repeat(100 * np.exp(0.3 * generator.normal(size=units)), rounds)
+    effects = effects / effects.std() + generator.normal(size=len(effects))
+    rewards = sizes * np.exp(0.1 * effects) if multiplying else sizes + 3 * effects
+    unit, time = np.divmod(np.arange(len(rewards)), rounds)
+    pd.DataFrame(actions, columns=_LEVERS).assign(r=rewards, unit=unit, t=time).to_csv(path, index=False)
+    return path
+
+
+def _learn_panel(path: Path, lags: int | None) -> None:
+    lb.learn(path, actions=_LEVERS, reward="r", time="t", unit="unit", lags=lags)
 
 
 def _write_log(folder: Path, rounds: int) -> Path:

@@ -34,7 +34,11 @@ def test_a_unit_is_named_as_loosely_as_in_the_log(model):
     [
         (("context", "vocabulary", "columns"), []),
         (("context", "vocabulary", "columns", 0, "labels"), ["on"]),
-        (("context", "control_names"), []),
+        (("context", "control_names"), ["price"]),
+        (("context", "layout", "unit_names"), ["Harbour"]),
+        (("fit", "predictor", "link"), "probit"),
+        (("fit", "predictor", "coefficients"), [1.0]),
+        (("log", "actions", "shape"), [3, 1]),
         (("context", "clock", "start"), "soon"),
         (("context", "clock", "step"), 0),
         (("context", "clock", "step"), 0.5),

@@ -19,7 +19,7 @@ def started(lags):
 
 def dense(actions, rewards):
     rounds = np.arange(DESIGN.lags, len(actions))
-    moments = Moments.of(DESIGN, signals_of(actions), rewards, rounds, np.ones(len(rewards)))
+    moments = Moments.of(DESIGN, signals_of(actions), rounds, rewards[rounds], np.ones(len(rounds)))
     return moments, DESIGN.rows(signals_of(actions), rounds), rewards[rounds]
 
 

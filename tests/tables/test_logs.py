@@ -24,7 +24,7 @@ def test_units_and_gaps_start_stretches():
         ["x", "y"],
         "t",
     )
-    assert book.notes == ["The times have 1 gap, before row 3. Carry-over is not followed across a gap."]
+    assert book.notes == ["The times have 1 gap, before row 3. The actions there are unknown."]
 
 
 def test_units_without_times_keep_their_order():
@@ -66,9 +66,9 @@ def test_controls():
     assert book.log.controls.tolist() == [[0, 1, 0, 0, 0, 0], [0, 0, 1, 0.5, 1, 0], [1, 0, 0, 1, 0, 1]]
 
 
-def test_a_unit_as_a_control_gives_each_its_baseline():
+def test_a_unit_as_a_control_adds_nothing_to_its_own_baseline():
     book = read({"u": [7, 8, 9], "a": 1}, unit="u", controls=("u",))
-    assert book.control_names == ["u=8", "u=9"]
+    assert (book.control_names, book.unit_names) == ([], ["7", "8", "9"])
 
 
 @pytest.mark.parametrize(

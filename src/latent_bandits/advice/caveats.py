@@ -1,16 +1,23 @@
 """Plain-word warnings for a log that cannot support a plan."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import chdtrc, fdtrc
 
-from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.base.documents import Record
-from latent_bandits.base.formatting import count, in_words, score
+from latent_bandits.advice.context import NO_EFFECT, Caveat
+from latent_bandits.advice.fixed_sums import FixedSums
+from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.formatting import count, in_words
 from latent_bandits.estimation.design import ADDITIVE, TERMS, signals_of
+from latent_bandits.estimation.estimator import Estimator
+from latent_bandits.estimation.priors.protocol import Belief
+from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.result import Fit
+from latent_bandits.estimation.selection import sample_of
+from latent_bandits.model.log import Log
 from latent_bandits.tables.logbook import Logbook
 
 # Two levers correlate this much, or three or more do on average, or a lever shares this much with them.
@@ -18,30 +25,32 @@ _PAIRED, _HERDED, _IN_HERD = 0.8, 0.4, 0.3
 _RARE_ROUNDS, _RARE_SHARE, _STICKY, _EXPLAINED = 8, 0.01, 0.9, 0.9
 _ROUNDS_PER_UNKNOWN = 3
 _SURPRISE, _MATERIAL = 1e-4, 0.02
-_REACTION_LAGS = 7
+_REACTION_LAGS, _LEAST_SWITCHES = 7, 8
+# The nats by which the log must favour some effect of the levers over none.
+_CONVINCING = 1.0
+_NAMED_ROWS, _SPARE_ROUNDS = 10, 11
 _MOST_TESTED_ROUNDS, _MOST_TESTED_COLUMNS = 20_000, 300
-
-
-class Caveat(Record):
-    """A warning.
-
-    Attributes:
-        grave: The effects may be wrong by more than any interval shows, so no gain is promised.
-    """
-
-    code: str
-    text: str
-    grave: bool = False
 
 
 class Audit:
     """The checks on a log and the fit made from it."""
 
-    def __init__(self, book: Logbook, fit: Fit, controls_r2: float, asked: frozenset[str] | None) -> None:
-        self._log, self._fit, self._controls_r2, self._asked = book.log, fit, controls_r2, asked
+    def __init__(self, book: Logbook, fit: Fit, estimator: Estimator[Belief]) -> None:
+        assert fit.predictor is not None
+        assert fit.diagnostics is not None
+        self._book, self._fit, self._estimator, self._asked = book, fit, estimator, estimator.terms
+        self._predictor, self._diagnostics = fit.predictor, fit.diagnostics
+        self._log = sample_of(
+            replace(
+                book.log, weights=np.isin(np.arange(len(book.log)), fit.diagnostics.fitted).astype(np.float64)
+            )
+        )
         self._names = book.vocabulary.names
         # The arms of one column exclude each other by design, so one of each says nothing new.
-        implied = {group[0] for group in book.vocabulary.arm_groups}
+        # The same goes for levers with a fixed sum, which a plan keeps.
+        implied = {group[0] for group in book.vocabulary.arm_groups} | set(
+            FixedSums.of(book.log, book.vocabulary).dependent
+        )
         self._varying = [
             i for i, lever in enumerate(fit.levers) if lever.low < lever.high and i not in implied
         ]
@@ -53,17 +62,29 @@ class Audit:
             self._reactive,
             self._long_memory,
             self._short,
-            self._no_gain,
+            self._no_effect,
+            self._wild,
         )
         return [caveat for check in checks for caveat in check()]
 
     @cached_property
     def _free_actions(self) -> Floats:
-        """What is left of each lever once the controls have explained what they can."""
-        return _residuals(self._log.actions, self._log.controls)
+        """What is left of each lever once the units and the controls have explained what they can."""
+        return _residuals(
+            _within_units(self._log.actions, self._log), _within_units(self._log.controls, self._log)
+        )
+
+    @cached_property
+    def _errors(self) -> Floats:
+        """What the fit leaves over, against each unit's usual error. It is 0 where no reward was fitted."""
+        log = self._log
+        errors = np.nan_to_num(log.usable_rewards - self._predictor.expected(log))
+        return errors / np.sqrt(
+            unit_means(errors**2, log.units)[log.units] + np.mean(errors**2) / 100 + 1e-300
+        )
 
     def _together(self) -> Iterator[Caveat]:
-        tied = self._tied(self._log.actions)
+        tied = self._tied(_within_units(self._log.actions, self._log))
         if tied:
             grave = bool(self._tied(self._free_actions))
             remedy = (
@@ -95,7 +116,8 @@ class Audit:
                 fixed.append(lever)
             elif (
                 moved < max(_RARE_ROUNDS, min(_RARE_SHARE * len(column), 100))
-                or free.var() < (1 - _EXPLAINED) * column.var()
+                or free.var()
+                < (1 - _EXPLAINED) * _within_units(column, self._log).var() + 1e-9 * column.var()
             ):
                 still.append(lever)
             elif follows.any() and np.mean(np.diff(free)[follows] ** 2) < 2 * (1 - _STICKY) * free.var():
@@ -105,6 +127,7 @@ class Audit:
             yield Caveat(code="hardly-moves", text=text)
         if still:
             apart = " apart from the controls" if self._log.controls.size else ""
+            apart = " within a unit" if self._book.unit_names and not apart else apart
             text = f"The log hardly moves {self._listed(still)}{apart}, so it says little of the effect."
             yield Caveat(code="hardly-moves", text=text)
         if slow:
@@ -112,7 +135,13 @@ class Audit:
                 f"The log hardly moves {self._listed(slow)} from one round to the next, so it cannot tell an "
                 "effect from a drift in the reward, nor say what switching would do."
             )
-            yield Caveat(code="drifts", text=text, grave=len(fixed + still + slow) == len(self._names))
+            # A moving baseline tells the two apart where a lever switches, if it does so often enough.
+            steps = np.square(np.diff(self._free_actions, axis=0)[follows]).sum(axis=0)
+            switching = (steps[slow] > 4 * _LEAST_SWITCHES * self._free_actions.var(axis=0)[slow]).any()
+            stuck = len(fixed + still + slow) == len(self._names)
+            yield Caveat(
+                code="drifts", text=text, grave=bool(stuck and not (self._estimator.adaptive and switching))
+            )
 
     def _reactive(self) -> Iterator[Caveat]:
         """Do past rewards predict a lever, beyond what the past actions and the controls do?"""
@@ -123,8 +152,18 @@ class Audit:
         rounds = np.flatnonzero(log.age >= lags)[-_MOST_TESTED_ROUNDS:]
         earlier = rounds[:, None] - np.arange(1, lags + 1)
         known = np.column_stack([log.actions[earlier].reshape(len(rounds), -1), log.controls[rounds]])
-        rewards = np.nan_to_num(log.rewards - np.nanmean(log.rewards))[earlier]
-        reactive = np.flatnonzero(_explains(rewards, log.actions[rounds], known)).tolist()
+        if len(rounds) < known.shape[1] + lags + _SPARE_ROUNDS:
+            return
+        choices, dates = log.actions[rounds], np.unique(log.times[rounds], return_inverse=True)[1]
+        # Units that keep one calendar make each choice once between them.
+        shared = (choices - unit_means(choices, dates)[dates]).var(axis=0) < choices.var(axis=0) / 2
+        surprises, errors = _residuals(choices, known), _residuals(self._errors[earlier], known)
+        reactive = [
+            lever
+            for lever, surprise in enumerate(surprises.T)
+            if surprise.var() > 1e-9 * choices[:, lever].var()
+            and _explains(errors, surprise, dates if shared[lever] else np.arange(len(rounds)))
+        ]
         if reactive:
             text = (
                 f"Past rewards predict {self._listed(reactive)}. If the actions were chosen in reaction to "
@@ -135,6 +174,8 @@ class Audit:
     def _long_memory(self) -> Iterator[Caveat]:
         """Do the next lags explain what the fit leaves over?"""
         log, fit = self._log, self._fit
+        if self._estimator.adaptive and self._estimator.lags is None:
+            return
         design = fit.uncertainty.design
         design = design.narrowed(design.lags, self._asked or design.terms | {ADDITIVE})
         room = min(_MOST_TESTED_COLUMNS, len(log) // 5) + design.unknowns
@@ -145,10 +186,11 @@ class Audit:
         signals = signals_of(log.actions, log.controls)
         signals[:, : design.levers + 1] @= fit.uncertainty.coding.T
         later = np.concatenate([rows[:, design.unknowns :] for _, rows in longer.chunks(signals, rounds)])
-        left = (log.rewards - fit.predict(log.actions, controls=log.controls))[rounds]
+        left = (log.rewards - self._predictor.expected(log))[rounds]
         if (
-            left.var() > 1e-6 * log.rewards[rounds].var()
-            and _explains(later, left[:, None], later[:, :0]).all()
+            len(rounds) >= later.shape[1] + _SPARE_ROUNDS
+            and left.var() > 1e-6 * log.rewards[rounds].var()
+            and _explains(later - later.mean(axis=0), left - left.mean())
         ):
             text = (
                 f"Actions more than {count(fit.lags, 'round')} back still explain the reward, so the memory "
@@ -161,7 +203,7 @@ class Audit:
         # The prior ties the far lags down, so they do not count as effects to be learned.
         lags = 3 if fit.method == "bayes" and self._asked is None else fit.lags
         unknowns = fit.uncertainty.design.narrowed(lags, self._asked or TERMS).unknowns
-        equations = len(self._log.equations(fit.lags))
+        equations = len(self._diagnostics.fitted)
         if equations < _ROUNDS_PER_UNKNOWN * unknowns:
             text = (
                 f"Too few rounds for the effects asked for: {equations:,} usable rounds for {unknowns:,} "
@@ -169,47 +211,56 @@ class Audit:
             )
             yield Caveat(code="too-few-rounds", text=text)
 
-    def _no_gain(self) -> Iterator[Caveat]:
-        ours, theirs = self._fit.holdout_r2, self._controls_r2
-        if not ours > theirs + 0.01 * (1 - theirs):
-            rival = "the controls alone" if self._log.controls.size else "the mean reward alone"
+    def _no_effect(self) -> Iterator[Caveat]:
+        if self._diagnostics.evidence < _CONVINCING:
             text = (
-                f"On held-out rounds the levers add nothing: R² is {score(ours)} with them, "
-                f"and {score(theirs)} with {rival}."
+                "As far as the log can show, the levers add nothing: chance would explain the effects that "
+                "were fitted. A longer log, or larger changes of the levers, would settle it."
             )
-            yield Caveat(code="no-holdout-gain", text=text, grave=True)
+            yield Caveat(code=NO_EFFECT, text=text)
+
+    def _wild(self) -> Iterator[Caveat]:
+        book, wild = self._book, self._diagnostics.wild
+        if len(wild):
+            places = [
+                f"row {book.rows[one]}" if book.rows is not None else book.time_of(one)
+                for one in wild[:_NAMED_ROWS]
+            ]
+            named = [
+                f"{reward:.12g} in {place}"
+                for reward, place in zip(book.log.rewards[wild], places, strict=False)
+            ]
+            named += [f"{len(wild) - _NAMED_ROWS:,} more"] * (len(wild) > _NAMED_ROWS)
+            text = (
+                f"Left out as far from all the other values of {book.columns.reward}: {in_words(named)}. "
+                "Correct a typo, or add a control that explains a real peak."
+            )
+            yield Caveat(code="wild-rewards", text=text)
 
     def _listed(self, levers: Sequence[int]) -> str:
         return in_words([self._names[lever] for lever in levers])
 
 
-def controls_alone_r2(rewards: Floats, controls: Floats, training: Ints, testing: Ints) -> float:
-    """R² on `testing` of a regression on the controls and a constant. NaN if those rewards never vary."""
-    if not len(testing) or not rewards[testing].var() > 0:
-        return np.nan
-    centre, mean = controls[training].mean(axis=0), rewards[training].mean()
-    scaled = (controls - centre) / _spreads(controls)
-    effects = np.linalg.lstsq(scaled[training], rewards[training] - mean)[0]
-    return float(
-        1 - np.mean((rewards[testing] - mean - scaled[testing] @ effects) ** 2) / rewards[testing].var()
-    )
+def _within_units(values: Floats, log: Log) -> Floats:
+    return values - unit_means(values, log.units)[log.units] if values.size else values
 
 
-def _explains(added: Floats, targets: Floats, known: Floats) -> Bools:
-    """For each of `targets`, whether `added` explains a material part that `known` does not, by an F-test."""
-    freedom = len(targets) - known.shape[1] - added.shape[1] - 1
-    if freedom < 10:
-        return np.zeros(targets.shape[1], dtype=bool)
-    before = np.square(_residuals(targets, known)).sum(axis=0)
-    after = np.square(_residuals(targets, np.column_stack([known, added]))).sum(axis=0)
-    open_to_test = before > 1e-9 * len(targets) * targets.var(axis=0) + 1e-300
-    share = 1 - after / np.where(open_to_test, before, np.inf)
-    chance = fdtrc(
-        added.shape[1], freedom, share.clip(0) / added.shape[1] * freedom / (1 - share).clip(1e-12)
-    )
-    return np.asarray(
-        open_to_test & (chance < _SURPRISE) & (share > _MATERIAL + added.shape[1] / len(targets))
-    )
+def _explains(predictors: Floats, target: Floats, clusters: Ints | None = None) -> bool:
+    """Whether centred `predictors` explain a material part of a centred `target`, by more than chance.
+
+    Without `clusters` it is an F-test. With them it is a score test in which only the clusters are
+    independent.
+    """
+    rows, width = predictors.shape
+    share = max(1 - _residuals(target[:, None], predictors).var() / target.var(), 0)
+    if clusters is None:
+        freedom = rows - width - 1
+        chance = fdtrc(width, freedom, share / width * freedom / max(1 - share, 1e-12))
+    else:
+        scores = np.column_stack([np.bincount(clusters, column * target) for column in predictors.T])
+        total = scores.sum(axis=0)
+        chance = chdtrc(width, total @ np.linalg.lstsq(scores.T @ scores, total, rcond=1e-12)[0])
+    return bool(chance < _SURPRISE and share > _MATERIAL + width / rows)
 
 
 def _residuals(targets: Floats, predictors: Floats) -> Floats:

@@ -2,21 +2,27 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from latent_bandits.advice.baselines import with_unit_baselines
-from latent_bandits.advice.caveats import Audit, controls_alone_r2
-from latent_bandits.advice.model import Context, Ending, Model, Practice
-from latent_bandits.estimation.design import as_terms, signals_of
+from latent_bandits.advice.caveats import Audit
+from latent_bandits.advice.context import Context
+from latent_bandits.advice.model import Model
+from latent_bandits.advice.model_options import ModelOptions
+from latent_bandits.advice.notes import fit_notes
+from latent_bandits.advice.practice import ending_of, practice_of
+from latent_bandits.base.arrays import Floats
+from latent_bandits.estimation.estimator import Estimator
 from latent_bandits.estimation.fit import named_estimator
-from latent_bandits.estimation.result import Fit
+from latent_bandits.estimation.priors.protocol import Belief
+from latent_bandits.estimation.regression import unit_means
 from latent_bandits.model.log import Log
 from latent_bandits.tables.logbook import Columns, Logbook, as_names
 from latent_bandits.tables.logs import read_log
 from latent_bandits.tables.reading import Dialect, Source
 
-_MOST_ENDINGS = 1000
 _MOST_COMBINATIONS = 256
 
 
@@ -37,85 +43,113 @@ def learn(
     dayfirst: bool | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    link: str = "auto",
+    saturate: Sequence[str] = (),
+    positive: Sequence[str] = (),
+    effect_by: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    available: str | None = None,
 ) -> Model:
     """Learn what the levers do from a table with a row per round, and check that it can support a plan.
+
+    The command `fit` runs this.
+
+    >>> import latent_bandits as lb
+    >>> shop = "examples/promotions-simulated.csv"
+    >>> lb.learn(shop, actions=["email", "banner", "coupon"], reward="sales", time="date").link
+    'identity'
 
     Args:
         log: A data frame, or a CSV, TSV, whitespace, xlsx or Parquet file.
         actions: The columns of the levers: numbers, on/off switches, or the name of an arm.
         reward: The column to maximise. An empty cell is a missing reward.
-        time: The column that orders the rows. Lags never reach across a gap in it.
-        unit: The column that separates independent trajectories, such as stores, which share one response.
+        time: The column that orders the rows. It may have gaps.
+        unit: The column that separates trajectories, such as stores. Each has its own baseline and effects.
         controls: The columns that are adjusted for and not planned.
         trend: Adjust for a straight line in time.
         weekday: Adjust for the day of the week.
-        lags: As in `fit`, like `method` and `terms`.
-        decimal: "." or ",". Like `dayfirst`, `sheet` and `encoding`, it only settles an ambiguous file.
+        lags: How many rounds an effect lasts. By default it is chosen.
+        method: "bayes", "least-squares" or "paper", as in `fit`.
+        terms: The groups of terms, as in `fit`. By default the log weighs them.
+        decimal: "." or ",", if the file leaves it open.
+        dayfirst: Whether 01/02/2027 is in February, if the file leaves it open.
+        sheet: The sheet of a workbook.
+        encoding: The encoding of a text file.
+        link: "identity" if effects add to the reward, "log" if they multiply it, and "logit" if they multiply
+            its odds. With "auto" the log chooses, except that least squares keeps the identity.
+        saturate: The levers with diminishing returns.
+        positive: The levers that are known never to lower the reward.
+        effect_by: Controls, or "weekday", with which the levers' direct effects differ. They become controls.
+        categorical: Columns whose values are labels even if they look like numbers. Such a lever has arms,
+            and any other column becomes a control.
+        available: A column that says, as 0 or 1, whether the levers could act in a round.
+
+    Returns:
+        The model, with warnings if the log may not support a plan.
+
+    Raises:
+        InputError: If the table cannot be read, an option does not suit it, or it has too few rounds.
+        LimitError: If the table or the model is past a stated size limit.
     """
+    estimator = named_estimator(method, lags, terms, link)
+    options = ModelOptions.of(
+        saturate=saturate,
+        positive=positive,
+        effect_by=effect_by,
+        categorical=categorical,
+        available=available,
+    )
     named = {"actions": as_names("actions", actions), "reward": reward, "time": time, "unit": unit}
     columns = Columns.parse(
         named | {"controls": as_names("controls", controls), "trend": trend, "weekday": weekday}, "learn"
     )
-    dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
-    return model_of(read_log(log, columns, dialect), lags=lags, method=method, terms=terms)
-
-
-def model_of(
-    book: Logbook, *, lags: int | None = None, method: str = "bayes", terms: str | Iterable[str] | None = None
-) -> Model:
-    """`learn`, for a log that is already read."""
-    book = with_unit_baselines(book)
-    log, asked = book.log, None if terms is None else as_terms(terms)
-    fit = named_estimator(method, lags, asked).fit(log, book.vocabulary.names)
-    equations, held_out = log.equations(fit.lags), log.held_out()
-    r2 = controls_alone_r2(
-        log.rewards, log.controls, equations[~held_out[equations]], equations[held_out[equations]]
+    book = read_log(
+        log,
+        options.completed(columns),
+        Dialect.of(decimal, sheet, encoding, dayfirst),
+        categorical=options.categorical,
+        available=options.available,
     )
+    return model_of(book, estimator, options)
+
+
+def model_of(book: Logbook, estimator: Estimator[Belief], options: ModelOptions | None = None) -> Model:
+    """`learn`, for a log that is already read."""
+    log = book.log
+    fit = estimator.fit(log, book.vocabulary.names, (options or ModelOptions()).knowledge(book))
+    last = int(log.units[log.times.argmax()])
     few = math.prod(len(lever.levels) if lever.kind == "discrete" else math.inf for lever in fit.levers)
     context = Context(
         reward=book.columns.reward,
         vocabulary=book.vocabulary,
         control_names=tuple(book.control_names),
         clock=book.clock,
-        controls_r2=None if math.isnan(r2) else r2,
-        caveats=tuple(Audit(book, fit, r2, asked).caveats()),
-        notes=tuple(book.notes),
+        controls_r2=_controls_alone_r2(log),
+        caveats=tuple(Audit(book, fit, estimator).caveats()),
+        notes=(*book.notes, *fit_notes(book, fit)),
         mean_action=log.actions.mean(axis=0).tolist(),
-        practice=_practice(log, fit),
-        endings=_endings(book, fit.lags),
-        combinations=np.unique(log.actions, axis=0).tolist() if few <= _MOST_COMBINATIONS else None,
+        practice=practice_of(log.of_unit(last), fit.response, fit.uncertainty),
+        endings=(ending_of(log.of_unit(last), book.unit_names[last] if book.unit_names else None, fit.lags),),
+        combinations=_combinations(log.actions) if few <= _MOST_COMBINATIONS else None,
+        layout=book.layout,
     )
-    return Model(fit, context)
+    return Model(fit, context, replace(log, rewards=np.full(len(log), np.nan)))
 
 
-def _practice(log: Log, fit: Fit) -> Practice:
-    design, coding, rounds = fit.uncertainty.design, fit.uncertainty.coding, log.equations(fit.lags)
-    mean = log.actions[rounds].mean(axis=0)
-    steady = np.tile(mean, (fit.lags + 1, 1))
-    # The steady rounds go after the log's, so that one array serves for both.
-    signals = signals_of(np.concatenate([log.actions, steady])) @ coding.T
-    signals = np.column_stack([signals, np.zeros((len(signals), design.controls))])
-    weights = sum(rows.sum(axis=0) for _, rows in design.chunks(signals, rounds)) / len(rounds)
-    return Practice(
-        mean_action=mean.tolist(),
-        excess=float(fit.predict(log.actions)[rounds].mean() - fit.predict(steady)[-1]),
-        excess_weights=(weights - design.rows(signals, np.array([len(signals) - 1]))[0]).tolist(),
+def _combinations(actions: Floats) -> list[list[float]]:
+    return sorted(pd.DataFrame(actions).drop_duplicates().to_numpy().tolist())
+
+
+def _controls_alone_r2(log: Log) -> float | None:
+    """The held-out R² of a regression on the controls and a baseline for each unit."""
+    rounds, held_out = log.equations(0), log.held_out()
+    training, testing = rounds[~held_out[rounds]], rounds[held_out[rounds]]
+    if not len(testing) or not log.rewards[testing].var() > 0:
+        return None
+    columns = np.column_stack(
+        [log.controls / np.maximum(np.abs(log.controls).max(axis=0), 1e-300), log.rewards]
     )
-
-
-def _endings(book: Logbook, lags: int) -> tuple[Ending, ...]:
-    last_rows = np.flatnonzero(np.append(np.diff(book.log.units) != 0, True))
-    latest_first = last_rows[np.argsort(-book.log.times[last_rows], kind="stable")][:_MOST_ENDINGS]
-    mean, endings = book.log.actions.mean(axis=0), []
-    for row in latest_first:
-        # An action before a gap still carries over. An unknown one is taken to be the mean, not zero.
-        rows = np.arange(max(row + 1 - lags, 0), row + 1)
-        rows = rows[
-            (book.log.units[rows] == book.log.units[row])
-            & (book.log.times[rows] > book.log.times[row] - lags)
-        ]
-        recent = np.tile(mean, (lags, 1))
-        recent[book.log.times[rows] - book.log.times[row] - 1] = book.log.actions[rows]
-        unit = book.unit_names[book.log.units[row]] if book.unit_names else None
-        endings.append(Ending(unit=unit, next_round=int(book.log.times[row]) + 1, actions=recent.tolist()))
-    return tuple(endings)
+    columns -= unit_means(columns[training], log.units[training], count=int(log.units.max()) + 1)[log.units]
+    products = columns[training].T @ columns[training]
+    effects = np.linalg.lstsq(products[:-1, :-1], products[:-1, -1], rcond=1e-12)[0]
+    return float(1 - np.mean((columns[testing] @ np.append(-effects, 1)) ** 2) / log.rewards[testing].var())

@@ -15,6 +15,7 @@ from latent_bandits.tables.logs import read_actions
 from latent_bandits.tables.reading import DETECT, Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
 
+_MOST_LISTED = 12
 _Value = TypeVar("_Value")
 
 
@@ -78,6 +79,11 @@ class Limits(Record):
             else tuple(map(tuple, read_actions(menu, vocabulary, dialect).tolist())),
         )
 
+    @property
+    def has_rules(self) -> bool:
+        """Whether the allowed actions must be listed one by one."""
+        return self.budget is not None or self.at_most is not None or self.exactly_one
+
     def action_set(self, vocabulary: Vocabulary, default_levels: Sequence[Sequence[float]]) -> ActionSet:
         """The actions that keep every limit. A lever is on when it is above its least level."""
         levels = [own or tuple(default) for own, default in zip(self.levels, default_levels, strict=True)]
@@ -107,6 +113,8 @@ class Limits(Record):
                 values = "one of " + ", ".join(label for label, levels in arms if levels[-1])
             elif column.kind == "switch":
                 values = ", ".join(column.labels[int(level)] for level in allowed.levels[first])
+            elif len(own := allowed.levels[first]) > _MOST_LISTED:
+                values = f"{len(own):,} levels from {own[0]:.6g} to {own[-1]:.6g}"
             else:
                 values = ", ".join(f"{level:.6g}" for level in allowed.levels[first])
             given = self.menu is not None or any(self.levels[levers])

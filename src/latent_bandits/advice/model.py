@@ -5,95 +5,25 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from pydantic import Field
 
-from latent_bandits.advice.caveats import Caveat
-from latent_bandits.base.checks import as_array, as_choice, as_number
-from latent_bandits.base.documents import Matrix, Record, Vector
+from latent_bandits.advice.context import NO_EFFECT, Context, Ending
+from latent_bandits.advice.practice import ending_of
+from latent_bandits.advice.rounds_to_predict import read_rounds
+from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike
-from latent_bandits.base.formatting import count, in_words, score
-from latent_bandits.estimation.result import Fit, fit_record, recorded_fit
-from latent_bandits.formats.model import ContextRecord, ModelDocument
-from latent_bandits.tables.clock import Clock
-from latent_bandits.tables.name_matching import folded
+from latent_bandits.base.formatting import count, in_words, listed, score
+from latent_bandits.estimation.result import Fit
+from latent_bandits.estimation.stored import fit_record, recorded_fit
+from latent_bandits.formats.fit import ShapedArray
+from latent_bandits.formats.model import ContextRecord, LogRecord, ModelDocument
+from latent_bandits.model.log import Log
+from latent_bandits.tables.name_matching import matches
+from latent_bandits.tables.reading import Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# Where the default levels of each kind of lever come from.
-LEVEL_ORIGINS = {
-    "discrete": "the levels seen in the log",
-    "two-level": "the middles of the two levels seen in the log",
-    "continuous": "the log's 10%, 50% and 90% quantiles",
-}
-
-
-class Ending(Record):
-    """Where the log leaves one unit: the number of its next round, and the actions that still carry over."""
-
-    unit: str | None
-    next_round: int = Field(ge=0, le=2**54)
-    actions: Matrix
-
-
-class Practice(Record):
-    """What the log did: its mean action, and what it earned a round beyond playing that mean throughout.
-
-    Attributes:
-        excess_weights: The φ for which that excess is φᵀθ.
-    """
-
-    mean_action: Vector
-    excess: float
-    excess_weights: Vector
-
-
-class Context(Record):
-    """All that a model knows of its log beside the fit.
-
-    Attributes:
-        mean_action: Over all rounds. It is assumed wherever an action is unknown.
-        endings: The unit whose log ends last comes first.
-        combinations: Every action that was played, if they are few.
-    """
-
-    reward: str
-    vocabulary: Vocabulary
-    control_names: tuple[str, ...]
-    clock: Clock | None
-    controls_r2: float | None
-    caveats: tuple[Caveat, ...]
-    notes: tuple[str, ...]
-    mean_action: Vector
-    practice: Practice
-    endings: tuple[Ending, ...] = Field(min_length=1)
-    combinations: Matrix | None
-
-    def check_against(self, fit: Fit) -> None:
-        """Refuse a context that does not belong with `fit`, as after an edit by hand."""
-        levers, names = fit.response.levers, self.vocabulary.names
-        if not len(names) == len(fit.levers) == levers:
-            raise InputError(
-                f"it must name each of its {count(levers, 'lever')} in the vocabulary and in the fit, "
-                f"but names {len(names)} and {len(fit.levers)}."
-            )
-        for lever in fit.levers:
-            as_choice(f"the kind of {lever.name}", lever.kind, LEVEL_ORIGINS)
-            as_array(f"the levels of {lever.name}", lever.levels, (max(len(lever.levels), 1),))
-        if len(self.control_names) != len(fit.control_means):
-            raise InputError(f"it must name {count(len(fit.control_means), 'control')}.")
-        for name in ("observed", "predicted"):
-            as_array(f"holdout.{name}", getattr(fit.holdout, name), (len(fit.holdout.rounds),))
-        as_array("mean_action", self.mean_action, (levers,))
-        as_array("practice.mean_action", self.practice.mean_action, (levers,))
-        as_number("practice.excess", self.practice.excess)
-        as_array("practice.excess_weights", self.practice.excess_weights, (fit.uncertainty.design.unknowns,))
-        if self.combinations is not None:
-            as_array("combinations", self.combinations, (max(len(self.combinations), 1), levers))
-        for ending in self.endings:
-            as_array("an ending's actions", ending.actions, (fit.lags, levers))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,22 +32,32 @@ class Model:
 
     Attributes:
         fit: The effects with their intervals. A switch is 0 or 1, and so is each arm.
+        context: The log's names, dates and warnings.
+        log: Its actions and controls, without the rewards. A file of version 1 has none.
     """
 
     fit: Fit
     context: Context
+    log: Log | None = None
+
+    @property
+    def link(self) -> str:
+        """The scale on which effects add up: "identity", "log" or "logit"."""
+        return self.fit.link
 
     @property
     def vocabulary(self) -> Vocabulary:
+        """The levers' names and words."""
         return self.context.vocabulary
 
     @property
     def holdout_r2(self) -> float:
+        """R² on the last 20% of the rounds, of a fit on the others."""
         return self.fit.holdout_r2
 
     @property
     def controls_r2(self) -> float:
-        """The held-out R² of the controls alone, which the levers must beat."""
+        """The held-out R² of the controls alone, with a baseline for each unit."""
         return math.nan if self.context.controls_r2 is None else self.context.controls_r2
 
     @property
@@ -134,7 +74,7 @@ class Model:
     def summary(self) -> str:
         """The answer, in words."""
         fit, context = self.fit, self.context
-        rival = "the controls alone" if context.control_names else "the mean alone"
+        rival = "the controls alone" if context.control_names else "the baseline alone"
         effects = {
             "additive": "effects of the levers by themselves",
             "same-round": "interactions within a round",
@@ -143,49 +83,160 @@ class Model:
         found = in_words([effects[term] for term in fit.terms if term in effects])
         finding = (
             f"The log shows {found}, followed up to {count(fit.lags, 'round')} back."
-            if found
+            if found and all(caveat.code != NO_EFFECT for caveat in context.caveats)
             else "The log shows no effect of the levers."
         )
+        finding += {
+            "log": f" Effects multiply {context.reward}.",
+            "logit": f" Effects multiply the odds of {context.reward}.",
+        }.get(self.link, "")
         return (
             f"{finding} On held-out rounds the model predicts {context.reward} with an R² of "
             f"{score(self.holdout_r2)}, against {score(self.controls_r2)} for {rival}."
         )
 
+    def predict(
+        self,
+        table: Source,
+        *,
+        decimal: str | None = None,
+        dayfirst: bool | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> Floats:
+        """Each row's expected reward, under the exact model.
+
+        A row's history is the table's earlier rows, and before those the log's. Past the end of the log the
+        baseline stays where it was, unless the log shows that it keeps returning to its mean.
+
+        >>> import pandas as pd, latent_bandits as lb
+        >>> log = pd.DataFrame({"email": [0, 1, 1, 0, 1, 0, 0, 0, 1, 1, 1, 0] * 3})
+        >>> model = lb.learn(log.assign(sales=100 + 10 * log.email), actions="email", reward="sales")
+        >>> model.predict(pd.DataFrame({"email": [1, 0]})).round().tolist()
+        [110.0, 100.0]
+
+        Args:
+            table: A data frame or a file with the levers, controls, time and unit. It needs no rewards.
+            decimal: "." or ",", if the file leaves it open.
+            dayfirst: Whether 01/02/2027 is in February, if the file leaves it open.
+            sheet: The sheet of a workbook.
+            encoding: The encoding of a text file.
+
+        Returns:
+            A number for each row, in the table's order. It is NaN where an action is missing.
+
+        Raises:
+            InputError: If a column is missing, or has a unit, a word or a time that the model cannot place.
+        """
+        if self.log is None or self.fit.predictor is None or self.context.layout is None:
+            raise InputError(
+                "This model's file has version 1, which lacks what predict needs. Fit the log again."
+            )
+        rounds = read_rounds(
+            table, self.context, self.context.layout, self.log, Dialect.of(decimal, sheet, encoding, dayfirst)
+        )
+        return rounds.in_table_order(self.fit.predictor.expected(rounds.log))
+
     def ending(self, unit: str | None = None) -> Ending:
-        """Where the log leaves `unit`, or the unit that it leaves last."""
-        for ending in self.context.endings:
-            if unit is None or (ending.unit is not None and folded(ending.unit) == folded(str(unit))):
-                return ending
-        units = [repr(ending.unit) for ending in self.context.endings[:8] if ending.unit is not None]
-        known = f"one such as {', '.join(units)}" if units else "left out, as the log has no units"
-        raise InputError(f"unit must be {known}, but is {unit!r}.")
+        """Where the log leaves a unit.
+
+        Args:
+            unit: Its name. The default is the unit whose log ends last.
+
+        Returns:
+            The number of its next round, and the actions that still carry over.
+
+        Raises:
+            InputError: If the log has no such unit.
+        """
+        if unit is None:
+            return self.context.endings[0]
+        layout = self.context.layout
+        stored = {ending.unit: ending for ending in self.context.endings if ending.unit is not None}
+        names = list(stored) if layout is None else layout.unit_names
+        if not (found := matches(str(unit), names)):
+            known = f"one such as {listed(names, 8)}" if names else "left out, as the log has no units"
+            raise InputError(f"unit must be {known}, but is {unit!r}.")
+        if self.log is None:
+            return stored[names[found[0]]]
+        return ending_of(self.log.of_unit(found[0]), names[found[0]], self.fit.lags)
 
     def to_frame(self, level: float = 0.9) -> "pd.DataFrame":
-        """A row per effect, with its interval."""
+        """The effects as a table, in the reward's units.
+
+        Args:
+            level: The probability that an interval holds the truth.
+
+        Returns:
+            A row for each effect, with its interval, as `Fit.to_frame` gives.
+
+        Raises:
+            InputError: If `level` is not between 0 and 1.
+        """
         return self.fit.to_frame(level)
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON."""
-        ModelDocument(context=ContextRecord.like(self.context), fit=fit_record(self.fit)).write(path)
+        """Write the model as JSON. The file holds the log's actions and controls.
+
+        Args:
+            path: The file, which is replaced atomically.
+
+        Raises:
+            InputError: If it cannot be written.
+        """
+        log = None
+        if self.log is not None:
+            places = np.column_stack([self.log.units, self.log.times]).astype(np.float64)
+            log = LogRecord(
+                places=ShapedArray.of(places),
+                actions=ShapedArray.of(self.log.actions),
+                controls=ShapedArray.of(self.log.controls),
+            )
+        ModelDocument(context=ContextRecord.like(self.context), fit=fit_record(self.fit), log=log).write(path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read what `save` wrote."""
+        """Read what `save` wrote, in this release or an earlier one.
+
+        Args:
+            path: The file.
+
+        Returns:
+            The model.
+
+        Raises:
+            InputError: If the file cannot be read, is no model, is damaged, or is of a newer version.
+        """
         stored = ModelDocument.read(path)
         context = Context.parse(stored.context.model_dump(), path)
         try:
             fit = recorded_fit(stored.fit)
             context.check_against(fit)
+            log = None if stored.log is None else _recorded_log(stored.log, fit, context)
         except InputError as error:
             raise InputError(f"{path} is damaged: {error} Fit the log again.") from None
         weights = np.array(context.practice.excess_weights)[
             fit.uncertainty.design.places_in(stored.fit.columns)
         ]
         practice = context.practice.model_copy(update={"excess_weights": weights.tolist()})
-        return cls(fit, context.model_copy(update={"practice": practice}))
+        return cls(fit, context.model_copy(update={"practice": practice}), log)
 
     def __repr__(self) -> str:
         return (
             f"Model(reward={self.context.reward!r}, levers={self.vocabulary.names}, lags={self.fit.lags}, "
             f"holdout_r2={self.holdout_r2:.3f}, warnings={len(self.warnings)})"
         )
+
+
+def _recorded_log(record: LogRecord, fit: Fit, context: Context) -> Log:
+    units, times = record.places.array("log.places", (fit.rows, 2)).astype(np.int64).T
+    named = context.layout and max(len(context.layout.unit_names), 1)
+    if (
+        fit.predictor is None
+        or not named == len(fit.predictor.usual) > units.max()
+        or (np.diff(units) < 0).any()
+    ):
+        raise InputError("its log, its layout and its predictor must have the same units.")
+    actions = record.actions.array("log.actions", (fit.rows, len(fit.levers)))
+    controls = record.controls.array("log.controls", (fit.rows, len(fit.control_means)))
+    return Log(actions, np.full(fit.rows, np.nan), controls, times, units, np.ones(fit.rows))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from latent_bandits.advice.context import Ending
 from latent_bandits.advice.gains import LEVEL, GainEstimator
-from latent_bandits.advice.model import Ending, Model
+from latent_bandits.advice.model import Model
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_count
 from latent_bandits.base.errors import InputError
@@ -27,6 +28,7 @@ class Schedule:
     An interval runs from -inf to inf when a warning says that the effects may not be real.
 
     Attributes:
+        model: What it was planned on.
         plan: The actions as numbers, with a bound that holds for the fitted model and the action set.
         over_constant: The gain over the best action to play in every round.
         over_log: The gain over going on as the log did.
@@ -42,6 +44,11 @@ class Schedule:
     warnings: tuple[str, ...]
     _ending: Ending
     _gains: GainEstimator
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The model's remarks on its log."""
+        return self.model.notes
 
     @property
     def constant(self) -> str:
@@ -63,6 +70,12 @@ class Schedule:
                 "No gain can be promised: see the warnings. The schedule is only what the fitted model "
                 f"favours, and as far as the log can show, a constant action is as good ({self.constant})."
             )
+        if max(self.over_log.low, self.over_constant.low) <= 0 < self.over_log.high:
+            return (
+                f"No gain can be promised over {count(self.plan.horizon, 'round')}. The schedule is "
+                f"expected to earn {self.describe_gain(self.over_log)} than going on as in the log, and as "
+                f"far as the log can show, a constant action is as good ({self.constant})."
+            )
         subject = f"Over {count(self.plan.horizon, 'round')} the schedule"
         against_log = f"{self.describe_gain(self.over_log)} than going on as in the log"
         if self.constant_is_as_good:
@@ -76,7 +89,14 @@ class Schedule:
         )
 
     def describe_gain(self, gain: Interval) -> str:
-        """Such as "120 more sales (90% interval 95 to 145)"."""
+        """A gain in words.
+
+        Args:
+            gain: Such as `over_log`.
+
+        Returns:
+            Such as "120 more sales (90% interval of the gain: 95 to 145)".
+        """
         direction = "more" if gain.estimate >= 0 else "less"
         size = f"{amount(abs(gain.estimate))} {direction} {self.model.context.reward}"
         if np.isinf(gain.low):
@@ -95,14 +115,31 @@ class Schedule:
         """The gain over a schedule of your own: a table with the levers' columns and a row per round.
 
         If it has the log's time column, that puts its rows in order, and the first stands for the plan's
-        first round. `decimal`, `dayfirst`, `sheet` and `encoding` only settle an ambiguous file.
+        first round.
+
+        Args:
+            own: A data frame or a file.
+            decimal: "." or ",", if the file leaves it open.
+            dayfirst: Whether 01/02/2027 is in February, if the file leaves it open.
+            sheet: The sheet of a workbook.
+            encoding: The encoding of a text file.
+
+        Returns:
+            The gain of this schedule over yours, net of costs, with its 90% interval.
+
+        Raises:
+            InputError: If the table cannot be read, has a gap, or is not as long as the plan.
         """
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
         actions = own_actions(own, self.model, self.plan.horizon, dialect)
-        return self._gains.over(self.plan.sequence, ActionSequence.listed(actions))
+        return self._gains.over(ActionSequence.listed(actions))
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per round: its time, and each lever in the log's own words and units."""
+        """The schedule as a table.
+
+        Returns:
+            A row per round: its time, and each lever in the log's own words and units.
+        """
         table, clock = self.model.vocabulary.frame(self.plan.actions), self.model.context.clock
         first, rounds = self._ending.next_round, self.plan.horizon
         label = "round" if clock is None else clock.name
@@ -114,7 +151,14 @@ class Schedule:
         return table
 
     def save(self, path: PathLike) -> None:
-        """Write `to_frame` as CSV, TSV, xlsx or Parquet, by the suffix of `path`."""
+        """Write `to_frame` as CSV, TSV, xlsx or Parquet.
+
+        Args:
+            path: The file, whose suffix gives its kind.
+
+        Raises:
+            InputError: If the suffix is unknown, or the file cannot be written.
+        """
         write_table(self.to_frame(), path)
 
     def __repr__(self) -> str:

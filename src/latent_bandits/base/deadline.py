@@ -20,6 +20,11 @@ class Deadline:
         self._end = time.perf_counter() + seconds
 
     @property
+    def limited(self) -> bool:
+        """Whether a time limit was set."""
+        return self._end < math.inf
+
+    @property
     def passed(self) -> bool:
         return _interrupted.is_set() or time.perf_counter() >= self._end
 

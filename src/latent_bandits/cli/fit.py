@@ -6,6 +6,7 @@ from typer import Argument, Option
 import latent_bandits as lb
 from latent_bandits.cli import options
 from latent_bandits.cli.outputs import check_outputs
+from latent_bandits.cli.plan_answers import grave_warnings, say_warnings
 from latent_bandits.cli.terminal import say, say_facts, say_json, say_list, say_saved
 
 
@@ -25,6 +26,18 @@ def fit(
         str | None,
         Option(help="Some of constant, additive, same-round and carry-over, or all. Chosen if not given."),
     ] = None,
+    link: Annotated[
+        str, Option(help="auto, identity, log (effects multiply) or logit (for 0 or 1).")
+    ] = "auto",
+    saturate: Annotated[
+        str | None, Option(help="Levers with diminishing returns, separated by commas.")
+    ] = None,
+    positive: Annotated[str | None, Option(help="Levers that never lower the reward.")] = None,
+    effect_by: Annotated[
+        str | None, Option(help="Controls, or weekday, by which the effects differ.")
+    ] = None,
+    categorical: Annotated[str | None, Option(help="Columns whose values are labels, not numbers.")] = None,
+    available: Annotated[str | None, Option(help="A 0/1 column that says when the levers could act.")] = None,
     decimal: options.Decimal = None,
     dayfirst: options.Dayfirst = None,
     sheet: options.Sheet = None,
@@ -32,7 +45,7 @@ def fit(
     report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
-    """Learn the effects of the levers from a log."""
+    """Learn the effects of the levers from a log. In Python this is lb.learn."""
     check_outputs([log], model=out, page=report)
     model = lb.learn(
         log,
@@ -46,6 +59,12 @@ def fit(
         lags=lags,
         method=method,
         terms=terms if terms in (None, "all") else options.names(terms),
+        link=link,
+        saturate=options.names(saturate),
+        positive=options.names(positive),
+        effect_by=options.names(effect_by),
+        categorical=options.names(categorical),
+        available=available,
         decimal=decimal,
         dayfirst=dayfirst,
         sheet=sheet,
@@ -58,16 +77,25 @@ def fit(
     facts = {
         "rows": model.fit.rows,
         "levers": model.vocabulary.names,
+        "link": model.link,
         "lags": model.fit.lags,
         "terms": model.fit.terms,
         "holdout_r2": model.holdout_r2,
         "controls_r2": model.controls_r2,
     }
     if as_json:
-        say_json(facts | {"summary": model.summary, "warnings": model.warnings, "notes": model.notes})
+        say_json(
+            facts
+            | {
+                "summary": model.summary,
+                "warnings": model.warnings,
+                "grave_warnings": grave_warnings(model),
+                "notes": model.notes,
+            }
+        )
         return
     say(f"{model.summary}\n")
     say_facts(facts)
-    say_list("Warnings", model.warnings)
+    say_warnings(model.warnings, model)
     say_list("Notes", model.notes)
     say_saved(out, report)

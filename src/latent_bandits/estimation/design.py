@@ -1,7 +1,7 @@
 """The regression behind every estimator: which products of actions are its columns."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -29,13 +29,16 @@ class Design:
     Attributes:
         curved: For each lever, whether its square is a column.
         terms: The groups of terms that have columns.
-        controls: The number of controls.
+        controls: The number of controls, of which the last `seasons` are Fourier terms.
+        modifiers: The controls whose product with each lever is a column.
     """
 
     curved: tuple[bool, ...]
     lags: int
     terms: frozenset[str] = frozenset(TERMS)
     controls: int = 0
+    seasons: int = 0
+    modifiers: tuple[int, ...] = ()
 
     @property
     def levers(self) -> int:
@@ -52,6 +55,10 @@ class Design:
         columns = [(0, *pair) for pair in self._first_columns] + later
         return np.array(columns, dtype=np.int64).reshape(-1, 3).T.copy()
 
+    @property
+    def chunk_rows(self) -> int:
+        return max(_CHUNK_ENTRIES // max(self.unknowns, 1), 1024)
+
     def most_lags(self, unknowns: int) -> int:
         """The most lags with which a design of these terms has at most `unknowns` columns."""
         return (unknowns - len(self._first_columns)) // max(len(self._lag_columns), 1)
@@ -67,7 +74,7 @@ class Design:
     def narrowed(self, lags: int, terms: Collection[str] | None = None) -> Self:
         """The design with other lags or terms."""
         kept = self.terms if terms is None else frozenset(terms)
-        return type(self)(self.curved, lags, kept, self.controls)
+        return replace(self, lags=lags, terms=kept)
 
     def has(self, term: str) -> Bools:
         """Whether each column belongs to the group `term`. A control belongs to none."""
@@ -76,7 +83,7 @@ class Design:
         masks: dict[str, Bools] = {
             CONSTANT: then == one,
             ADDITIVE: (now == one) & (then < one),
-            SAME_ROUND: (now < one) & (lag == 0),
+            SAME_ROUND: (now < one) & (then < one) & (lag == 0),
             CARRY_OVER: (now < one) & (lag > 0),
         }
         return masks[term]
@@ -98,17 +105,16 @@ class Design:
             raise InputError("columns must list each coefficient of the fit's terms and lags once.")
         return np.array([places[column] for column in own], dtype=np.int64)
 
-    def rows(self, signals: Floats, rounds: Ints) -> Floats:
-        """The rows of the design matrix for `rounds`, each of which is at least `lags`."""
-        rows = np.empty((len(rounds), self.unknowns))
+    def rows(self, signals: Floats, rounds: Ints, spare: int = 0) -> Floats:
+        """The rows for `rounds`, each of which is at least `lags`, and `spare` columns that are not set."""
+        rows = np.empty((len(rounds), self.unknowns + spare))
         _fill(rows, signals, rounds, self.columns)
         return rows
 
     def chunks(self, signals: Floats, rounds: Ints) -> Iterator[tuple[Ints, Floats]]:
         """`rounds` in parts, with their rows, so that memory does not grow with rounds × unknowns."""
-        step = max(_CHUNK_ENTRIES // max(self.unknowns, 1), 1024)
-        for start in range(0, len(rounds), step):
-            part = rounds[start : start + step]
+        for start in range(0, len(rounds), self.chunk_rows):
+            part = rounds[start : start + self.chunk_rows]
             yield part, self.rows(signals, part)
 
     def tensor(self, coefficients: Floats, coding: Floats | None = None) -> Floats:
@@ -140,6 +146,7 @@ class Design:
             *((one, one + 1 + control) for control in range(self.controls)),
             *((one, j) for j in levers if ADDITIVE in self.terms),
             *((i, j) for i in levers for j in range(i + self.curved[i]) if SAME_ROUND in self.terms),
+            *((i, one + 1 + control) for i in levers for control in self.modifiers),
         ]
 
     @cached_property

@@ -2,32 +2,63 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Generic
 
 import numpy as np
-from scipy.linalg import cholesky
 
-from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.seeds import stream
+from latent_bandits.base.formatting import count
 from latent_bandits.base.threads import single_threaded_blas
+from latent_bandits.estimation.backfitting import Backfit, Parts
+from latent_bandits.estimation.closest_quadratic import closest_quadratic
+from latent_bandits.estimation.closures import closed, find_closures
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.design import MAX_UNKNOWNS, TERMS, Design
-from latent_bandits.estimation.priors.protocol import Belief, BeliefT, Choices, Prior
-from latent_bandits.estimation.regression import MIN_EQUATIONS, Regression
-from latent_bandits.estimation.result import Fit, Holdout
+from latent_bandits.estimation.design import CONSTANT, TERMS, Design
+from latent_bandits.estimation.links import IDENTITY, LOGARITHM, LOGIT, Link
+from latent_bandits.estimation.noise.independent import Independent
+from latent_bandits.estimation.noise.protocol import Noise
+from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Prior
+from latent_bandits.estimation.result import Diagnostics, Fit, Holdout
 from latent_bandits.estimation.running import RunningEstimate
-from latent_bandits.estimation.uncertainty import Uncertainty, score_covariance
+from latent_bandits.estimation.season import Season
+from latent_bandits.estimation.selection import (
+    FIRST_CEILING,
+    choose_bends,
+    choose_lags,
+    link_advantage,
+    most_lags,
+    sample_of,
+)
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.levers import Lever, observe_lever
-from latent_bandits.model.log import MAX_LAGS, Log
+from latent_bandits.model.log import Log
 
-_FIRST_CEILING = 80
-_UNKNOWNS_PER_ROW = 2
-_BLOCKS = 8
+MIN_EQUATIONS = 10
 # Below this many multiplications, BLAS threads make a fit several times slower.
-_THREADED_WORK = 5e9
+_THREADED_WORK = 2e10
+# A textbook fit under a link goes on until it has converged. The others stop once it no longer matters.
+_MOST_STEPS, _MOST_TEXTBOOK_STEPS, _STEPPING_WORK = 8, 40, 6e10
+_LINK_LAGS = 4
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What is known of a log beyond its numbers. Levers and controls are given by their places.
+
+    Attributes:
+        saturating: The levers with diminishing returns.
+        positive: The levers that never lower the reward.
+        modifiers: The controls with which the levers' direct effects change.
+        categories: The controls that make up each category.
+        year: The rounds in a year, if the log has dates.
+    """
+
+    saturating: tuple[int, ...] = ()
+    positive: tuple[int, ...] = ()
+    modifiers: tuple[int, ...] = ()
+    categories: tuple[tuple[int, ...], ...] = ()
+    year: float | None = None
 
 
 @dataclass(frozen=True)
@@ -36,127 +67,156 @@ class Estimator(Generic[BeliefT]):
 
     Attributes:
         lags: None leaves them to the prior, and so for `terms`.
+        link: None leaves it to the log.
+        adaptive: As in `Parts`, like `skipped`.
         method: What a fit says made it.
-        skipped: The rounds at the start of a stretch that give no equation, beyond the first `lags`.
     """
 
     prior: Prior[BeliefT]
     lags: int | None = None
     terms: frozenset[str] | None = None
-    method: str = "bayes"
+    noise: Noise = field(default_factory=Independent)
+    link: Link | None = IDENTITY
+    adaptive: bool = False
     skipped: int = 0
+    method: str = "bayes"
 
     def start(self, action_set: ActionSet, *, at_rest: bool) -> RunningEstimate[BeliefT]:
-        """An estimate of no rounds yet, with `lags` lags.
+        """An estimate of no rounds yet, with `lags` lags, under the identity link and independent noise.
 
         If the run starts `at_rest`, each lever was as near zero as it can be, and the first rounds count too.
         Otherwise they give no equation, and nothing is recoded, as in the paper.
         """
-        design = self._design(tuple(len(levels) > 2 for levels in action_set.levels), 0)
+        design = self._design([len(levels) > 2 for levels in action_set.levels])
         coding = Coding.of_action_set(action_set) if at_rest else Coding.plain(action_set.levers)
         rest = np.clip(0, *action_set.bounds) if at_rest else None
         return RunningEstimate(self.prior, Choices(terms=self.terms is None), design, coding, rest)
 
-    def fit(self, log: Log, names: Sequence[str]) -> Fit:
-        """Tuned on the first 80% of the rounds, scored on the others, and then fitted on all."""
-        if len(log) < MIN_EQUATIONS:
-            raise InputError(
-                f"Too few rounds to fit: it takes at least {MIN_EQUATIONS}, but the log has {len(log)}."
-            )
-        levers = tuple(map(observe_lever, names, log.actions.T))
-        if all(lever.low == lever.high for lever in levers):
-            raise InputError(
-                "The actions never vary, so the log says nothing of their effects. Vary a lever."
-            )
-        regression = Regression(log, Coding.of_log(log, levers, self.terms))
-        design = self._design(tuple(lever.curved for lever in levers), log.controls.shape[1])
-        regression.require_equations(design.lags + self.skipped)
-        work = len(log) * design.narrowed(self.lags or _FIRST_CEILING).unknowns ** 2
-        with single_threaded_blas() if work < _THREADED_WORK else nullcontext():
-            return self._fitted(regression, levers, *self._chosen(regression, design))
-
-    def _design(self, curved: tuple[bool, ...], controls: int) -> Design:
-        design = Design(curved, self.lags or 1, self.terms or frozenset(TERMS), controls)
-        design.check_size()
-        return design
-
-    def _tuned(self, regression: Regression, design: Design) -> tuple[Design, Prior[BeliefT]]:
-        parts = np.array_split(regression.choosing(design.lags), self.prior.folds)
-        choices = Choices(self.lags is None, self.terms is None, regression.coding.reward_centre != 0)
-        return self.prior.tuned(
-            design, [regression.moments(design, part) for part in parts], choices, stream(0)
+    def fit(self, log: Log, names: Sequence[str], knowledge: Knowledge | None = None) -> Fit:
+        """Chosen on the first 80% of the rounds, scored on the others, and then fitted on all."""
+        knowledge, levers = knowledge or Knowledge(), _levers_of(log, names)
+        has_baseline = self.adaptive and CONSTANT in (self.terms or TERMS)
+        season = Season.of(knowledge.year if has_baseline else None, log.times)
+        self._design([lever.curved for lever in levers], log.controls.shape[1])
+        design = self._design(
+            [lever.curved and place not in knowledge.saturating for place, lever in enumerate(levers)],
+            log.controls.shape[1] + season.width,
         )
+        design = replace(design, seasons=season.width, modifiers=knowledge.modifiers)
+        closures = find_closures(log, knowledge.categories) if self.adaptive else ()
+        opened = replace(log, weights=log.weights * ~closed(closures, log.controls))
+        held_out, first = log.held_out(), 0 if self.adaptive else design.lags + self.skipped
+        _require_equations(opened, design.lags + self.skipped, first)
 
-    def _chosen(self, regression: Regression, design: Design) -> tuple[Design, Prior[BeliefT]]:
-        if self.lags is not None:
-            return self._tuned(regression, design)
-        unknowns = min(max(_UNKNOWNS_PER_ROW * len(regression.training(0)), 600), MAX_UNKNOWNS)
-
-        def ceiling(design: Design, wanted: int) -> int:
-            return max(min(wanted, regression.affordable_lags(), design.most_lags(unknowns), MAX_LAGS), 1)
-
-        design = design.narrowed(ceiling(design, _FIRST_CEILING))
-        while True:
-            chosen, prior = self._tuned(regression, design)
-            longer = chosen.narrowed(ceiling(chosen, 2 * design.lags))
-            reached = chosen.lags >= 0.9 * design.lags and longer.lags > design.lags
-            if not reached or not _predicts_better(regression, prior, chosen, longer):
-                return chosen, prior
-            design = longer
-
-    def _fitted(
-        self, regression: Regression, levers: tuple[Lever, ...], design: Design, prior: Prior[Belief]
-    ) -> Fit:
-        log, coding, first = regression.log, regression.coding, design.lags + self.skipped
-        training, testing = regression.training(first), regression.testing(first)
-        trained = regression.moments(design, training)
-        predicted = regression.predict(design, prior.belief(design, trained).mean, testing)
-        moments = trained + regression.moments(design, testing)
-        estimate = prior.belief(design, moments)
-        factor = _error_factor(regression, design, estimate, moments.gram, np.append(training, testing))
+        work = len(log) * design.narrowed(self.lags or FIRST_CEILING).unknowns ** 2
+        with single_threaded_blas() if work < _THREADED_WORK else nullcontext():
+            training = opened[~held_out]
+            fit = self._chosen(sample_of(training), design, levers, season, knowledge)
+            if len(fit.log) < len(training):
+                fit = fit.on(training) if self.adaptive else self._settled(fit.on(training))
+            testing = log.equations(0 if self.adaptive else fit.design.lags + self.skipped)
+            testing = testing[held_out[testing]]
+            predicted = replace(fit.on_units_of(log), closures=closures).expected(log)[testing]
+            fit = self._settled(fit.on(opened), knowledge.saturating)
+            if self.adaptive:
+                fit.step(fit.design, self._choices(fit)._replace(thorough=True))
+            predictor = replace(fit.predictor(intervals=True), closures=closures)
+            findings = fit.parts.prior.findings(fit.design, fit.moments)
+            response, uncertainty, control_effects = closest_quadratic(predictor, opened, levers)
         return Fit(
-            response=coding.response(design, estimate.mean),
+            response=response,
             levers=levers,
             method=self.method,
             rows=len(log),
-            holdout=Holdout.of(testing, log.rewards[testing], predicted + coding.reward_centre),
-            control_means=coding.centres[len(levers) :],
-            control_effects=estimate.mean[design.columns[2] > design.levers] / coding.scales[len(levers) :],
-            uncertainty=Uncertainty(design, coding.matrix, factor),
+            holdout=Holdout.of(testing, log.rewards[testing], predicted),
+            control_means=fit.coding.centres[len(levers) :],
+            control_effects=control_effects,
+            uncertainty=uncertainty,
+            supported=self.terms or findings.terms,
+            predictor=predictor,
+            diagnostics=Diagnostics(
+                findings.evidence, np.flatnonzero(fit.wild), fit.parts.noise.shifts, fit.fitted
+            ),
         )
 
+    def _design(self, curved: Sequence[bool], controls: int = 0) -> Design:
+        design = Design(tuple(curved), self.lags or 1, self.terms or frozenset(TERMS), controls)
+        design.check_size()
+        return design
 
-def _predicts_better(regression: Regression, prior: Prior[Belief], shorter: Design, longer: Design) -> bool:
-    """Whether more lags clearly help on the last quarter of the training rounds, fitted on the rest.
+    def _choices(self, fit: Backfit) -> Choices:
+        return Choices(terms=self.terms is None, needs_constant=fit.coding.reward_centre != 0)
 
-    A long memory can pass slow drift off as an effect, which fools the likelihood but not later rounds.
-    """
-    rounds = regression.choosing(longer.lags)
-    earlier, later = np.split(rounds, [3 * len(rounds) // 4])
-    moments, errors = regression.moments(longer, earlier), []
-    for design in (shorter, longer):
-        coefficients = prior.belief(design, moments.keeping(longer.places(design))).mean
-        errors.append((regression.rewards[later] - regression.predict(design, coefficients, later)) ** 2)
-    gains = [block.sum() for block in np.array_split(errors[0] - errors[1], _BLOCKS)]
-    return bool(np.mean(gains) > 2 * np.std(gains, ddof=1) / np.sqrt(_BLOCKS))
-
-
-def _error_factor(
-    regression: Regression, design: Design, estimate: Belief, gram: Floats, rounds: Ints
-) -> Floats:
-    """A triangular square root of the sandwich covariance."""
-    residuals = regression.rewards[rounds] - regression.predict(design, estimate.mean, rounds)
-    parameters = float(np.vdot(estimate.gain, gram))
-    scores = score_covariance(design, regression.signals, residuals, rounds, gram, parameters)
-    covariance = estimate.gain @ scores @ estimate.gain + estimate.bias
-    sizes = np.sqrt(np.abs(covariance.diagonal()))
-    correlation = covariance / np.outer(*[np.where(sizes > 0, sizes, 1)] * 2)
-    # Rounding can leave a singular covariance slightly indefinite.
-    jitter = 1e-12
-    while True:
-        try:
-            factor: Floats = sizes[:, None] * cholesky(correlation + jitter * np.eye(len(sizes)), lower=True)
-        except np.linalg.LinAlgError:
-            jitter *= 100
+    def _chosen(
+        self, log: Log, design: Design, levers: Sequence[Lever], season: Season, knowledge: Knowledge
+    ) -> Backfit:
+        """With its link, lags and terms."""
+        fits = []
+        for link in self._links(log):
+            moving = CONSTANT in design.terms
+            noise = self.noise if moving else Independent()
+            parts = Parts(self.prior, noise, link, self.adaptive, knowledge.positive, self.skipped)
+            coding = Coding.of_log(log, levers, self.terms, link, from_off=self.adaptive)
+            fit = Backfit(parts, log, replace(coding, season=season), design)
+            if fit.iterative:
+                # The baseline gets its say before the lags do, or they would pass its drift off as effects.
+                short = design.narrowed(min(self.lags or _LINK_LAGS, _LINK_LAGS, most_lags(fit, design)))
+                fit.settle(design.narrowed(0) if design.narrowed(0).unknowns else short, Choices(), 1)
+                fit.settle(short, self._choices(fit)._replace(terms=self.adaptive and self.terms is None), 4)
+            fits.append(fit)
+        fit = fits[-1] if len(fits) == 1 or link_advantage(*fits) > 0 else fits[0]
+        choose_bends(fit, knowledge.saturating)
+        if self.lags is None:
+            choose_lags(fit, design, self._choices(fit))
         else:
-            return factor
+            fit.step(design, self._choices(fit))
+        return self._settled(fit, knowledge.saturating) if fit.iterative else fit
+
+    def _settled(self, fit: Backfit, saturating: Sequence[int] = ()) -> Backfit:
+        """A textbook fit keeps the terms that were chosen, and an average weighs them afresh."""
+        choices = self._choices(fit)._replace(keep=True) if self.adaptive else Choices()
+        affordable = int(np.clip(_STEPPING_WORK / len(fit.log) / fit.design.unknowns**2, 0, _MOST_STEPS))
+        if saturating and affordable:
+            fit.step(fit.design, choices)
+            choose_bends(fit, saturating)
+        fit.settle(fit.design, choices, affordable if self.adaptive else _MOST_TEXTBOOK_STEPS)
+        return fit
+
+    def _links(self, log: Log) -> list[Link]:
+        """The one to use, or two to choose from."""
+        rewards = log.rewards[log.equations(0)]
+        if self.link is not None:
+            return [self.link]
+        if (
+            not self.adaptive
+            or not {CONSTANT, "additive"} <= (self.terms or set(TERMS))
+            or not np.ptp(rewards)
+        ):
+            return [IDENTITY]
+        if np.isin(rewards, (0, 1)).all():
+            return [LOGIT]
+        return [IDENTITY, LOGARITHM] if LOGARITHM.admits(rewards) else [IDENTITY]
+
+
+def _levers_of(log: Log, names: Sequence[str]) -> tuple[Lever, ...]:
+    if len(log) < MIN_EQUATIONS:
+        raise InputError(
+            f"Too few rounds to fit: it takes at least {MIN_EQUATIONS}, but the log has {len(log)}."
+        )
+    levers = tuple(map(observe_lever, names, log.actions.T))
+    if all(lever.low == lever.high for lever in levers):
+        raise InputError("The actions never vary, so the log says nothing of their effects. Vary a lever.")
+    return levers
+
+
+def _require_equations(log: Log, lags: int, first: int) -> None:
+    """Even if unknown actions are filled in, enough rounds must lie `lags` after their unit's start."""
+    rounds = log.equations(first)
+    deep = rounds[log.times[rounds] - log.times[log.units.searchsorted(log.units[rounds])] >= lags]
+    training = np.count_nonzero(~log.held_out()[rounds])
+    if len(deep) < MIN_EQUATIONS or training < MIN_EQUATIONS // 2:
+        raise InputError(
+            f"Too few rounds to fit: it takes at least {MIN_EQUATIONS} rounds that have a reward and "
+            f"{count(lags, 'known round')} before them, but this log of {len(log)} rounds has {len(deep)}, "
+            f"and {training} rewards that are not held out. Give a longer log, or fewer lags."
+        )

@@ -21,11 +21,26 @@ class Moments:
     rows: float
 
     @classmethod
-    def of(cls, design: Design, signals: Floats, rewards: Floats, rounds: Ints, weights: Floats) -> Self:
-        """Of `rounds`, each counted by its weight. The arrays have a place for every round of the log."""
+    def none(cls, unknowns: int) -> "Moments":
+        return Moments(np.zeros((unknowns, unknowns)), np.zeros(unknowns), 0.0, 0)
+
+    @classmethod
+    def of_rows(cls, rows: Floats, count: float | None = None) -> Self:
+        """Of weighted rows whose last column is the reward. They stand for `count` independent ones."""
+        products = rows.T @ rows
+        return cls(
+            products[:-1, :-1],
+            products[:-1, -1],
+            float(products[-1, -1]),
+            len(rows) if count is None else count,
+        )
+
+    @classmethod
+    def of(cls, design: Design, signals: Floats, rounds: Ints, rewards: Floats, weights: Floats) -> Self:
+        """Of rising `rounds`, with a reward and a weight for each. Rows that repeat are summed once."""
         gram, cross = np.zeros((design.unknowns, design.unknowns)), np.zeros(design.unknowns)
-        distinct, counts, sums = rounds, weights[rounds], weights[rounds] * rewards[rounds]
-        square = float(sums @ rewards[rounds])
+        distinct, counts, sums = rounds, weights, weights * rewards
+        square = float(sums @ rewards)
         if len(rounds) > design.lags:
             distinct, counts, sums = merge_repeats(signals, rounds, design.lags, counts, sums)
         done, weighted = 0, (counts != 1).any()

@@ -1,64 +1,124 @@
-"""A log as a regression: coded, and split into the rounds that choose and the rounds that test."""
+"""A log as a regression: its coded signals, and the weighted equations that they give."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.base.errors import InputError
-from latent_bandits.base.formatting import count
+from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.estimation.coding import Coding
 from latent_bandits.estimation.design import Design
-from latent_bandits.estimation.moments import Moments
 from latent_bandits.model.log import Log
-
-MIN_EQUATIONS = 10
-_MOST_CHOOSING = 100_000
 
 
 class Regression:
-    """The coded signals and rewards of a log."""
+    """The coded signals of a log, on a grid without gaps.
 
-    def __init__(self, log: Log, coding: Coding) -> None:
+    Up to `lags` unknown actions before each stretch are filled in with the unit's `usual` one. The reward is
+    linear in each past action, so that costs a round some precision, and not its equation.
+
+    Attributes:
+        places: The row of `signals` for each round of the log.
+    """
+
+    def __init__(self, log: Log, coding: Coding, lags: int = 0, usual: Floats | None = None) -> None:
         self.log, self.coding = log, coding
-        self.signals = coding.signals(log.actions, log.controls)
-        self.rewards = log.rewards - coding.reward_centre
+        self.signals, self.places = coding.signals(log.actions, log.controls, log.times), np.arange(len(log))
+        self._usual = usual
+        if lags:
+            known, steps = self.signals, unknown_before(log, lags) + 1
+            self.places = np.cumsum(steps) - 1
+            self.signals = known.repeat(steps, axis=0)
+            self.signals[:, : coding.levers] = self.usual[log.units.repeat(steps)]
+            self.signals[self.places] = known
 
     @cached_property
-    def held_out(self) -> Bools:
-        return self.log.held_out()
+    def usual(self) -> Floats:
+        """Each unit's coded action, by default its mean."""
+        if self._usual is not None:
+            return self._usual
+        return unit_means(self.coding.signals(self.log.actions)[:, :-1], self.log.units)
 
-    def training(self, lags: int) -> Ints:
-        rounds = self.log.equations(lags)
-        return rounds[~self.held_out[rounds]]
+    def products(self, design: Design, coefficients: Floats, rounds: Ints) -> Floats:
+        """The design's rows for `rounds`, times a vector or a matrix of coefficients."""
+        parts = [rows @ coefficients for _, rows in design.chunks(self.signals, self.places[rounds])]
+        return np.concatenate([np.zeros((0, *coefficients.shape[1:])), *parts])
 
-    def choosing(self, lags: int) -> Ints:
-        """The training rounds on which lags and terms are chosen. More would cost time and change little."""
-        return self.training(lags)[-_MOST_CHOOSING:]
+    def filled_in(self, variances: Floats) -> Floats:
+        """For each round, the sum of `variances`[k] over the lags k whose action is unknown."""
+        unknown = np.ones(len(self.signals))
+        unknown[self.places] = 0
+        return np.convolve(unknown, variances)[self.places]
 
-    def testing(self, lags: int) -> Ints:
-        rounds = self.log.equations(lags)
-        return rounds[self.held_out[rounds]]
 
-    def moments(self, design: Design, rounds: Ints) -> Moments:
-        return Moments.of(design, self.signals, self.rewards, rounds, self.log.weights)
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """The rounds of a regression that are fitted, in the log's order, with their weights."""
 
-    def predict(self, design: Design, coefficients: Floats, rounds: Ints) -> Floats:
-        """The coded rewards that `coefficients` give for `rounds`."""
-        parts = [rows @ coefficients for _, rows in design.chunks(self.signals, rounds)]
-        return np.concatenate([np.zeros(0), *parts])
+    regression: Regression
+    rounds: Ints
+    weights: Floats
 
-    def affordable_lags(self) -> int:
-        """The most lags that cost no more than a third of the training rounds their equation."""
-        ages = self.log.age[self.training(0)]
-        return max(int(np.quantile(ages, 1 / 3, method="lower")), 1) if len(ages) else 1
+    def __len__(self) -> int:
+        return len(self.rounds)
 
-    def require_equations(self, lags: int, needed: int = MIN_EQUATIONS) -> None:
-        found = len(self.log.equations(lags))
-        if found < needed or not len(self.training(lags)):
-            raise InputError(
-                f"Too few rounds to fit: it takes at least {needed} rounds that have a reward and "
-                f"{count(lags, 'known round')} before them, but this log of {len(self.log)} rounds has "
-                f"{found}, of which {len(self.training(lags))} are not held out. "
-                "Give a longer log, or fewer lags."
-            )
+    @cached_property
+    def units(self) -> Ints:
+        return self.regression.log.units[self.rounds]
+
+    @cached_property
+    def times(self) -> Ints:
+        return self.regression.log.times[self.rounds]
+
+    @cached_property
+    def unit_count(self) -> int:
+        """The units that have an equation."""
+        return 1 + int(np.count_nonzero(np.diff(self.units)))
+
+    def unit_means(self, values: Floats) -> Floats:
+        """Weighted, with a row for every unit of the log."""
+        return unit_means(values, self.units, self.weights, len(self.regression.usual))
+
+    def unit_offsets(self, design: Design, targets: Floats) -> Floats:
+        """How far each unit's mean row, with its target last, is from the mean of all.
+
+        Taking that off sweeps out any number of unit baselines, and leaves the constant in place.
+        """
+        sums = np.zeros((len(self.regression.usual), design.unknowns + 1))
+        if self.unit_count == 1:
+            return sums
+        for part, rows in self.chunks(design, targets, np.arange(len(self))):
+            starts = np.flatnonzero(np.diff(self.units[part], prepend=-1))
+            rows *= self.weights[part, None]
+            sums[self.units[part][starts]] += np.add.reduceat(rows, starts)
+        totals = np.bincount(self.units, self.weights, len(sums))
+        offsets: Floats = sums / np.where(totals > 0, totals, 1)[:, None] - sums.sum(axis=0) / totals.sum()
+        return offsets
+
+    def rows(self, design: Design, targets: Floats, part: Ints) -> Floats:
+        """The design's rows for some equations, with their targets as one more column."""
+        rows = design.rows(self.regression.signals, self.regression.places[self.rounds[part]], spare=1)
+        rows[:, -1] = targets[part]
+        return rows
+
+    def chunks(self, design: Design, targets: Floats, chosen: Ints) -> Iterator[tuple[Ints, Floats]]:
+        for start in range(0, len(chosen), design.chunk_rows):
+            part = chosen[start : start + design.chunk_rows]
+            yield part, self.rows(design, targets, part)
+
+
+def unknown_before(log: Log, lags: int) -> Ints:
+    """How many of the `lags` rounds just before each round are missing, up to the last one that is there."""
+    missing = np.minimum(np.diff(log.times, prepend=0) - 1, lags)
+    return np.where(np.diff(log.units, prepend=-1) != 0, lags, missing)
+
+
+def unit_means(values: Floats, units: Ints, weights: Floats | None = None, count: int = 0) -> Floats:
+    """Of a vector or of each column, for at least `count` units. One without rows gets the mean of all."""
+    weights = np.ones(len(units)) if weights is None else weights
+    totals = np.bincount(units, weights, count)[:, None]
+    columns = values.reshape(len(units), -1).T
+    sums = np.column_stack([np.bincount(units, weights * column, count) for column in columns])
+    means = np.where(totals > 0, sums / np.where(totals > 0, totals, 1), sums.sum(axis=0) / totals.sum())
+    return means.reshape(len(means), *values.shape[1:])

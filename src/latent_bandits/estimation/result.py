@@ -9,15 +9,17 @@ from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.checks import as_array
-from latent_bandits.base.documents import PackedArray, Record, Vector
+from latent_bandits.base.documents import Record, Vector
 from latent_bandits.base.files import PathLike
 from latent_bandits.base.frames import frame
-from latent_bandits.estimation.design import TERMS, Design, as_terms, tensor_of
+from latent_bandits.estimation.design import TERMS, tensor_of
+from latent_bandits.estimation.links import IDENTITY
+from latent_bandits.estimation.predictor import Predictor
 from latent_bandits.estimation.uncertainty import Interval, Uncertainty, half_width
 from latent_bandits.formats.definitions import ResponseRecord
-from latent_bandits.formats.fit import FitDocument, FitRecord, HoldoutRecord, LeverRecord
+from latent_bandits.formats.fit import FitDocument
 from latent_bandits.model.levers import Lever
-from latent_bandits.model.response import Response, as_history, to_record
+from latent_bandits.model.response import Response, as_history
 from latent_bandits.model.sequence import ActionSequence
 
 if TYPE_CHECKING:
@@ -51,6 +53,23 @@ class Holdout(Record):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """What fitting found in the log. A file does not keep it.
+
+    Attributes:
+        evidence: The nats by which the log favours some effect of the levers over none.
+        wild: The rounds whose rewards were left out as wild.
+        shifts: The times at which the baseline jumped.
+        fitted: The rounds that gave an equation.
+    """
+
+    evidence: float
+    wild: Ints
+    shifts: tuple[int, ...]
+    fitted: Ints
+
+
 @runtime_checkable
 class Planned(Protocol):
     """A plan, which this package does not know by name."""
@@ -64,10 +83,18 @@ class Fit:
     """What `fit` returns. Its intervals allow for residuals that are correlated in time.
 
     Attributes:
-        response: The estimate, in the units of the actions that were given.
+        response: The estimate, in the units of the actions and the reward, with the baseline where the log
+            ends. Under a link or saturation it is the closest quadratic response for an average unit.
         levers: Each lever's name, levels, range and coding.
+        method: The estimator's name.
         rows: The rounds in the log.
+        holdout: The held-out rewards and their predictions.
+        control_means: The value of each control at which `response` holds.
         control_effects: The change in reward per unit of each control.
+        uncertainty: The error of `response`.
+        supported: What `terms` gives. None is every group that was fitted.
+        predictor: The exact model. A file of version 1 has none.
+        diagnostics: What fitting found in the log.
     """
 
     response: Response
@@ -78,15 +105,24 @@ class Fit:
     control_means: Floats
     control_effects: Floats
     uncertainty: Uncertainty
+    supported: frozenset[str] | None = None
+    predictor: Predictor | None = None
+    diagnostics: Diagnostics | None = None
+
+    @property
+    def link(self) -> str:
+        """The scale on which effects add up: "identity", "log" or "logit"."""
+        return (IDENTITY if self.predictor is None else self.predictor.link).name
 
     @property
     def lags(self) -> int:
+        """How many rounds an effect is followed for."""
         return self.response.lags
 
     @property
     def terms(self) -> tuple[str, ...]:
-        """The groups of terms that were fitted."""
-        return tuple(term for term in TERMS if term in self.uncertainty.design.terms)
+        """The groups of terms that were asked for, or that the log supports."""
+        return tuple(term for term in TERMS if term in (self.supported or self.uncertainty.design.terms))
 
     @property
     def holdout_r2(self) -> float:
@@ -96,7 +132,19 @@ class Fit:
     def predict(
         self, actions: ArrayLike, history: ArrayLike | None = None, controls: ArrayLike | None = None
     ) -> Floats:
-        """The expected reward of each round of `actions` after `history`. Controls default to their means."""
+        """The expected reward of each round under `response`.
+
+        Args:
+            actions: Shape (rounds, p).
+            history: The actions before them, oldest first. Without it they were zero.
+            controls: Shape (rounds, q). They default to their means.
+
+        Returns:
+            Shape (rounds,).
+
+        Raises:
+            InputError: If an array has the wrong shape, or is not finite.
+        """
         rewards = self.response.rewards(actions, history)
         if controls is not None:
             given = as_array("controls", controls, (len(rewards), len(self.control_means)))
@@ -104,7 +152,17 @@ class Fit:
         return rewards
 
     def coefficient_intervals(self, level: float = 0.9) -> tuple[Response, Response]:
-        """The lower and the upper end for each coefficient, in that coefficient's place."""
+        """An interval for each coefficient of `response`.
+
+        Args:
+            level: The probability that an interval holds the truth.
+
+        Returns:
+            Two responses, with the lower and the upper ends in their coefficients' places.
+
+        Raises:
+            InputError: If `level` is not between 0 and 1.
+        """
         errors, width = self.uncertainty.standard_errors(), half_width(level)
 
         def end(sign: float) -> Response:
@@ -126,7 +184,21 @@ class Fit:
         after: ArrayLike | None = None,
         level: float = 0.9,
     ) -> Interval:
-        """The expected total of a plan or an array of actions, or its gain over `versus`."""
+        """The expected total of some actions under `response`, or their gain over others.
+
+        Args:
+            plan: A plan, or actions of shape (rounds, p).
+            versus: Other actions, whose total is taken off.
+            history: The actions before them, oldest first.
+            after: The action of all later rounds. With it, carry-over into those counts too.
+            level: The probability that an interval holds the truth.
+
+        Returns:
+            The estimate and its interval.
+
+        Raises:
+            InputError: If an array has the wrong shape, or `level` is not between 0 and 1.
+        """
         levers = len(self.levers)
         past, later = (
             as_history(history, levers),
@@ -140,7 +212,17 @@ class Fit:
         return Interval(value, value - margin, value + margin)
 
     def to_frame(self, level: float = 0.9) -> "pd.DataFrame":
-        """A row per coefficient: the effect of `lever`, `lag` rounds ago, by itself or on the lever `on`."""
+        """The coefficients as a table.
+
+        Args:
+            level: The probability that an interval holds the truth.
+
+        Returns:
+            A row for each: the effect of `lever`, `lag` rounds ago, by itself or on the lever `on`.
+
+        Raises:
+            InputError: If `level` is not between 0 and 1.
+        """
         design, names = self.uncertainty.design, np.array([*(lever.name for lever in self.levers), ""])
         lag, now, then = design.narrowed(self.lags, TERMS).columns
         lag, now, then = (index[then <= design.levers] for index in (lag, now, then))
@@ -152,12 +234,33 @@ class Fit:
         return frame(columns)
 
     def save(self, path: PathLike) -> None:
-        """Write the fit as JSON."""
+        """Write the fit as JSON.
+
+        Args:
+            path: The file, which is replaced atomically.
+
+        Raises:
+            InputError: If it cannot be written.
+        """
+        from latent_bandits.estimation.stored import fit_record
+
         FitDocument(**dict(fit_record(self))).write(path)
 
     @staticmethod
     def load(path: PathLike) -> "Fit":
-        """Read what `save` wrote."""
+        """Read what `save` wrote, in this release or an earlier one.
+
+        Args:
+            path: The file.
+
+        Returns:
+            The fit.
+
+        Raises:
+            InputError: If the file cannot be read, is no fit, or is of a newer version.
+        """
+        from latent_bandits.estimation.stored import recorded_fit
+
         return recorded_fit(FitDocument.read(path))
 
     def __repr__(self) -> str:
@@ -182,40 +285,3 @@ class Fit:
                 sequence.cycle, np.tile(sequence.cycle, (self.lags // len(sequence.cycle) + 1, 1))
             )
         return value, self.uncertainty.weights(sequence, history, after)
-
-
-def fit_record(fit: Fit) -> FitRecord:
-    return FitRecord(
-        method=fit.method,
-        terms=fit.terms,
-        rows=fit.rows,
-        levers=tuple(map(LeverRecord.like, fit.levers)),
-        response=to_record(fit.response),
-        control_means=fit.control_means.tolist(),
-        control_effects=fit.control_effects.tolist(),
-        holdout=HoldoutRecord.like(fit.holdout),
-        columns=fit.uncertainty.design.columns.T.tolist(),
-        coding=fit.uncertainty.coding.tolist(),
-        error_factor=PackedArray.of(fit.uncertainty.factor),
-    )
-
-
-def recorded_fit(record: FitRecord) -> Fit:
-    response, controls = Response(**dict(record.response)), len(record.control_means)
-    levers = tuple(map(Lever.like, record.levers))
-    design = Design(tuple(lever.curved for lever in levers), response.lags, as_terms(record.terms), controls)
-    design.check_size()
-    return Fit(
-        response=response,
-        levers=levers,
-        method=record.method,
-        rows=record.rows,
-        holdout=Holdout.like(record.holdout),
-        control_means=as_array("control_means", record.control_means, (controls,)),
-        control_effects=as_array("control_effects", record.control_effects, (controls,)),
-        uncertainty=Uncertainty(
-            design,
-            as_array("coding", record.coding, (response.levers + 1,) * 2),
-            record.error_factor.unpacked((design.unknowns,) * 2)[design.places_in(record.columns)],
-        ),
-    )

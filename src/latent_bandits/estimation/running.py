@@ -9,8 +9,9 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.coding import Coding
 from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
+from latent_bandits.estimation.noise.independent import Independent
 from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Prior
-from latent_bandits.estimation.regression import Regression
+from latent_bandits.estimation.regression import Equations, Regression
 from latent_bandits.model.log import Log
 from latent_bandits.model.response import Response
 
@@ -32,7 +33,7 @@ class RunningEstimate(Generic[BeliefT]):
         self.prior, self.design, self.rounds = prior, design, 0
         self._choices, self._whole, self._coding, self._centring = choices, design, coding, rest is not None
         self._recent = np.zeros((0, design.levers)) if rest is None else np.tile(rest, (design.lags, 1))
-        self._moments = Moments(np.zeros((design.unknowns,) * 2), np.zeros(design.unknowns), 0.0, 0)
+        self._moments = Moments.none(design.unknowns)
         self._waiting: list[tuple[Floats, Floats]] = []
         self._summed = 0
 
@@ -85,5 +86,7 @@ class RunningEstimate(Generic[BeliefT]):
         if len(rounds := log.equations(self._whole.lags)):
             if self._centring and not self._moments.rows:
                 self._coding = replace(self._coding, reward_centre=float(log.rewards[rounds[0]]))
-            self._moments += Regression(log, self._coding).moments(self._whole, rounds)
+            equations = Equations(Regression(log, self._coding), rounds, log.weights[rounds])
+            targets = log.rewards[rounds] - self._coding.reward_centre
+            self._moments += Independent().moments(equations, self._whole, targets, 1)[0]
         self._recent, self._waiting, self._summed = log.actions[-self._whole.lags :].copy(), [], self.rounds

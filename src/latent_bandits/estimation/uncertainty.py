@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cholesky
 from scipy.special import ndtri
 
-from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.estimation.design import Design, response_of, signals_of
@@ -14,11 +15,15 @@ from latent_bandits.model.lags import last_rounds
 from latent_bandits.model.response import Response
 from latent_bandits.model.sequence import ActionSequence
 
-_STEPS_PER_WINDOW = 4
-
 
 class Interval(NamedTuple):
-    """An estimate, and the range that holds the truth at the level asked for."""
+    """An estimate, and the range that holds the truth at the level asked for.
+
+    Attributes:
+        estimate: The best guess.
+        low: The lower end.
+        high: The upper end.
+    """
 
     estimate: float
     low: float
@@ -80,32 +85,19 @@ def half_width(level: float) -> float:
     return float(ndtri((1 + level) / 2))
 
 
-def score_covariance(
-    design: Design, signals: Floats, residuals: Floats, rounds: Ints, gram: Floats, parameters: float
-) -> Floats:
-    """The covariance of Xᵀe for residuals e that are correlated in time, and not all of one size.
-
-    Process noise makes them so. Scores are summed over overlapping windows, which is Newey and West's
-    estimator, and corrected for the `parameters` fitted and for there being few windows.
-    """
-    count = len(rounds)
-    step = max(int(2 * np.sqrt(count) / _STEPS_PER_WINDOW), 1)
-    sums = np.zeros((-(-count // step) + _STEPS_PER_WINDOW, design.unknowns))
-    done = 0
-    for part, rows in design.chunks(signals, rounds):
-        places = np.arange(done, done + len(part)) // step
-        starts = np.flatnonzero(np.diff(places, prepend=-1))
-        rows *= residuals[done : done + len(part), None]
-        sums[places[starts]] += np.add.reduceat(rows, starts)
-        done += len(part)
-    windows = np.sum([np.roll(sums, shift, axis=0) for shift in range(_STEPS_PER_WINDOW)], axis=0)
-    share = min(step * _STEPS_PER_WINDOW / count, 1.0)
-    windowed = windows.T @ windows * ((1 + 1.3 * share) ** 2 / _STEPS_PER_WINDOW)
-    # With few windows the estimate is noisy, so it leans on the one for independent residuals.
-    lean = min(2 * share, 1.0)
-    independent = residuals @ residuals / count * gram
-    covariance: Floats = ((1 - lean) * windowed + lean * independent) * count / max(count - parameters, 1)
-    return covariance
+def covariance_factor(covariance: Floats) -> Floats:
+    """A triangular square root."""
+    sizes = np.sqrt(np.abs(covariance.diagonal()))
+    correlation = covariance / np.outer(*[np.where(sizes > 0, sizes, 1)] * 2)
+    # Rounding can leave a singular covariance slightly indefinite.
+    jitter = 1e-12
+    while True:
+        try:
+            factor: Floats = sizes[:, None] * cholesky(correlation + jitter * np.eye(len(sizes)), lower=True)
+        except np.linalg.LinAlgError:
+            jitter *= 100
+        else:
+            return factor
 
 
 def _lag_products(actions: Floats, before: Floats) -> Floats:

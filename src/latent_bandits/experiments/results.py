@@ -22,6 +22,11 @@ _NOT_RUN = Failure(error="Not run yet.")
 class Results:
     """What `experiment` returns. Each `low` and `high` bound a 95% interval over seeds.
 
+    Args:
+        manifest: The grid, and the key of each run.
+        store: Where the finished runs are.
+        reused: As below. By default it is all of them.
+
     Attributes:
         settings: The systems, action sets, policies, horizons, seeds and benchmark planner, as plain data.
         versions: The packages, the Python and the platform that made it.

@@ -1,5 +1,9 @@
 """A fit."""
 
+from typing import Self
+
+from latent_bandits.base.arrays import Floats
+from latent_bandits.base.checks import as_array
 from latent_bandits.base.documents import Content, Document, Matrix, PackedArray, Record, Vector
 from latent_bandits.base.upgrades import Upgrades
 from latent_bandits.formats.definitions import ResponseRecord
@@ -26,9 +30,51 @@ class HoldoutRecord(Record):
     predicted: Vector
 
 
+class ShapedArray(Record):
+    shape: tuple[int, int]
+    content: PackedArray
+
+    @classmethod
+    def of(cls, array: Floats) -> Self:
+        return cls(shape=array.shape, content=PackedArray.of(array))
+
+    def array(self, name: str, shape: tuple[int | str, int | str]) -> Floats:
+        """Its content, which must have `shape`. A word stands for any length."""
+        return as_array(name, self.content.unpacked(self.shape), shape)
+
+
+class ClosureRecord(Record):
+    columns: tuple[int, ...]
+    value: float
+
+
+class PredictorRecord(Record):
+    link: str
+    centres: Vector
+    scales: Vector
+    reward_centre: float
+    bends: Vector
+    tops: Vector
+    year: float
+    harmonics: int
+    modifiers: tuple[int, ...]
+    columns: list[ColumnRecord]
+    coefficients: Vector
+    # None if it is the fit's.
+    error_factor: PackedArray | None
+    common_levels: ShapedArray
+    own_levels: ShapedArray
+    own_basis: ShapedArray
+    own_effects: ShapedArray
+    own_variances: ShapedArray
+    usual: ShapedArray
+    closures: list[ClosureRecord]
+
+
 class FitRecord(Record):
     method: str
     terms: tuple[str, ...]
+    supported: tuple[str, ...]
     rows: int
     levers: tuple[LeverRecord, ...]
     response: ResponseRecord
@@ -38,10 +84,12 @@ class FitRecord(Record):
     coding: Matrix
     columns: list[ColumnRecord]
     error_factor: PackedArray
+    predictor: PredictorRecord | None
 
 
-def name_columns(fit: Content) -> None:
+def to_version_2(fit: Content) -> None:
     """Version 1 left it unsaid which coefficient each row of the error factor belongs to."""
+    fit |= {"supported": fit["terms"], "predictor": None}
     terms, levers = fit["terms"], range(one := len(fit["levers"]))
     curved = [lever["kind"] == "continuous" or len(lever["levels"]) > 2 for lever in fit["levers"]]
     additive = [(one, j) for j in levers if "additive" in terms]
@@ -58,4 +106,4 @@ def name_columns(fit: Content) -> None:
 
 class FitDocument(FitRecord, Document):
     FORMAT = "latent-bandits/fit"
-    UPGRADES = Upgrades([name_columns])
+    UPGRADES = Upgrades([to_version_2])

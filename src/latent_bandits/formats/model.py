@@ -2,8 +2,9 @@
 
 from latent_bandits.base.documents import Content, Document, Matrix, Record, Vector
 from latent_bandits.base.upgrades import Upgrades
-from latent_bandits.formats.fit import FitRecord, name_columns
-from latent_bandits.formats.names import ClockRecord, VocabularyRecord
+from latent_bandits.formats.fit import FitRecord, ShapedArray
+from latent_bandits.formats.fit import to_version_2 as fit_to_version_2
+from latent_bandits.formats.names import ClockRecord, ColumnsRecord, VocabularyRecord
 
 
 class CaveatRecord(Record):
@@ -25,6 +26,21 @@ class PracticeRecord(Record):
     excess_weights: Vector
 
 
+class LayoutRecord(Record):
+    columns: ColumnsRecord
+    labels: tuple[tuple[str, ...] | None, ...]
+    unit_names: tuple[str, ...]
+    last_round: int
+    available: str | None
+
+
+class LogRecord(Record):
+    # Each round's unit and time.
+    places: ShapedArray
+    actions: ShapedArray
+    controls: ShapedArray
+
+
 class ContextRecord(Record):
     reward: str
     vocabulary: VocabularyRecord
@@ -37,15 +53,18 @@ class ContextRecord(Record):
     practice: PracticeRecord
     endings: tuple[EndingRecord, ...]
     combinations: Matrix | None
+    layout: LayoutRecord | None
 
 
-def _name_columns(model: Content) -> None:
-    name_columns(model["fit"])
+def _to_version_2(model: Content) -> None:
+    fit_to_version_2(model["fit"])
+    model["context"]["layout"] = model["log"] = None
 
 
 class ModelDocument(Document):
     FORMAT = "latent-bandits/model"
-    UPGRADES = Upgrades([_name_columns])
+    UPGRADES = Upgrades([_to_version_2])
 
     context: ContextRecord
     fit: FitRecord
+    log: LogRecord | None

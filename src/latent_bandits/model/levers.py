@@ -5,6 +5,7 @@ import numpy as np
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.documents import Record
 
+KINDS = ("discrete", "two-level", "continuous")
 QUANTILES = (0.1, 0.5, 0.9)
 _MOST_LEVELS = 8
 # kurtosis - skewness² - 1 is 0 for two levels, 0.5 for three even ones and 0.8 for a uniform lever.
@@ -52,6 +53,9 @@ def observe_lever(name: str, values: Floats) -> Lever:
         levels = np.array([np.quantile(values[side], 0.5, method="nearest") for side in (~upper, upper)])
     else:
         kind, levels = "continuous", np.unique(np.quantile(values, QUANTILES, method="nearest"))
+        if len(levels) == 1:
+            # A lever that is seldom used keeps the level at which it is.
+            levels = np.sort([levels[0], np.quantile(values[values != levels[0]], 0.5, method="nearest")])
     centre, scale = (mean, spread) if kind == "continuous" else (levels[[0, -1]].mean(), np.ptp(levels) / 2)
     # A lever that is already centred keeps its zero, about which the paper's model has no additive terms.
     if abs(centre) < scale / 4:

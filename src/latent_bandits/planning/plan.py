@@ -63,10 +63,7 @@ def plan(
             planner.
     """
     deadline = Deadline(time_limit)
-    gap = None if gap is None else as_number("gap", gap, 0)
-    chosen = as_planner(planner)
-    if gap is not None and planner == "auto":
-        chosen = Auto(_PATIENCE_FOR_GAP)
+    as_planner(planner)
     truncation = None
     if isinstance(model, System):
         truncation = Truncation(model, horizon, action_set, history, after)
@@ -79,6 +76,20 @@ def plan(
             "For a fit, pass its response."
         )
 
+    return plan_problem(problem, planner, deadline, gap, seed, truncation)
+
+
+def plan_problem(
+    problem: Problem,
+    planner: Planner | str,
+    deadline: Deadline,
+    gap: float | None,
+    seed: Seed,
+    truncation: Truncation | None = None,
+) -> Plan:
+    """`plan`, for a problem that is already set up."""
+    gap = None if gap is None else as_number("gap", gap, 0)
+    chosen = Auto(_PATIENCE_FOR_GAP) if gap is not None and planner == "auto" else as_planner(planner)
     with single_threaded_blas():
         solution = solve(chosen, problem, as_entropy(seed), deadline.remaining(_PLANNER_SHARE))
         cut_value, baseline = problem.value(solution.sequence), problem.baseline()
@@ -93,7 +104,7 @@ def plan(
                 f"{solution.planner} gave the bound {claimed}, but its plan is worth {cut_value}."
             )
         certifier = Certifier(problem, cut_value, claimed, deadline)
-        if gap is not None or time_limit is not None:
+        if gap is not None or deadline.limited:
             certifier.tighten(value + (gap or 0) * max(value - baseline, 0) - error)
 
     bound = certifier.bound + error

@@ -165,6 +165,19 @@ class Problem:
         """
         return replace(self, horizon=horizon)
 
+    def with_linear(self, terms: Floats) -> Self:
+        """Add to each round's linear term.
+
+        Args:
+            terms: Shape (horizon, p).
+
+        Returns:
+            The problem with those added to b_t.
+        """
+        opening = terms.copy()
+        opening[: len(self.opening)] += self.opening
+        return replace(self, opening=_without_trailing_zeros(opening))
+
     def linear(self, start: int = 0, stop: int | None = None) -> Floats:
         """b_t for the rounds `start` to `stop` - 1.
 

@@ -23,6 +23,9 @@ from latent_bandits.planning.problem import Planner, Problem
 from latent_bandits.policies.protocol import Checkpoint, Past, RandomPlay
 from latent_bandits.policies.rounds import as_max_rounds, as_rounds, random_play, required_horizon
 
+# An imported log with this share of the variance of random play, in every direction, is as good as exploring.
+_ENOUGH_VARIETY = 0.3
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExploreThenCommit:
@@ -117,7 +120,7 @@ class ExploreThenCommit:
             InputError: If there is no horizon.
             LimitError: If the levers and lags make over 3,000 unknowns.
         """
-        agent = self._covering(past, horizon).start(action_set, horizon, seed)
+        agent = self._covering(action_set, past, horizon).start(action_set, horizon, seed)
         agent.tell(past.log.actions, past.log.usable_rewards)
         return agent
 
@@ -132,13 +135,24 @@ class ExploreThenCommit:
         Returns:
             The number of rewards that it still wants, or None if it plays at random throughout.
         """
-        last = self._covering(past, horizon).schedule(required_horizon(self.name, horizon))[0]
+        last = self._covering(action_set, past, horizon).schedule(required_horizon(self.name, horizon))[0]
         return max(last + 1 - len(past.log), 0)
 
-    def _covering(self, past: Past, horizon: int | None) -> "ExploreThenCommit":
-        """It fits its rounds of exploration alone, so those must cover the whole of a long imported log."""
+    def _covering(self, action_set: ActionSet, past: Past, horizon: int | None) -> "ExploreThenCommit":
+        """Exploration takes in the whole of an imported log, which counts as far as it moved every lever."""
         exploration = self.schedule(required_horizon(self.name, horizon))[0]
-        return replace(self, exploration=max(exploration, past.imported - 1))
+        variety = _variety(past.log.actions[: past.imported], action_set) if past.imported else 1.0
+        idle = round(past.imported * max(1 - variety / _ENOUGH_VARIETY, 0))
+        return replace(self, exploration=max(exploration + idle, past.imported - 1))
+
+
+def _variety(actions: Floats, action_set: ActionSet) -> float:
+    """The variance of `actions` in the direction where it is least, against that of random play."""
+    sizes = np.array([np.ptp(levels) or 1.0 for levels in action_set.levels])
+    variances, axes = np.linalg.eigh(action_set.covariance / np.outer(sizes, sizes))
+    spanned = variances > 1e-9
+    whitened = (actions - actions.mean(axis=0)) / sizes @ (axes[:, spanned] / np.sqrt(variances[spanned]))
+    return float(np.linalg.eigvalsh(whitened.T @ whitened / len(actions)).min(initial=1))
 
 
 class CommittingAgent:
@@ -185,5 +199,9 @@ class CommittingAgent:
                 self.estimate = self._running.response(self._running.belief().mean)
 
     def checkpoint(self) -> Checkpoint:
-        """Nothing, as the log and the seed fix the plan."""
+        """What a resumed agent needs beside the log.
+
+        Returns:
+            Nothing, as the log and the seed fix the plan.
+        """
         return {}

@@ -153,7 +153,11 @@ class KalmanAgent:
                 self._controller = self._learnt(learner)
 
     def checkpoint(self) -> Checkpoint:
-        """The model last fitted, and when the next random rounds and the next fit are due."""
+        """What a resumed agent needs beside the log.
+
+        Returns:
+            The model last fitted, and when the next random rounds and the next fit are due.
+        """
         return {} if self._learner is None else self._learner.checkpoint()
 
     def _learnt(self, learner: Learner) -> "_Controller | None":

@@ -169,7 +169,11 @@ class SamplingAgent:
         self._running.add(*as_rounds(actions, rewards, self._action_set.levers))
 
     def checkpoint(self) -> Checkpoint:
-        """The state of the prior's Markov chain, and the best cycles known."""
+        """What a resumed agent needs beside the log.
+
+        Returns:
+            The state of the prior's Markov chain, and the best cycles known.
+        """
         prior = cast(Sampled, self._running.prior)
         return {
             "point": prior.point.tolist(),

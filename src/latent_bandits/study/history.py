@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from latent_bandits.advice.baselines import with_unit_baselines
+from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.base.errors import InputError
+from latent_bandits.estimation.closures import closed
 from latent_bandits.estimation.fit import named_estimator
+from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.result import Fit
 from latent_bandits.model.log import Log
 from latent_bandits.study.controls import stored_control
@@ -49,7 +51,7 @@ def agents_log(settings: Settings, rounds: Sequence[Round], warm_up: int | None,
     """
     if not rounds:
         return Log.of(np.zeros((0, len(settings.vocabulary.names))), [])
-    book = with_unit_baselines(logbook(settings, rounds))
+    book = logbook(settings, rounds)
     log = book.log
     settled = log.age >= (warm_up or _USUAL_WARM_UP)
     if (rounds[0].series, rounds[0].number) == (OWN, 0):
@@ -58,19 +60,22 @@ def agents_log(settings: Settings, rounds: Sequence[Round], warm_up: int | None,
     if adjusted:
         rewards = rewards - log.actions @ np.array(settings.limits.costs)
         # Fitted together with the levers, a control takes none of the effect of a lever that moves with it.
-        if log.controls.size and (fit := _fitted(book)) is not None:
+        if (log.controls.size or book.unit_names) and (fit := _fitted(book)) and (predictor := fit.predictor):
+            settled &= ~closed(predictor.closures, log.controls)
             rewards -= (log.controls - fit.control_means) @ fit.control_effects
+            baselines = unit_means(predictor.levels(log.units, log.times), log.units)[log.units]
+            rewards -= baselines - baselines.mean()
     return replace(log, rewards=rewards, weights=settled.astype(np.float64))
 
 
 def fitted_warm_up(settings: Settings, rounds: Sequence[Round]) -> int:
     """How many rounds an effect lasts in `rounds`."""
-    fit = _fitted(with_unit_baselines(logbook(settings, rounds)))
+    fit = _fitted(logbook(settings, rounds))
     return _USUAL_WARM_UP if fit is None else max(fit.lags, _LEAST_WARM_UP)
 
 
 def _fitted(book: Logbook) -> Fit | None:
     try:
-        return named_estimator().fit(book.log, book.vocabulary.names)
+        return named_estimator().fit(book.log, book.vocabulary.names, ModelOptions().knowledge(book))
     except InputError:  # too few rewards, or no lever has moved yet
         return None

@@ -20,6 +20,9 @@ class Receipt:
     """How many rounds gained something new, were corrected, or were already known as told.
 
     Attributes:
+        new: The rounds that gained something new.
+        corrected: Those in which a value was replaced.
+        unchanged: Those that were already known as told.
         notes: Remarks on how a table was read, such as its gaps and skipped rows.
     """
 
@@ -30,6 +33,7 @@ class Receipt:
 
     @property
     def summary(self) -> str:
+        """The counts and the notes, in words."""
         counts = f"Rounds: {self.new:,} new, {self.corrected:,} corrected, {self.unchanged:,} unchanged."
         return "\n".join([counts, *self.notes])
 

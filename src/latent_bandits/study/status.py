@@ -14,12 +14,16 @@ class Status:
     """What `Study.status` returns.
 
     Attributes:
+        policy: The policy's name.
+        horizon: The number of rounds, if the study has an end.
         rounds: The study's own rounds that were issued or told.
         rewards: How many of them have a reward.
         waiting: The rounds that have none yet.
         logged: The rounds of added logs.
+        corrections: How many values were replaced.
         current_round: Where `ask` starts unless it is given a round.
         next_round: The first round that is still to be issued. None once the horizon is reached.
+        next_time: Its date or time, if the study has dates.
         exploration_left: About how many more rewards random play will take. None if it never ends.
         mean_reward: Over the study's own rounds, before costs.
     """

@@ -362,12 +362,13 @@ class Study:
             What `learn` would give, or None while the rounds are too few.
         """
         from latent_bandits.advice.learn import model_of
+        from latent_bandits.estimation.fit import named_estimator
         from latent_bandits.study.history import logbook
 
         with ledger_of(self.path) as ledger:
             rounds = ledger.all_rounds()
         try:
-            return model_of(logbook(self.settings, rounds)) if rounds else None
+            return model_of(logbook(self.settings, rounds), named_estimator(link="auto")) if rounds else None
         except InputError:
             return None
 

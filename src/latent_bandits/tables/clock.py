@@ -100,13 +100,22 @@ class Clock(Record):
                 return f"{self.step / size:g} {word}{'' if self.step == size else 's'}"
         return f"{self.step:g}"
 
+    @property
+    def rounds_a_year(self) -> float | None:
+        """None if the times are plain numbers."""
+        units = {"second": 365.2425 * 86_400, "day": 365.2425, "business-day": 365.2425 * 5 / 7, "month": 12}
+        return units[self.unit] / self.step if self.unit in units else None
+
     def times(self, first: int, count: int) -> pd.Index:
         """The times of `count` rounds from round `first`, which may be negative."""
         return self._times(first + np.arange(count))
 
     def rounds(self, times: Iterable[object]) -> Ints:
         """The rounds of times that are given as text or as values."""
-        cells = Column.given(self.name, [times] if isinstance(times, str) else times)
+        return self.rounds_of(Column.given(self.name, [times] if isinstance(times, str) else times))
+
+    def rounds_of(self, cells: Column) -> Ints:
+        """The rounds of a column of times."""
         if not len(cells):
             return np.zeros(0, dtype=np.int64)
         parsed = cells.times()

@@ -30,8 +30,10 @@ class Control:
     labels: tuple[str, ...] | None = None
 
     @classmethod
-    def read(cls, cells: Column) -> Self:
-        """Of the kind that the cells show."""
+    def read(cls, cells: Column, *, categorical: bool = False) -> Self:
+        """Of the kind that the cells show, unless they are known to name categories."""
+        if categorical:
+            return cls.category(cells.name, *cells.categories())
         if cells.holds_numbers():
             return cls(cells.name, cells.numbers(missing=True))
         codes, labels = cells.labels()
@@ -42,14 +44,21 @@ class Control:
         return cls.category(cells.name, codes, labels)
 
     @classmethod
+    def numeric(cls, cells: Column) -> Self:
+        """One that is known to hold numbers or a switch."""
+        control = cls.read(cells)
+        cells.refuse(~np.isnan(control.values) & (control.labels is not None), "is not a number. Correct it.")
+        return control if control.labels is None else cls(control.name, control.values)
+
+    @classmethod
     def category(cls, name: str, codes: Ints, labels: Sequence[str]) -> Self:
         """A negative code is missing."""
         return cls(name, np.where(codes < 0, np.nan, codes), tuple(labels))
 
     @classmethod
-    def trend(cls, times: Ints) -> Self:
-        """From 0 at the earliest round to 1 at the latest."""
-        return cls("trend", times / max(1, times.max()))
+    def trend(cls, times: Ints, last_round: int) -> Self:
+        """From 0 at a log's earliest round to 1 at its latest."""
+        return cls("trend", times / max(1, last_round))
 
     @classmethod
     def weekday(cls, clock: Clock, times: Ints) -> Self:

@@ -1,5 +1,7 @@
 """From a user's table to rounds that can be fitted."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
@@ -9,7 +11,7 @@ from latent_bandits.model.action_sets import MAX_LEVERS
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Columns, Logbook
 from latent_bandits.tables.name_matching import folded
-from latent_bandits.tables.reading import DETECT, Dialect, Source, Table, read_table
+from latent_bandits.tables.reading import DETECT, Column, Dialect, Source, Table, read_table
 from latent_bandits.tables.row_order import timed, untimed
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
 from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
@@ -18,25 +20,36 @@ _LEAST_ROWS_TO_TOTAL = 5
 
 
 def read_log(
-    source: Source, columns: Columns, dialect: Dialect = DETECT, vocabulary: Vocabulary | None = None
+    source: Source,
+    columns: Columns,
+    dialect: Dialect = DETECT,
+    vocabulary: Vocabulary | None = None,
+    *,
+    categorical: Sequence[str] = (),
+    available: str | None = None,
 ) -> Logbook:
     """The log in a file or a data frame. A `vocabulary` fixes the levers and their coding.
 
     A row without its action is left out, and the next one starts a new stretch. A row without its reward
     or one of its controls keeps its action, and has NaN for a reward.
+    `categorical` names the columns whose values are only labels, and `available` a control that is a switch.
     """
     if vocabulary is not None:
         columns = columns.model_copy(update={"actions": _action_names(columns, vocabulary)})
     _check_request(columns)
     table = _with_rows(read_table(source, [name for name, _ in _roles(columns)], dialect))
     columns = _as_spelt(columns, table)
+    categories = {table.column(name).name for name in categorical}
     if vocabulary is None:
         vocabulary = Vocabulary(
-            columns=tuple(ActionColumn.of(table.column(name)) for name in columns.actions)
+            columns=tuple(
+                ActionColumn.of(table.column(name), categorical=name in categories)
+                for name in columns.actions
+            )
         )
         remedy = "Each named arm is one, so merge some or use fewer columns."
         check_size(table.origin, len(vocabulary.names), MAX_LEVERS, "levers", remedy)
-    units, unit_names = _units(table, columns.unit)
+    units, unit_names = read_units(table, columns.unit)
     row_order = untimed(units) if columns.time is None else timed(table.column(columns.time), units)
     order, rounds, units = row_order.order, row_order.rounds, units[row_order.order]
     _note_gaps(table, order, rounds, units)
@@ -49,21 +62,42 @@ def read_log(
     if not np.array_equal(order, np.arange(len(table))):
         actions, rewards = actions[order], rewards[order]
     _note(table, order[np.isnan(rewards)], "No reward in {}: the action still counts for later rounds.")
+    # Every unit has a baseline of its own, so as a control it would add nothing.
+    columns = columns.model_copy(
+        update={"controls": tuple(name for name in columns.controls if name != columns.unit)}
+    )
+    controls = {
+        name: _control(table, name, order, categorical=name in categories) for name in columns.controls
+    }
+    if available is not None:
+        available = table.column(available).name
+        can_act = availability(table.column(available))[order]
+        actions = np.where(can_act[:, None], actions, actions.min(axis=0))
     book = Logbook.of(
         columns,
         vocabulary,
         row_order.clock,
         actions=actions,
         rewards=rewards,
-        controls=[_control(table, columns, name, order) for name in columns.controls],
+        controls=list(controls.values()),
         times=rounds,
         units=units,
         unit_names=unit_names,
     )
     unknown = np.isnan(book.log.rewards) & ~np.isnan(rewards)
     _note(table, order[unknown], "A control is missing in {}: the action counts, but the reward is not used.")
-    book.notes = list(dict.fromkeys(table.notes))
+    book.notes, book.rows, book.available = list(dict.fromkeys(table.notes)), table.rows[order], available
     return book
+
+
+def availability(cells: Column) -> Bools:
+    """Whether the levers could act in each row."""
+    switch = Control.read(cells)
+    cells.refuse(
+        ~np.isin(switch.values, (0, 1)) | (switch.labels is not None),
+        "does not say whether the levers could act. Write 0 or 1, or off or on, in every row.",
+    )
+    return np.asarray(switch.values == 1)
 
 
 def read_actions(
@@ -118,7 +152,6 @@ def _as_spelt(columns: Columns, table: Table) -> Columns:
     roles: dict[str, str] = {}
     for name, role in _roles(columns):
         own = spelt[name] = table.column(name).name
-        # A unit may be a control too, which gives each unit its own baseline.
         if own in roles and (roles[own], role) != ("the unit", "a control"):
             raise InputError(
                 f"The column {quoted(own)} is named as {roles[own]} and again as {role}. Use it once."
@@ -135,7 +168,7 @@ def _as_spelt(columns: Columns, table: Table) -> Columns:
     )
 
 
-def _units(table: Table, name: str | None) -> tuple[Ints, list[str]]:
+def read_units(table: Table, name: str | None) -> tuple[Ints, list[str]]:
     if name is None:
         return np.zeros(len(table), dtype=np.int64), []
     cells = table.column(name)
@@ -175,7 +208,7 @@ def _note_gaps(table: Table, order: Ints, rounds: Ints, units: Ints) -> None:
     if len(after):
         table.notes.append(
             f"The times have {count(len(after), 'gap')}, before {rows_named(after.tolist())}. "
-            "Carry-over is not followed across a gap."
+            "The actions there are unknown."
         )
 
 
@@ -191,7 +224,7 @@ def _played(table: Table, vocabulary: Vocabulary, actions: Floats) -> Bools:
     _note(
         table,
         np.flatnonzero(unknown),
-        "An action is missing in {}: that round is left out, and carry-over is not followed across it. "
+        "An action is missing in {}: that round is left out, and becomes a gap. "
         "If an empty cell means off or 0, write that.",
     )
     return ~unknown
@@ -202,10 +235,8 @@ def _note(table: Table, places: Ints, remark: str) -> None:
         table.notes.append(remark.format(rows_named(table.rows[np.sort(places)].tolist())))
 
 
-def _control(table: Table, columns: Columns, name: str, order: Ints) -> Control:
-    if name == columns.unit:
-        return Control.category(name, *_units(table, name))[order]
-    control = Control.read(table.column(name))[order]
+def _control(table: Table, name: str, order: Ints, *, categorical: bool) -> Control:
+    control = Control.read(table.column(name), categorical=categorical)[order]
     if np.isnan(control.values).all():
         raise InputError(f"{table.origin} has no value in the control column {quoted(name)}.")
     return control

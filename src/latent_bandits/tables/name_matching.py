@@ -2,10 +2,12 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
 
 
+@lru_cache(maxsize=4096)
 def folded(text: str) -> str:
     """`text` without what a reader overlooks: case, stray spaces, a space for `_`, a closing full stop."""
     plain = unicodedata.normalize("NFKC", text).translate(_INVISIBLE).strip().removesuffix(".")

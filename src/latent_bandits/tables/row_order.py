@@ -37,7 +37,7 @@ def timed(cells: Column, units: Ints) -> RowOrder:
     keys = micros(times) if isinstance(times, pd.DatetimeIndex) else times.to_numpy(np.float64)
     order = np.lexsort((keys, units))
     follows = np.diff(units[order]) == 0
-    _refuse_repeats(cells, order, follows & (np.diff(keys[order]) == 0))
+    refuse_repeats(cells, order, follows & (np.diff(keys[order]) == 0))
     times = times[order]
     misfits = []
     for clock in _clocks(cells.name, times, follows):
@@ -64,7 +64,7 @@ def _assumptions(clock: Clock, times: pd.Index) -> Iterator[str]:
         yield "The time of day varies from row to row, so only the dates are used."
 
 
-def _refuse_repeats(cells: Column, order: Ints, repeats: Bools) -> None:
+def refuse_repeats(cells: Column, order: Ints, repeats: Bools) -> None:
     if repeats.any():
         earlier, later = order[repeats.argmax() :][:2]
         hourly = ":" in cells.shown(later)

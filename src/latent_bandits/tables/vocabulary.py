@@ -38,8 +38,10 @@ class ActionColumn(Record):
         return self
 
     @classmethod
-    def of(cls, cells: Column) -> Self:
-        """The kind that the cells show."""
+    def of(cls, cells: Column, *, categorical: bool = False) -> Self:
+        """The kind that the cells show, unless they are known to name arms."""
+        if categorical:
+            return cls(name=cells.name, kind="arm", labels=tuple(cells.labels()[1]))
         if cells.holds_numbers():
             return cls(name=cells.name, kind="number")
         codes, labels = cells.labels()

@@ -14,7 +14,7 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, TERMS, Design
 from latent_bandits.estimation.moments import Moments
-from latent_bandits.estimation.priors.protocol import Choices, Estimate
+from latent_bandits.estimation.priors.protocol import Choices, Estimate, Findings, wald_findings
 
 # From the plainest to the fullest, since a tie goes to the first.
 _TERM_CHOICES = tuple(
@@ -37,6 +37,12 @@ class _Flat:
     def belief(self, design: Design, moments: Moments) -> Estimate:
         gain = _pseudo_inverse(moments.gram)
         return Estimate(gain @ moments.cross, gain)
+
+    def findings(self, design: Design, moments: Moments) -> Findings:
+        return wald_findings(design, moments, self.belief(design, moments))
+
+    def log_evidence(self, design: Design, moments: Moments) -> float:
+        return -moments.rows / 2 * math.log(moments.squared_error(self.belief(design, moments).mean))
 
 
 @dataclass(frozen=True)

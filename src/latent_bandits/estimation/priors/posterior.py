@@ -14,7 +14,7 @@ from latent_bandits.estimation.moments import Moments
 
 # No precision is less than this share of its column's sum of squares, so that the factor exists even after
 # ten million rounds of one cycle. The constant and the controls have just this, which is as good as flat.
-_LEAST_PRECISION = 1e-11
+LEAST_PRECISION = 1e-11
 
 
 class Group(IntEnum):
@@ -71,7 +71,7 @@ class Posterior:
         self._unknowns, self._square = len(variances), moments.square
         self._proper = np.isfinite(variances[self.active])
         system = moments.gram.take(self.active, axis=0).take(self.active, axis=1)
-        least = _LEAST_PRECISION * np.maximum(system.diagonal(), 1)
+        least = LEAST_PRECISION * np.maximum(system.diagonal(), 1)
         self.precisions = np.maximum(1 / np.maximum(variances[self.active], 1e-200), least)
         system.flat[:: len(system) + 1] += self.precisions
         self.factor, failed = lapack.dpotrf(system.T, lower=True, overwrite_a=True)
@@ -109,12 +109,6 @@ class Posterior:
         """The standard error of φᵀθ for each row φ of `weights`."""
         lengths: Floats = np.linalg.norm(self._solve(weights[:, self.active].T), axis=0)
         return math.sqrt(self.noise_variance) * lengths
-
-    def leading_evidences(self) -> Floats:
-        """`log_evidence` with only the first 1, 2, ... active columns."""
-        misfits = self._floored(self._square - np.cumsum(self._whitened**2))
-        evidences: Floats = -self._freedom / 2 * np.log(misfits) - np.cumsum(self._prices)
-        return evidences
 
     def _floored(self, misfit: Floats) -> Floats:
         """A difference of sums of squares is known no better than their rounding."""

@@ -1,10 +1,13 @@
 """What a prior is."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
+from scipy.linalg import pinvh
+from scipy.special import chdtrc
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.design import Design
@@ -38,11 +41,36 @@ class Estimate:
 
 
 class Choices(NamedTuple):
-    """Whether the lags and the terms are left open, and whether centred rewards call for the constant."""
+    """What a prior is to settle.
+
+    Attributes:
+        needs_constant: The rewards are centred, so the constant must stay.
+        keep: Little has changed since the last tuning, so its settings may stay.
+        thorough: This is the last tuning, which the intervals rest on.
+    """
 
     lags: bool = False
     terms: bool = False
     needs_constant: bool = False
+    keep: bool = False
+    thorough: bool = False
+
+
+class Findings(NamedTuple):
+    """The groups of terms that the log supports, and the nats by which it favours any effect over none."""
+
+    terms: frozenset[str]
+    evidence: float
+
+
+def wald_findings(design: Design, moments: Moments, belief: Belief) -> Findings:
+    """For a prior that has no test of its own. A p-value of 0.05 counts as one nat."""
+    effects = (design.columns[1] < design.levers) | (design.columns[2] < design.levers)
+    mean, gain = belief.mean[effects], belief.gain[np.ix_(effects, effects)]
+    inverse, rank = pinvh(gain, return_rank=True)
+    noise = moments.squared_error(belief.mean) / max(moments.rows - design.unknowns, 1)
+    chance = chdtrc(max(rank, 1), mean @ inverse @ mean / noise)
+    return Findings(design.terms, -math.log(max(chance, 1e-300)) - 2)
 
 
 BeliefT = TypeVar("BeliefT", bound=Belief, covariant=True)
@@ -63,3 +91,9 @@ class Prior(Protocol[BeliefT]):
         ...
 
     def belief(self, design: Design, moments: Moments) -> BeliefT: ...
+
+    def findings(self, design: Design, moments: Moments) -> Findings: ...
+
+    def log_evidence(self, design: Design, moments: Moments) -> float:
+        """How likely the rewards are, less a constant, for comparing two codings of the same rounds."""
+        ...

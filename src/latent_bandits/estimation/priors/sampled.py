@@ -15,7 +15,7 @@ from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.posterior import Group, LagVariances, Posterior, groups_of
-from latent_bandits.estimation.priors.protocol import Choices
+from latent_bandits.estimation.priors.protocol import Choices, Findings, wald_findings
 from latent_bandits.estimation.priors.slow_modes import ModalBelief, SlowModes
 
 # A point of the chain is standard normal before any data. Its entries stand for the log of the
@@ -75,6 +75,12 @@ class Sampled:
             return self._last[1]
         space = _space(design)
         return ModalBelief(space.modes, space.posterior(space.modes.widened(moments), self.point, self.on))
+
+    def findings(self, design: Design, moments: Moments) -> Findings:
+        return wald_findings(design, moments, self.belief(design, moments))
+
+    def log_evidence(self, design: Design, moments: Moments) -> float:
+        return self.belief(design, moments).posterior.log_evidence
 
     def _proposal(
         self, start: Floats, on: Bools, generator: np.random.Generator

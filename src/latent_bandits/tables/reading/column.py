@@ -1,9 +1,14 @@
 """A column as the rest of the package sees it: cells that can be read as numbers, times or a switch."""
 
+import re
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.tables.reading.cells import Cells, distinct
+from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.reading.cells import MISSING_WORDS, Cells, distinct
 from latent_bandits.tables.reading.kinds import holds_numbers, switch_labels
 from latent_bandits.tables.reading.numbers import parse_numbers
 from latent_bandits.tables.reading.time_parsing import parse_times
@@ -23,6 +28,18 @@ class Column(Cells):
     def times(self) -> pd.Index:
         """Numbers, or a DatetimeIndex in microseconds."""
         return parse_times(self)
+
+    def categories(self, known: Sequence[str] | None = None) -> tuple[Ints, list[str]]:
+        """Like `labels`, for a column that is known to name categories, where `na` may be one and 1.0 is 1.
+
+        If the categories are `known`, a word for a missing value is missing unless it is among them.
+        """
+        missing = frozenset({"", "nan"}) if known is None else MISSING_WORDS - set(map(folded, known))
+        codes, labels = self.labels(missing)
+        spelt, places = np.unique(
+            [re.sub(r"^(-?\d+)\.0+$", r"\1", label) for label in labels], return_inverse=True
+        )
+        return np.append(places, -1)[codes], spelt.tolist()
 
     def switch_labels(self, codes: Ints, labels: list[str]) -> tuple[str, str] | None:
         """The words for off and on among what `labels()` gave, or None if those name categories."""

@@ -1,0 +1,98 @@
+"""What a model knows of its log beside the fit."""
+
+from pydantic import Field
+
+from latent_bandits.base.checks import as_array, as_choice, as_number
+from latent_bandits.base.documents import Matrix, Record, Vector
+from latent_bandits.base.errors import InputError
+from latent_bandits.base.formatting import count
+from latent_bandits.estimation.result import Fit
+from latent_bandits.model.levers import KINDS
+from latent_bandits.tables.clock import Clock
+from latent_bandits.tables.logbook import Layout
+from latent_bandits.tables.vocabulary import Vocabulary
+
+
+class Caveat(Record):
+    """A warning.
+
+    Attributes:
+        grave: The effects may be wrong by more than any interval shows, so no gain is promised.
+    """
+
+    code: str
+    text: str
+    grave: bool = False
+
+
+# The code of the warning that the levers may do nothing at all.
+NO_EFFECT = "no-holdout-gain"
+
+
+class Ending(Record):
+    """Where the log leaves one unit: the number of its next round, and the actions that still carry over."""
+
+    unit: str | None
+    next_round: int = Field(ge=0, le=2**54)
+    actions: Matrix
+
+
+class Practice(Record):
+    """What the log did: its mean action, and what it earned a round beyond playing that mean throughout.
+
+    Attributes:
+        excess_weights: The φ for which that excess is φᵀθ.
+    """
+
+    mean_action: Vector
+    excess: float
+    excess_weights: Vector
+
+
+class Context(Record):
+    """All that a model knows of its log beside the fit.
+
+    Attributes:
+        mean_action: Over all rounds. It is assumed wherever an action is unknown.
+        practice: That of the unit whose log ends last.
+        endings: That unit comes first. A model that has its log needs no others.
+        combinations: Every action that was played, if they are few.
+        layout: How to read a further table. A file of version 1 has none.
+    """
+
+    reward: str
+    vocabulary: Vocabulary
+    control_names: tuple[str, ...]
+    clock: Clock | None
+    controls_r2: float | None
+    caveats: tuple[Caveat, ...]
+    notes: tuple[str, ...]
+    mean_action: Vector
+    practice: Practice
+    endings: tuple[Ending, ...] = Field(min_length=1)
+    combinations: Matrix | None
+    layout: Layout | None = None
+
+    def check_against(self, fit: Fit) -> None:
+        """Refuse a context that does not belong with `fit`, as after an edit by hand."""
+        levers, names = fit.response.levers, self.vocabulary.names
+        if not len(names) == len(fit.levers) == levers:
+            raise InputError(
+                f"it must name each of its {count(levers, 'lever')} in the vocabulary and in the fit, "
+                f"but names {len(names)} and {len(fit.levers)}."
+            )
+        for lever in fit.levers:
+            as_choice(f"the kind of {lever.name}", lever.kind, KINDS)
+            as_array(f"the levels of {lever.name}", lever.levels, (max(len(lever.levels), 1),))
+        if len(self.control_names) != len(fit.control_means):
+            raise InputError(f"it must name {count(len(fit.control_means), 'control')}.")
+        for name in ("observed", "predicted"):
+            as_array(f"holdout.{name}", getattr(fit.holdout, name), (len(fit.holdout.rounds),))
+        as_array("mean_action", self.mean_action, (levers,))
+        as_array("practice.mean_action", self.practice.mean_action, (levers,))
+        as_number("practice.excess", self.practice.excess)
+        as_array("practice.excess_weights", self.practice.excess_weights, (fit.uncertainty.design.unknowns,))
+        if self.combinations is not None:
+            as_array("combinations", self.combinations, (max(len(self.combinations), 1), levers))
+        for ending in self.endings:
+            as_array("an ending's actions", ending.actions, (fit.lags, levers))

@@ -1,0 +1,42 @@
+"""What one unit's log did, and where it ends."""
+
+import numpy as np
+
+from latent_bandits.advice.context import Ending, Practice
+from latent_bandits.base.arrays import Floats
+from latent_bandits.estimation.uncertainty import Uncertainty
+from latent_bandits.model.log import Log
+from latent_bandits.model.response import Response
+from latent_bandits.model.sequence import ActionSequence
+
+_MOST_ROUNDS = 100_000
+
+
+def without_gaps(log: Log, first: int, stop: int) -> Floats:
+    """The actions from time `first` to `stop` - 1. An unknown one is taken to be the mean, not zero."""
+    actions, known = np.tile(log.actions.mean(axis=0), (stop - first, 1)), log.between(first, stop)
+    actions[known.times - first] = known.actions
+    return actions
+
+
+def ending_of(log: Log, unit: str | None, lags: int) -> Ending:
+    following = int(log.times[-1]) + 1
+    return Ending(
+        unit=unit, next_round=following, actions=without_gaps(log, following - lags, following).tolist()
+    )
+
+
+def practice_of(log: Log, response: Response, uncertainty: Uncertainty) -> Practice:
+    """Of the log's latest rounds, played one after another and over and over."""
+    actions = log.actions[-_MOST_ROUNDS:]
+    mean, before = actions.mean(axis=0), actions[np.arange(-response.lags, 0) % len(actions)]
+    steady = np.tile(mean, (response.lags, 1))
+    played, held = (
+        np.append(
+            response.value(rounds, history), uncertainty.weights(ActionSequence.listed(rounds), history)
+        )
+        / len(rounds)
+        for rounds, history in ((actions, before), (mean[None], steady))
+    )
+    excess = played - held
+    return Practice(mean_action=mean.tolist(), excess=float(excess[0]), excess_weights=excess[1:].tolist())

@@ -1,0 +1,129 @@
+"""A further table, read as the model's log was, and joined to that log for its history."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from latent_bandits.advice.context import Context
+from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.formatting import listed, quoted
+from latent_bandits.model.log import Log
+from latent_bandits.tables.controls import WEEKDAYS, Control
+from latent_bandits.tables.logbook import Layout
+from latent_bandits.tables.logs import availability, read_units
+from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.reading import Dialect, Source, Table, read_table
+from latent_bandits.tables.row_order import refuse_repeats, untimed
+
+_LOG = logging.getLogger("latent_bandits")
+
+
+@dataclass(frozen=True, eq=False)
+class RoundsToPredict:
+    """`rows` gives each round of `log` its row in a table of `length` rows, or -1 if it is only history."""
+
+    log: Log
+    rows: Ints
+    length: int
+
+    def in_table_order(self, values: Floats) -> Floats:
+        ordered = np.full(self.length, np.nan)
+        ordered[self.rows[self.rows >= 0]] = values[self.rows >= 0]
+        return ordered
+
+
+def read_rounds(
+    source: Source, context: Context, layout: Layout, log: Log, dialect: Dialect
+) -> RoundsToPredict:
+    columns = layout.columns
+    table = read_table(
+        source, [*columns.actions, *columns.controls, *filter(None, [columns.time, columns.unit])], dialect
+    )
+    if not len(table):
+        return RoundsToPredict(log[:1], np.array([-1]), 0)
+    actions, units = context.vocabulary.read(table, missing=True), np.zeros(len(table), dtype=np.int64)
+    if layout.available is not None:
+        actions = np.where(
+            availability(table.column(layout.available))[:, None], actions, log.actions.min(axis=0)
+        )
+    if columns.unit is not None:
+        units = _places(*read_units(table, columns.unit), layout.unit_names)
+        table.column(columns.unit).refuse(
+            units < 0,
+            f"is none of the log's units, such as {listed(layout.unit_names, 5)}. Correct it, or fit again.",
+        )
+    if context.clock is None or columns.time is None:
+        times = _untimed_rounds(actions, units, log)
+    else:
+        cells = table.column(columns.time)
+        times, order = (rounds := context.clock.rounds_of(cells)), np.lexsort((rounds, units))
+        refuse_repeats(cells, order, (np.diff(units[order]) == 0) & (np.diff(times[order]) == 0))
+    controls = np.column_stack(
+        [np.zeros((len(table), 0)), *(one.columns() for one in _controls(table, context, layout, times))]
+    )
+    controls = np.where(np.isnan(controls), log.controls.mean(axis=0), controls)
+
+    played = np.flatnonzero(~np.isnan(actions).any(axis=1))
+    firsts = np.full(int(log.units.max()) + len(layout.unit_names) + 1, np.inf)
+    np.minimum.at(firsts, units, times)
+    earlier = log[np.isfinite(firsts[log.units]) & (log.times < firsts[log.units])]
+    actions, controls, times, units, rows = (
+        np.concatenate([old, new[played]])
+        for old, new in zip(
+            (earlier.actions, earlier.controls, earlier.times, earlier.units, np.full(len(earlier), -1)),
+            (actions, controls, times, units, np.arange(len(table))),
+            strict=True,
+        )
+    )
+    order = np.lexsort((times, units))
+    joined = Log(actions, np.full(len(rows), np.nan), controls, times, units, np.ones(len(rows)))[order]
+    return RoundsToPredict(joined, rows[order], len(table))
+
+
+def _places(codes: Ints, found: Sequence[str], known: Sequence[str]) -> Ints:
+    """Each cell's place among the `known` words, or -1."""
+    places = {folded(word): place for place, word in enumerate(known)}
+    return np.array([*(places.get(folded(word), -1) for word in found), -1])[codes]
+
+
+def _category(name: str, codes: Ints, found: Sequence[str], known: Sequence[str]) -> Control:
+    """The future may bring a new event or holiday, whose effect is unknown."""
+    places = _places(codes, found, known)
+    if new := [found[code] for code in np.unique(codes[(places < 0) & (codes >= 0)])]:
+        _LOG.warning(
+            "The log never had %s in %s, so those rows are taken to be usual.", listed(new), quoted(name)
+        )
+    return Control.category(name, places, known)
+
+
+def _untimed_rounds(actions: Floats, units: Ints, log: Log) -> Ints:
+    """A unit's rows start where its log starts if they repeat the log's actions, and otherwise follow it."""
+    row_order, times = untimed(units), np.empty(len(units), dtype=np.int64)
+    times[row_order.order] = row_order.rounds
+    for rows in np.split(row_order.order, np.flatnonzero(row_order.rounds == 0)[1:]):
+        own = log.of_unit(int(units[rows[0]]))
+        shared = own.between(stop=len(rows))
+        repeats = len(shared) >= min(len(own), 20) and np.array_equal(
+            actions[rows[shared.times]], shared.actions
+        )
+        times[rows] += 0 if repeats or not len(own) else own.times[-1] + 1
+    return times
+
+
+def _controls(table: Table, context: Context, layout: Layout, times: Ints) -> list[Control]:
+    controls = []
+    for name, labels in zip(layout.columns.controls, layout.labels, strict=False):
+        cells = table.column(name)
+        if labels is None:
+            controls.append(Control.numeric(cells))
+        else:
+            controls.append(_category(name, *cells.categories(labels), labels))
+    if layout.columns.trend:
+        controls.append(Control.trend(times, layout.last_round))
+    if layout.columns.weekday and context.clock is not None:
+        controls.append(
+            _category("weekday", context.clock.weekdays(times), WEEKDAYS, layout.labels[-1] or ())
+        )
+    return controls

@@ -1,0 +1,272 @@
+"""Where the log went. What a plan gains by going elsewhere is not promised."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from latent_bandits.advice.default_levels import own_values
+from latent_bandits.advice.fixed_sums import FixedSums
+from latent_bandits.advice.limits import Limits
+from latent_bandits.advice.model import Model
+from latent_bandits.advice.outlook import Outlook
+from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.formatting import count, in_words
+from latent_bandits.base.seeds import stream
+from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.log import Log
+from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.planning.result import Plan
+from latent_bandits.tables.controls import WEEKDAYS
+
+# A log keeps away from something if chance would have brought it this many times, and it never came.
+_EXPECTED = 7.0
+_SHORT_RUN, _SLACK = 3, 0.5
+
+
+class _Boundary(Protocol):
+    """One way in which a plan can leave the log."""
+
+    @property
+    def text(self) -> str: ...
+
+    def projected(self, actions: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class _Range:
+    lever: int
+    low: float
+    high: float
+    text: str
+
+    def projected(self, actions: Floats) -> Floats:
+        inside = actions.copy()
+        inside[:, self.lever] = actions[:, self.lever].clip(self.low, self.high)
+        return inside
+
+
+@dataclass(frozen=True)
+class _Weekdays:
+    """`values` has what the lever always was on each weekday, or NaN."""
+
+    lever: int
+    values: Floats
+    outlook: Outlook
+    text: str
+
+    def projected(self, actions: Floats) -> Floats:
+        always = self.values[self.outlook.weekdays(self.outlook.ending.next_round + np.arange(len(actions)))]
+        inside = actions.copy()
+        inside[:, self.lever] = np.where(np.isnan(always), actions[:, self.lever], always)
+        return inside
+
+
+@dataclass(frozen=True)
+class _Run:
+    """After `longest` rounds above `off`, the lever rests for one. It has been on for `running` so far."""
+
+    lever: int
+    off: float
+    longest: int
+    running: int
+    text: str
+
+    def projected(self, actions: Floats) -> Floats:
+        on = np.append(np.ones(self.running, dtype=bool), actions[:, self.lever] > self.off)
+        inside = actions.copy()
+        inside[
+            (_run_lengths(on) % (self.longest + 1) == 0)[self.running :] & on[self.running :], self.lever
+        ] = self.off
+        return inside
+
+
+@dataclass(frozen=True)
+class _Total:
+    weights: Floats
+    most: float
+    mean: Floats
+    text: str
+
+    def projected(self, actions: Floats) -> Floats:
+        totals, usual = actions @ self.weights, self.mean @ self.weights
+        share = (self.most - usual) / np.maximum(totals - usual, self.most - usual)
+        return np.where(
+            totals[:, None] > self.most, self.mean + share[:, None] * (actions - self.mean), actions
+        )
+
+
+@dataclass(frozen=True)
+class _Sums:
+    sums: FixedSums
+    mean: Floats
+    spreads: Floats
+    text: str
+
+    def projected(self, actions: Floats) -> Floats:
+        nearest = self.sums.nearest(actions, self.mean)
+        return np.where(
+            (np.abs(nearest - actions) > 0.02 * self.spreads).any(axis=1, keepdims=True), nearest, actions
+        )
+
+
+class Support:
+    """The boundaries of one unit's log.
+
+    Attributes:
+        held: For each weekday and lever, the value that a plan keeps, or NaN. A lever with given levels is
+            free.
+    """
+
+    def __init__(self, model: Model, outlook: Outlook, limits: Limits) -> None:
+        self._model, self._outlook, self._names = model, outlook, model.vocabulary.names
+        self.held = np.full((7, len(self._names)), np.nan)
+        self._ranges = [(lever.low, lever.high) for lever in model.fit.levers]
+        self._boundaries: list[_Boundary] = []
+        self._weekdays: list[_Weekdays] = []
+        self._remarks: list[str] = []
+        self._fixed_sums: _Sums | None = None
+        if model.log is None or outlook.log is None:
+            return
+        self._ranges = [(float(own.min()), float(own.max())) for own in own_values(model, outlook.log)]
+        self._boundaries += [
+            *self._by_weekday(model.log, limits),
+            *self._runs(model.log),
+            *self._sums(model.log, outlook.log),
+        ]
+
+    def with_weekdays(self, sequence: ActionSequence) -> ActionSequence:
+        """With the levers that a plan holds on some weekdays held there too."""
+        for boundary in self._weekdays:
+            sequence = ActionSequence.listed(boundary.projected(sequence.expand()))
+        return sequence
+
+    def projected(self, sequence: ActionSequence) -> ActionSequence:
+        """`sequence` brought inside the log's boundaries, or the very same object if it is there."""
+        for boundary in self._crossed(sequence):
+            sequence = ActionSequence.listed(boundary.projected(sequence.expand()))
+        return sequence
+
+    def identifies(self, sequence: ActionSequence) -> bool:
+        """False if it changes a fixed sum, of which the log shows nothing, not even the sign."""
+        return not any(boundary is self._fixed_sums for boundary in self._crossed(sequence))
+
+    def warnings(self, plan: Plan) -> Iterator[str]:
+        crossed = self._crossed(plan.sequence)
+        for boundary in crossed:
+            unpromised = (
+                "So no gain is promised."
+                if boundary is self._fixed_sums
+                else "That part of its gain is not promised."
+            )
+            yield f"{boundary.text} {unpromised}"
+        yield from (
+            remark
+            for remark, own in zip(self._remarks, self._weekdays, strict=True)
+            if not any(own is one for one in crossed)
+        )
+        played = np.concatenate([plan.sequence.head, plan.sequence.cycle, plan.sequence.tail])
+        seen = True
+        for lever, levels in zip(self._model.fit.levers, plan.action_set.levels, strict=True):
+            margin = 0.1 * (lever.high - lever.low)
+            between = levels[(levels > lever.levels[0] + margin) & (levels < lever.levels[-1] - margin)]
+            if len(between) and not lever.curved:
+                yield (
+                    f"{lever.name} = {between[0]:g} lies between the two levels that the log covered, so its "
+                    "effect there is a straight-line guess."
+                )
+            seen &= bool(np.isin(levels, lever.levels).all())
+        combinations = self._model.context.combinations
+        if (
+            combinations is not None
+            and seen
+            and not crossed
+            and len(new := played[~ActionSet.menu(combinations).contains(played)])
+        ):
+            action = self._model.vocabulary.describe(new[0])
+            yield f"The plan goes outside what the log covered, which never played {action}."
+
+    def _crossed(self, sequence: ActionSequence) -> list[_Boundary]:
+        played = np.concatenate([sequence.head, sequence.cycle, sequence.tail])
+        crossed: list[_Boundary] = []
+        for lever, (low, high) in enumerate(self._ranges):
+            if len(beyond := played[(played[:, lever] < low) | (played[:, lever] > high), lever]):
+                text = (
+                    f"{self._names[lever]} = {beyond[-1]:g} is outside what the log covered ({low:g} to "
+                    f"{high:g}), so its effect there is a guess."
+                )
+                crossed.append(_Range(lever, low, high, text))
+        actions = sequence.expand(0, 100_000) if self._boundaries else played
+        return crossed + [
+            one for one in self._boundaries if not np.array_equal(one.projected(actions), actions)
+        ]
+
+    def _by_weekday(self, log: Log, limits: Limits) -> Iterator[_Weekdays]:
+        days = self._outlook.weekdays(log.times)
+        dates = np.bincount(days[np.unique(log.times, return_index=True)[1]], minlength=7)
+        for lever, (name, values) in enumerate(zip(self._names, log.actions.T, strict=True)):
+            always = np.full(7, np.nan)
+            for end in {values.min(), values.max()} if np.ptp(values) else ():
+                moved = np.bincount(days, values != end, 7)
+                always[(moved == 0) & (dates * moved.sum() / len(values) >= _EXPECTED)] = end
+            if np.isnan(always).all():
+                continue
+            named = " or ".join(
+                in_words([WEEKDAYS[day] for day in np.flatnonzero(~np.isnan(always))]).rsplit(" and ", 1)
+            )
+            text = f"The log never varies {name} on a {named}"
+            yield (boundary := _Weekdays(lever, always, self._outlook, f"{text}, but the plan does."))
+            if limits.menu is None and limits.levels[lever] is None:
+                self.held[:, lever] = always
+                self._weekdays.append(boundary)
+                self._remarks.append(
+                    f"{text}, so the plan does not either. To allow it, give levels for {name}."
+                )
+
+    def _runs(self, log: Log) -> Iterator[_Run]:
+        for lever, (name, values) in enumerate(zip(self._names, log.actions.T, strict=True)):
+            off = float(values.min())
+            on = values > off
+            if not 0 < on.mean() < 0.9:
+                continue
+            lengths = _run_lengths(on, log.age)
+            longest, followed = int(lengths.max()), np.append(log.age[1:] > 0, False)
+            at_longest = len(np.unique(log.times[(lengths == longest) & followed]))
+            staying = np.count_nonzero(lengths > 1) / max(int((on & followed).sum()), 1)
+            # Chance ends a run too, and one that outlasts the memory has shown what a longer one would do.
+            capped = -at_longest * np.log1p(-min(staying, 0.99)) >= _EXPECTED
+            if at_longest and (capped or longest <= _SHORT_RUN):
+                running = min(
+                    int(_run_lengths(np.append(False, self._outlook.history[:, lever] > off))[-1]), longest
+                )
+                most = count(longest, "round")
+                text = f"The log never keeps {name} on for a run of more than {most}, but the plan does."
+                yield _Run(lever, off, longest, running, text)
+
+    def _sums(self, log: Log, own: Log) -> Iterator[_Boundary]:
+        sums, mean = FixedSums.of(log, self._model.vocabulary), own.actions.mean(axis=0)
+        if sums.dependent:
+            names = in_words([self._names[lever] for lever in sums.involved])
+            text = f"The log never changes the sum of {names}, but the plan does."
+            yield (boundary := _Sums(sums, mean, own.actions.std(axis=0), text))
+            self._fixed_sums = boundary
+            return
+        arms = [lever for group in self._model.vocabulary.arm_groups for lever in group]
+        weights = 1.0 * ~np.isin(np.arange(len(mean)), arms) * (np.ptp(own.actions, axis=0) > 0)
+        most = float((own.actions @ weights).max())
+        shuffled = stream(0).permuted(own.actions, axis=0) @ weights
+        capped = np.count_nonzero(shuffled > most + 1e-9 * abs(most)) >= _EXPECTED
+        if np.count_nonzero(weights) > 1:
+            # Levers that move freely reach their greatest sum seldom, so a little more is nothing new.
+            slack = 1e-9 * abs(most) if capped else _SLACK * (most - mean @ weights)
+            names = in_words([self._names[lever] for lever in np.flatnonzero(weights)])
+            text = f"The log never takes the sum of {names} above {most:g}, but the plan does."
+            yield _Total(weights, most + slack, mean, text)
+
+
+def _run_lengths(on: Bools, ages: Ints | None = None) -> Ints:
+    """For each round, how many rounds running it has been on, which is 0 if it is off."""
+    places = np.arange(1, len(on) + 1)
+    lengths: Ints = places - np.maximum.accumulate(places * ~on)
+    return lengths if ages is None else np.minimum(lengths, ages + 1)

@@ -1,0 +1,115 @@
+"""What a sequence of actions is worth to one unit, net of costs, and how sure that is."""
+
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from latent_bandits.advice.context import Practice
+from latent_bandits.advice.practice import without_gaps
+from latent_bandits.base.arrays import Floats
+from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.sequence import ActionSequence
+
+if TYPE_CHECKING:
+    from latent_bandits.advice.outlook import Outlook
+
+_CHUNK_ROUNDS, _REPLAYED_ROUNDS, _MOST_REPLAYS = 50_000, 60_000, 250
+
+
+class Worth(NamedTuple):
+    """A total, the costs that were taken off it, and its error as weights on a standard normal vector."""
+
+    value: float
+    cost: float
+    error: Floats
+
+
+class Valuation(Protocol):
+    def of(self, sequence: ActionSequence) -> Worth: ...
+
+    def as_logged(self) -> Worth:
+        """That of going on as the log did."""
+        ...
+
+
+class QuadraticValuation:
+    """For a response that is the same in every round, at a cost that does not grow with the horizon."""
+
+    def __init__(self, outlook: "Outlook", practice: Practice) -> None:
+        self._outlook, self._practice = outlook, practice
+        self._problem = outlook.problem(ActionSet.menu(outlook.after[None]))
+
+    def of(self, sequence: ActionSequence) -> Worth:
+        outlook = self._outlook
+        weights = outlook.uncertainty.weights(sequence, outlook.history, outlook.after)
+        spent = (
+            sequence.head.sum(axis=0)
+            + sequence.repeats * sequence.cycle.sum(axis=0)
+            + sequence.tail.sum(axis=0)
+        )
+        return Worth(
+            self._problem.value(sequence), float(spent @ outlook.costs), weights @ outlook.uncertainty.factor
+        )
+
+    def as_logged(self) -> Worth:
+        practice, horizon = self._practice, self._outlook.horizon
+        held = self.of(ActionSequence.tiled(np.array([practice.mean_action]), horizon))
+        error = horizon * np.array(practice.excess_weights) @ self._outlook.uncertainty.factor
+        return Worth(held.value + horizon * practice.excess, held.cost, held.error + error)
+
+
+class RoundwiseValuation:
+    """For the exact model, round by round, with the weekdays and the season that are to come."""
+
+    def __init__(self, outlook: "Outlook") -> None:
+        assert outlook.predictor is not None
+        assert outlook.log is not None
+        self._outlook, self._predictor, self._log = outlook, outlook.predictor, outlook.log
+        self._later = np.tile(outlook.after, (len(outlook.history), 1))
+        # The rounds past the horizon count only by how much the plan changes them.
+        self._usual_later = self._total(np.tile(self._later, (2, 1)), outlook.horizon)
+
+    def of(self, sequence: ActionSequence) -> Worth:
+        return self._worth([self._outlook.acting(sequence.expand())])
+
+    def as_logged(self) -> Worth:
+        """The mean over stretches of the unit's own log, each replayed on the same days of the week."""
+        outlook, times = self._outlook, self._log.times
+        first = max(int(times[0]), outlook.ending.next_round - _REPLAYED_ROUNDS)
+        days = outlook.weekdays(np.arange(first, outlook.ending.next_round + 1))
+        # Whole weeks, so that the replay can wrap round.
+        starts = np.flatnonzero(days[:-1] == days[-1])
+        starts = starts if len(starts) else np.zeros(1, dtype=np.int64)
+        played = without_gaps(self._log, first + int(starts[0]), outlook.ending.next_round)
+        most = min(_MOST_REPLAYS, max(_REPLAYED_ROUNDS // max(outlook.horizon, 1), 1))
+        chosen = starts[np.unique(np.arange(most) * len(starts) // most)] - starts[0]
+        return self._worth([played[(start + np.arange(outlook.horizon)) % len(played)] for start in chosen])
+
+    def _worth(self, plans: list[Floats]) -> Worth:
+        """The mean of `plans`, whose actions are as they act."""
+        outlook = self._outlook
+        totals = [
+            self._total(np.concatenate([outlook.history, actions, self._later]), 0) for actions in plans
+        ]
+        total, cost = (
+            np.mean(totals, axis=0) - self._usual_later,
+            np.mean([one.sum(axis=0) @ outlook.costs for one in plans]),
+        )
+        return Worth(float(total[0] - cost), float(cost), total[1:] @ self._predictor.factor)
+
+    def _total(self, actions: Floats, first: int) -> Floats:
+        """The expected total, and then its gradient. The first lags of `actions` lead up to round `first`."""
+        predictor, design = self._predictor, self._predictor.design
+        total, lags = np.zeros(1 + design.unknowns), design.lags
+        for start in range(0, len(actions) - lags, _CHUNK_ROUNDS):
+            part = actions[start : start + _CHUNK_ROUNDS + lags]
+            times = self._outlook.ending.next_round + first + start - lags + np.arange(len(part))
+            controls, shares = self._outlook.conditions(times)
+            levels = predictor.levels(np.full(len(times), self._log.units[0]), times)
+            for rounds, rows in design.chunks(
+                predictor.coding.signals(part, controls, times), np.arange(lags, len(part))
+            ):
+                linear = rows @ predictor.coefficients + levels[rounds]
+                total[0] += shares[rounds] @ predictor.link.mean(linear)
+                total[1:] += (shares[rounds] * predictor.link.slope(linear)) @ rows
+        return total

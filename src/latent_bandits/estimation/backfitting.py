@@ -1,0 +1,343 @@
+"""Fitting the effects, the noise, the baselines and the weights in turn, each given the others."""
+
+import functools
+import math
+import operator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.seeds import stream
+from latent_bandits.estimation.coding import Coding
+from latent_bandits.estimation.design import CONSTANT, Design
+from latent_bandits.estimation.links import IDENTITY, LOGIT, Link
+from latent_bandits.estimation.moments import Moments
+from latent_bandits.estimation.noise.protocol import Noise
+from latent_bandits.estimation.outliers import huber_weights, robust_deviation, wild_residuals
+from latent_bandits.estimation.positivity import constrained, marginal_effects
+from latent_bandits.estimation.predictor import Levels, Predictor
+from latent_bandits.estimation.priors.protocol import Belief, Choices, Prior
+from latent_bandits.estimation.regression import Equations, Regression, unit_means
+from latent_bandits.estimation.uncertainty import covariance_factor
+from latent_bandits.estimation.unit_effects import UnitEffects, own_basis, shrunk_baselines, unit_precisions
+from latent_bandits.model.log import Log
+
+# Under a link, one step moves a linear predictor this far at most, and none ends further from the centre.
+_LONGEST_STEP, _FARTHEST = 2.0, 16.0
+# On a short log the residuals understate the noise, so the noise is fitted to draws of their error as well.
+_ERROR_DRAWS, _SHORT_ROWS_PER_PARAMETER = 6, 60
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What an estimator is made of.
+
+    Attributes:
+        adaptive: Fit what real logs need: unknown past actions filled in, wild rewards left out, and each
+            unit's own noise and effects. Without it, the fit is the textbook regression.
+        positive: The levers whose effects may not be negative.
+        skipped: The rounds at the start of a stretch that give no equation, beyond the first `lags`.
+    """
+
+    prior: Prior[Belief]
+    noise: Noise
+    link: Link = IDENTITY
+    adaptive: bool = False
+    positive: tuple[int, ...] = ()
+    skipped: int = 0
+
+
+class _Products(NamedTuple):
+    """The design's rows times the shared coefficients, the units' basis, and draws of the error."""
+
+    shared: Floats
+    basis: Floats
+    regressors: Floats
+    errors: Floats
+
+
+class Backfit:
+    """A fit to one log, under way. Arrays have a place for each round of the log.
+
+    Attributes:
+        parts: With the prior and the noise as last fitted.
+        wild: Whether each reward is left out as wild.
+        variance: That of a residual of weight 1.
+    """
+
+    def __init__(self, parts: Parts, log: Log, coding: Coding, design: Design) -> None:
+        self.parts, self.log, self.coding, self.design = parts, log, coding, design
+        self.coefficients, self.wild = np.zeros(design.unknowns), np.zeros(len(log), dtype=bool)
+        self._units, self._known = int(log.units.max()) + 1, log.equations(0)
+        self._capacity = 0
+        self._regression = Regression(log, coding)
+        self._predictor, rewards, units = np.zeros(len(log)), log.rewards[self._known], log.units[self._known]
+        self._predictor[self._known] = parts.link.start(rewards, unit_means(rewards, units)[units])
+        self._power = parts.link.powers[-1 if parts.adaptive and rewards.all() else 0]
+        self._own_effects, self._filled_in = np.zeros((2, len(log)))
+        self._robust, self._precisions = np.ones(len(log)), np.ones(self._units)
+        self._effects = UnitEffects.none(design.unknowns, self._units)
+        self.variance = math.inf
+
+    @property
+    def iterative(self) -> bool:
+        """Whether a further step can change anything."""
+        return self.parts.adaptive or self.parts.link is not IDENTITY
+
+    def on(self, log: Log) -> Self:
+        """What has been learnt so far, as the start for other rounds."""
+        other = type(self)(self.parts, log, self.coding, self.design)
+        other.coefficients, other._power = self.coefficients, self._power
+        if self.iterative:
+            other.equations(self.design)
+            products = other._products(None)
+            for _ in range(2):
+                other._refit_the_rest(other.equations(self.design), products)
+        return other
+
+    def recode(self, coding: Coding) -> None:
+        self.coding, self._regression = coding, Regression(self.log, coding, self._capacity)
+
+    def equations(self, design: Design) -> Equations:
+        if self.parts.adaptive and design.lags > self._capacity:
+            self._capacity = design.lags
+            self.recode(self.coding)
+        rounds = self._known if self.parts.adaptive else self.log.equations(design.lags + self.parts.skipped)
+        rounds = rounds[~self.wild[rounds]]
+        variances = 1 / (self._weights(rounds) * self._robust[rounds]) + self._filled_in[rounds]
+        return Equations(self._regression, rounds, 1 / variances)
+
+    def folds(self, design: Design, count: int) -> list[Moments]:
+        """The moments for `design`, given all else as it stands."""
+        equations = self.equations(design)
+        targets = (self._working() - self._own_effects)[equations.rounds]
+        return self.parts.noise.moments(equations, design, targets, count)
+
+    def step(self, design: Design, choices: Choices) -> float:
+        """Fit the effects on `design`, and then the rest. Returns the standard errors that it moved."""
+        folds = self.folds(design, self.parts.prior.folds)
+        self.design, prior = self.parts.prior.tuned(design, folds, choices, stream(0))
+        self.parts = replace(self.parts, prior=prior)
+        if self.design.lags < design.lags and not self.parts.adaptive:
+            # Fewer lags give more rounds their equation.
+            self.moments = self.folds(self.design, 1)[0]
+        else:
+            self.moments = functools.reduce(operator.add, folds).keeping(design.places(self.design))
+        self.belief = prior.belief(self.design, self.moments)
+        before, self.coefficients = self.coefficients, self._kept_positive(self.belief)
+        variance, wild = self.variance, self.wild
+        self._refit_the_rest(self.equations(self.design), self._products(self._error_draws()))
+        if len(before) != len(self.coefficients) or not np.array_equal(wild, self.wild):
+            return math.inf
+        change = self.coefficients - before
+        change[self.design.has(CONSTANT)] *= self.parts.link is not IDENTITY
+        noise = self.moments.squared_error(self.coefficients) / max(self.moments.rows, 1)
+        moved = math.sqrt(max(float(change @ self.moments.gram @ change), 0) / noise)
+        return (
+            max(moved, 5 * abs(math.log(self.variance / variance))) if math.isfinite(variance) else math.inf
+        )
+
+    def settle(self, design: Design, choices: Choices, most_steps: int) -> None:
+        """Steps on `design`, until they change next to nothing."""
+        tolerance = 1.5 if self.parts.adaptive else 1e-5
+        for _ in range(most_steps):
+            if self.step(design, choices) < tolerance or not self.iterative:
+                return
+            choices = choices._replace(keep=True)
+
+    def predictor(self, *, intervals: bool) -> Predictor:
+        """The model as it stands. Without `intervals` its error is taken to be nothing."""
+        equations, design, constant = self._equations, self.design, self.design.has(CONSTANT)
+        times, first = np.unique(equations.times, return_index=True)
+        common, own = self._common[first], self._own
+        centre = (
+            float(own[np.flatnonzero(np.diff(equations.units, append=-1))].mean()) if constant.any() else 0.0
+        )
+        factor = np.zeros((design.unknowns, 0))
+        if intervals:
+            gain = self.belief.gain
+            parameters = float(np.vdot(gain, self.moments.gram))
+            own_effects = self._own_effects[equations.rounds]
+            scores = self.parts.noise.scores(equations, design, self._residuals, own_effects, parameters)
+            covariance = gain @ scores.covariance @ gain + self.belief.bias
+            # The constant moves to the end of the log, and takes on the error of the level there.
+            covariance[constant] -= scores.level_slopes @ covariance
+            covariance[:, constant] -= (covariance @ scores.level_slopes)[:, None]
+            covariance[constant, constant] += scores.level_variance
+            factor = covariance_factor(covariance)
+        moved = common - common[-1]
+        if (persistence := self.parts.noise.persistence(equations, self._residuals)) < 1:
+            ahead = np.unique(np.ceil(np.log(np.linspace(0.99, 0.01, 50)) / np.log(persistence))).astype(
+                np.int64
+            )
+            times, moved = (
+                np.append(times, times[-1] + ahead),
+                np.append(moved, moved.mean() * (1 - persistence**ahead)),
+            )
+        return Predictor(
+            self.parts.link,
+            design,
+            self.coding,
+            self.coefficients + constant * (common[-1] + centre),
+            factor,
+            Levels.of(np.zeros_like(times), times, moved),
+            Levels.of(equations.units, equations.times, own - centre),
+            self._effects,
+            self._regression.usual,
+        )
+
+    def on_units_of(self, log: Log) -> Predictor:
+        """The model as it stands, with an average unit for each that only `log` has."""
+        predictor = self.predictor(intervals=False)
+        effects, new = predictor.unit_effects, [(0, int(log.units.max()) + 1 - self._units), (0, 0)]
+        effects = UnitEffects(effects.basis, np.pad(effects.deviations, new), np.pad(effects.variances, new))
+        return replace(predictor, unit_effects=effects, usual=np.pad(predictor.usual, new, mode="mean"))
+
+    @property
+    def fitted(self) -> Ints:
+        """The rounds that gave an equation."""
+        return self._equations.rounds
+
+    def forward_errors(self) -> tuple[Floats, Floats]:
+        """Each reward less its forecast from the rounds before, and the forecast's variance."""
+        errors, variances = np.full((2, len(self.log)), np.nan)
+        innovations, spreads = self.parts.noise.innovations(self._equations, self._residuals)
+        slopes = self.parts.link.slope(self._predictor[self.fitted])
+        errors[self.fitted], variances[self.fitted] = innovations * slopes, spreads * slopes**2
+        return errors, variances
+
+    def _working(self) -> Floats:
+        """The rewards on the scale of the linear predictor, to first order."""
+        link, predictor = self.parts.link, self._predictor
+        if link is IDENTITY:
+            return self.log.rewards - self.coding.reward_centre
+        errors = (self.log.rewards - link.mean(predictor)) / link.slope(predictor)
+        return predictor + errors - self.coding.reward_centre
+
+    def _weights(self, rounds: Ints, *, by_unit: bool = True) -> Floats:
+        weights = self.log.weights[rounds] * (self._precisions[self.log.units[rounds]] if by_unit else 1)
+        if self.parts.link is IDENTITY:
+            return weights
+        slopes = self.parts.link.slope(self._predictor[rounds])
+        typical = self.parts.link.slope(np.array(self.coding.reward_centre))
+        return np.asarray(weights * (slopes / typical) ** (2 - self._power))
+
+    def _kept_positive(self, belief: Belief) -> Floats:
+        if not self.parts.positive:
+            return belief.mean
+        actions = self._regression.signals[:, : self.design.levers]
+        held = np.array([actions.min(axis=0), actions.mean(axis=0), actions.max(axis=0)])
+        return constrained(belief.mean, belief.gain, marginal_effects(self.design, self.parts.positive, held))
+
+    def _error_draws(self) -> Floats | None:
+        gain, moments = self.belief.gain, self.moments
+        dates = np.ptp(self.log.times) + 1
+        if not self.parts.adaptive or min(moments.rows, dates) > _SHORT_ROWS_PER_PARAMETER * np.vdot(
+            gain, moments.gram
+        ):
+            return None
+        there = np.flatnonzero(gain.diagonal() * (moments.gram.diagonal() > 1e-9))
+        draws, noise = (
+            np.zeros((len(gain), _ERROR_DRAWS)),
+            moments.squared_error(self.coefficients) / moments.rows,
+        )
+        draws[there] = covariance_factor(gain[np.ix_(there, there)]) @ stream(1).standard_normal(
+            (len(there), _ERROR_DRAWS)
+        )
+        return draws * math.sqrt(noise / _ERROR_DRAWS)
+
+    def _products(self, draws: Floats | None) -> _Products:
+        """The one pass over the design's rows that all the rest needs."""
+        design, adaptive = self.design, self.parts.adaptive
+        basis = np.zeros((design.unknowns, 0))
+        if adaptive and self.log.units[0] != self.log.units[-1]:
+            basis = own_basis(design, self.coefficients)
+        rounds = self._known if adaptive else self.equations(design).rounds
+        columns = np.column_stack([self.coefficients, basis, *([] if draws is None else [draws])])
+        products = np.zeros((len(self.log), columns.shape[1]))
+        products[rounds] = self._regression.products(design, columns, rounds)
+        regressors, errors = np.split(products[:, 1:], [basis.shape[1]], axis=1)
+        return _Products(products[:, 0], basis, regressors, errors)
+
+    def _refit_the_rest(self, equations: Equations, products: _Products) -> None:
+        """Everything but the shared coefficients, given those."""
+        design, parts, log, rounds = self.design, self.parts, self.log, equations.rounds
+        shared, basis, regressors, errors = products
+        left = self._working() - shared
+
+        residuals = (left - self._own_effects)[rounds]
+        levers = self._regression.signals[self._regression.places[rounds], : design.levers]
+        noise = parts.noise.refitted(equations, np.column_stack([residuals, errors[rounds]]), levers)
+        self.parts, components = replace(parts, noise=noise), noise.components(equations, residuals)
+        self._effects = UnitEffects.none(design.unknowns, self._units)
+        if basis.size:
+            own = left[rounds] - components.common - components.shocks
+            whitened = noise.within_units(equations, np.column_stack([regressors[rounds], own]))
+            self._effects = UnitEffects.fitted(basis, whitened, equations.units, self._units)
+            self._own_effects = np.einsum("tj,tj->t", regressors, self._effects.deviations[log.units])
+            if not np.array_equal(residuals, residuals := (left - self._own_effects)[rounds]):
+                components = noise.components(equations, residuals)
+
+        baselines = np.zeros(self._units)
+        if CONSTANT in design.terms:
+            level = residuals - components.common
+            baselines = shrunk_baselines(equations, level) if parts.adaptive else equations.unit_means(level)
+        self._equations, self._residuals = equations, residuals
+        self._common, self._own = components.common, baselines[equations.units] + components.own
+        if self.iterative:
+            times, first = np.unique(equations.times, return_index=True)
+            levels = np.interp(log.times, times, self._common[first])
+            levels += Levels.of(equations.units, equations.times, self._own).at(log.units, log.times)
+            self._reweight(shared + self._own_effects + levels + self.coding.reward_centre)
+
+    def _reweight(self, predictor: Floats) -> None:
+        link, log, known, centre = self.parts.link, self.log, self._known, self.coding.reward_centre
+        if link is not IDENTITY:
+            step = (predictor - self._predictor).clip(-_LONGEST_STEP, _LONGEST_STEP)
+            predictor = (self._predictor + step).clip(centre - _FARTHEST, centre + _FARTHEST)
+        self._predictor, self.variance = predictor, 1.0
+        if not self.parts.adaptive:
+            return
+        rewards, tame = log.rewards[known], ~self.wild[known]
+        slopes, residuals = link.slope(predictor[known]), (self._working() + centre - predictor)[known]
+        if len(link.powers) > 1:
+            self._power = _likeliest_power(link, residuals[tame], slopes[tame])
+        # Rewards that are mostly one value, such as 0, have no bulk for their spread to be read from.
+        others = rewards != np.median(rewards)
+        spread_out = link is not LOGIT and others.mean() > 0.75 and rewards.astype(bool).mean() > 0.75
+        if spread_out and self._units > 1:
+            scaled = residuals * np.sqrt(self._weights(known, by_unit=False))
+            self._precisions = unit_precisions(scaled[tame], log.units[known][tame], self._units)
+        scales = 1 / np.sqrt(1 / self._weights(known) + self._filled_in[known])
+        scaled = residuals * scales
+        self.variance = max(float(np.mean(scaled[tame] ** 2)), 1e-300)
+        judged = np.ones(len(known), dtype=bool) if spread_out else others & (rewards != 0)
+        if link is not LOGIT and judged.sum() >= 20:
+            working = self._working()[known]
+            centred = (
+                working
+                - unit_means(working[tame], log.units[known][tame], count=self._units)[log.units[known]]
+            )
+            self.wild = np.zeros(len(log), dtype=bool)
+            least = robust_deviation((centred * scales)[judged])
+            self.wild[known[judged]] = wild_residuals(scaled[judged], least, ~tame)
+        if spread_out:
+            self._robust[known] = huber_weights(scaled)
+        if self.design.lags:
+            self._filled_in = self._regression.filled_in(self._lag_variances()) / self.variance
+
+    def _lag_variances(self) -> Floats:
+        """How much an unknown action adds to the variance of a later round's predictor, by its lag."""
+        (lag, now, then), signals = self.design.columns, self._regression.signals[:20_000]
+        squares = self.coefficients**2 * np.mean(signals**2, axis=0)[now] * signals.var(axis=0)[then]
+        return np.bincount(lag, squares * (lag > 0)).astype(np.float64)
+
+
+def _likeliest_power(link: Link, residuals: Floats, slopes: Floats) -> float:
+    """The power of the slope that the variance of the rewards follows most nearly."""
+    logs = np.log(slopes) - np.log(slopes).mean()
+    return min(
+        link.powers, key=lambda power: float(np.mean(np.abs(residuals) * np.exp((1 - power / 2) * logs)))
+    )

@@ -1,0 +1,104 @@
+"""Links: the scale on which effects add up."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import expit, logit
+
+from latent_bandits.base.arrays import Floats
+
+
+class Link(ABC):
+    """The expected reward is `mean` of a linear predictor.
+
+    Attributes:
+        needs: What the rewards must be, in words.
+        powers: The variance of a reward is taken to be its `slope` to one of these powers.
+    """
+
+    name: ClassVar[str]
+    needs: ClassVar[str] = "numbers"
+    powers: ClassVar[tuple[float, ...]] = (0.0,)
+
+    @abstractmethod
+    def mean(self, predictor: Floats) -> Floats: ...
+
+    @abstractmethod
+    def slope(self, predictor: Floats) -> Floats:
+        """The derivative of `mean`."""
+
+    @abstractmethod
+    def predictor(self, mean: Floats) -> Floats:
+        """The inverse of `mean`."""
+
+    @abstractmethod
+    def admits(self, rewards: Floats) -> bool: ...
+
+    def start(self, rewards: Floats, unit_means: Floats) -> Floats:
+        """The predictor about which each reward is first linearised."""
+        return self.predictor((rewards + unit_means) / 2)
+
+
+class Identity(Link):
+    """Effects add to the reward."""
+
+    name = "identity"
+
+    def mean(self, predictor: Floats) -> Floats:
+        return predictor
+
+    def slope(self, predictor: Floats) -> Floats:
+        return np.ones_like(predictor)
+
+    def predictor(self, mean: Floats) -> Floats:
+        return mean
+
+    def admits(self, rewards: Floats) -> bool:
+        return True
+
+
+class Logarithm(Link):
+    """Effects multiply the reward. It is fitted by quasi-likelihood, so a reward may be 0."""
+
+    name, needs, powers = "log", "at least 0, and not all 0", (1.0, 1.5, 2.0)
+
+    def mean(self, predictor: Floats) -> Floats:
+        return np.exp(np.minimum(predictor, 300))
+
+    def slope(self, predictor: Floats) -> Floats:
+        return self.mean(predictor)
+
+    def predictor(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def admits(self, rewards: Floats) -> bool:
+        return bool(rewards.min() >= 0 and rewards.max() > 0)
+
+    def start(self, rewards: Floats, unit_means: Floats) -> Floats:
+        return super().start(rewards, np.where(unit_means > 0, unit_means, unit_means[unit_means > 0].min()))
+
+
+class Logit(Link):
+    """Effects multiply the odds of a reward between 0 and 1."""
+
+    name, needs, powers = "logit", "between 0 and 1, and not all at one end", (1.0,)
+
+    def mean(self, predictor: Floats) -> Floats:
+        return np.asarray(expit(predictor))
+
+    def slope(self, predictor: Floats) -> Floats:
+        return np.asarray(expit(predictor) * expit(-predictor))
+
+    def predictor(self, mean: Floats) -> Floats:
+        return np.asarray(logit(mean))
+
+    def admits(self, rewards: Floats) -> bool:
+        return bool(rewards.min() >= 0 and rewards.max() <= 1 and 0 < rewards.mean() < 1)
+
+    def start(self, rewards: Floats, unit_means: Floats) -> Floats:
+        return self.predictor(np.full(len(rewards), rewards.mean()))
+
+
+IDENTITY, LOGARITHM, LOGIT = Identity(), Logarithm(), Logit()
+LINKS: dict[str, Link] = {link.name: link for link in (IDENTITY, LOGARITHM, LOGIT)}

@@ -1,0 +1,124 @@
+"""Choosing what the user has left open: the link, the lags and the curves of diminishing returns."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from latent_bandits.estimation.backfitting import Backfit
+from latent_bandits.estimation.design import MAX_UNKNOWNS, Design
+from latent_bandits.estimation.priors.protocol import Choices
+from latent_bandits.estimation.regression import unit_means, unknown_before
+from latent_bandits.model.log import MAX_LAGS, Log
+
+FIRST_CEILING = 80
+_UNKNOWNS_PER_ROW, _MOST_SIGNALS = 2, 6e7
+_FEW_LAGS, _QUICK_UNKNOWNS, _CHANGED = 20, 250, 0.8
+_MOST_CHOOSING = 100_000
+_CLEAR = 4.2
+_BENDS = (0.03, 0.3, 0.7, 1.5, 3.0, 6.0, 12.0, 25.0, 50.0)
+
+
+def sample_of(log: Log) -> Log:
+    """The rounds on which choices are made. More would cost time and change little."""
+    if len(log) <= _MOST_CHOOSING:
+        return log
+    known = np.unique(log.units)
+    chosen = known[:: min(-(-len(log) // _MOST_CHOOSING), max(len(known) // 10, 1))]
+    sample = log[np.isin(log.units, chosen)]
+    rewarded = np.sort(sample.times[sample.equations(0)])
+    return sample.between(int(rewarded[-_MOST_CHOOSING:][0])) if len(rewarded) else log
+
+
+def most_lags(fit: Backfit, design: Design) -> int:
+    """As many as the log can show, and the limits allow."""
+    log = fit.log
+    if fit.parts.adaptive:
+        # A gap costs no equation, so only the start of a unit, or a gap beyond any memory, limits the lags.
+        starts = unknown_before(log, MAX_LAGS) == MAX_LAGS
+        rows = np.arange(len(log))
+        depth = np.median(rows - np.maximum.accumulate(rows * starts))
+        room = _MOST_SIGNALS / (design.levers + 1 + design.controls) / np.count_nonzero(log.age == 0)
+        affordable = min(2 * depth / 3, room)
+    else:
+        # No more than a third of the rounds lose their equation.
+        affordable = np.quantile(log.age[log.equations(0)], 1 / 3, method="lower")
+    unknowns = min(max(_UNKNOWNS_PER_ROW * len(log.equations(0)), 600), MAX_UNKNOWNS - design.levers)
+    return max(int(min(affordable, design.most_lags(unknowns), MAX_LAGS)), 1)
+
+
+def choose_lags(fit: Backfit, design: Design, choices: Choices) -> None:
+    """Start with up to 80, and double them while the effects reach the end and more predict better."""
+    ceiling, choices = min(FIRST_CEILING, most_lags(fit, design)), choices._replace(lags=True)
+    if fit.parts.adaptive and design.narrowed(ceiling).unknowns > _QUICK_UNKNOWNS and ceiling > 2 * _FEW_LAGS:
+        # Most logs need few lags, which are far cheaper to fit.
+        fit.step(design.narrowed(_FEW_LAGS), choices)
+        if fit.design.lags < 0.6 * _FEW_LAGS and not _later_lags_show(fit, design.narrowed(ceiling)):
+            return
+    while True:
+        before = fit.variance if fit.parts.noise.has_memory else 0
+        fit.step(design.narrowed(ceiling), choices)
+        if fit.parts.adaptive and fit.variance < _CHANGED * before:
+            # The noise was fitted while these lags were missing, and may have hidden some.
+            fit.step(fit.design, choices._replace(lags=False, keep=True))
+            fit.step(design.narrowed(min(ceiling, 2 * fit.design.lags + 7)), choices)
+        longer = fit.design.narrowed(min(2 * ceiling, most_lags(fit, fit.design)))
+        if fit.design.lags < 0.9 * ceiling or longer.lags <= ceiling or not _predicts_better(fit, longer):
+            return
+        design, ceiling = longer, longer.lags
+
+
+def choose_bends(fit: Backfit, levers: Sequence[int]) -> None:
+    """For each of `levers` in turn, the curve under which the rewards are likeliest."""
+    for lever in levers:
+        coding, top, evidences = fit.coding, float(fit.log.actions[:, lever].max()) or 1.0, []
+        for bend in _BENDS:
+            fit.recode(replace(coding, saturation=coding.saturation.with_bend(lever, bend, top)))
+            evidences.append(fit.parts.prior.log_evidence(fit.design, fit.folds(fit.design, 1)[0]))
+        # The posterior mean, which stays moderate where the log says little.
+        weights = np.exp(np.array(evidences) - max(evidences))
+        bend = math.expm1(np.average(np.log1p(_BENDS), weights=weights))
+        fit.recode(replace(coding, saturation=coding.saturation.with_bend(lever, bend, top)))
+
+
+def link_advantage(plain: Backfit, linked: Backfit) -> float:
+    """The nats by which `linked` predicts each next reward better than `plain`, in the reward's own units."""
+    errors, variances = np.stack([plain.forward_errors(), linked.forward_errors()], axis=1)
+    both = np.isfinite(errors).all(axis=0) & (plain.log.age > 0)
+    errors, variances, units = errors[:, both], variances[:, both], plain.log.units[both]
+    sizes = unit_means(np.square(errors).mean(axis=0), units)[units] + 1e-300
+    by_error = -both.sum() / 2 * np.diff(np.log((errors**2 / sizes).sum(axis=1)))[0]
+    by_density = (
+        -np.diff(both.sum() * np.log((errors**2 / variances).mean(axis=1)) + np.log(variances).sum(axis=1))[0]
+        / 2
+    )
+    return float(by_error + by_density - 12)
+
+
+def _later_lags_show(fit: Backfit, longer: Design) -> bool:
+    """Whether the forecast errors correlate with a column that `longer` adds, as after a long dead time."""
+    (errors, variances), equations = fit.forward_errors(), fit.equations(longer)
+    errors = np.nan_to_num(errors / np.sqrt(variances))[equations.rounds]
+    errors -= errors.mean()
+    sums, squares, means = np.zeros((3, longer.unknowns + 1))
+    for _, rows in equations.chunks(longer, errors, np.arange(len(equations))):
+        sums, squares, means = (
+            sums + rows[:, -1] @ rows,
+            squares + np.einsum("tj,tj->j", rows, rows),
+            means + rows.sum(axis=0),
+        )
+    spreads = np.maximum(squares - means**2 / len(errors), 1e-300) * errors.var()
+    return bool((sums**2 > _CLEAR**2 * spreads)[fit.design.unknowns : -1].any())
+
+
+def _predicts_better(fit: Backfit, longer: Design) -> bool:
+    """Whether more lags clearly help on the last quarter of the rounds, fitted on the rest."""
+    first, second, third, tested = fit.folds(longer, 4)
+    trained, (short, long) = first + second + third, np.zeros((2, longer.unknowns))
+    for design, coefficients in ((fit.design, short), (longer, long)):
+        places = longer.places(design)
+        coefficients[places] = fit.parts.prior.belief(design, trained.keeping(places)).mean
+    errors = tested.squared_error(short), tested.squared_error(long)
+    apart = max(float((long - short) @ tested.gram @ (long - short)), 0)
+    return bool(errors[0] - errors[1] > 4 * math.sqrt(apart * errors[1] / max(tested.rows, 1)))
