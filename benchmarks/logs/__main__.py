@@ -1,10 +1,10 @@
-"""Benchmark learning from tables: its cost on large logs, and its advice on a real and a confounded one."""
+"""Benchmark learning from tables: its cost, its promises on simulated logs, and its fit to public ones."""
 
 from benchmarks.command import parse_options, run_sections
 from benchmarks.environment import environment_line
-from benchmarks.logs import advice, scale
+from benchmarks.logs import advice, public, scale, worlds
 
-SECTIONS = {"scale": scale, "advice": advice}
+SECTIONS = {"scale": scale, "worlds": worlds, "public": public, "advice": advice}
 
 
 def main() -> None:

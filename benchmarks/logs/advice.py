@@ -1,32 +1,18 @@
-"""Whether the advice holds up, on a real log and on a confounded one."""
+"""Whether the advice holds up, on a confounded log."""
 
 import numpy as np
 import pandas as pd
 
 import latent_bandits as lb
-from benchmarks.public_data import data_file, why_missing
 from benchmarks.tables import TEXT, Table
 from tests.advice.logs import SPENDS, marketing
 
-TITLE = "Advice"
+TITLE = "Confounding"
 _WEEKS, _AFTER = 26, 20
 
 
 def measure(quick: bool) -> list[Table]:
-    return [_evaporator(), _marketing(range(2 if quick else 20))]
-
-
-def _evaporator() -> Table:
-    title, columns = "The evaporator's dry matter", {"Method": TEXT, "Lags": "d", "Held-out R²": ".3f"}
-    if reason := why_missing("evaporator.csv"):
-        return Table(title, reason, columns, [])
-    plain = {"lags": 40, "method": "least-squares", "terms": ["constant", "additive"]}
-    rows = []
-    for label, settings in (("The default", {}), ("Plain regression on the inputs", plain)):
-        inputs = ["feed", "vapor", "cooling"]
-        model = lb.learn(data_file("evaporator.csv"), actions=inputs, reward="dry_matter", **settings)
-        rows.append({"Method": label, "Lags": model.fit.lags, "Held-out R²": model.holdout_r2})
-    return Table(title, "A real plant and a real output, from KU Leuven's DaISy collection.", columns, rows)
+    return [_marketing(range(2 if quick else 20))]
 
 
 def _marketing(seeds: range) -> Table:

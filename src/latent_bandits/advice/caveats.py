@@ -79,9 +79,8 @@ class Audit:
         """What the fit leaves over, against each unit's usual error. It is 0 where no reward was fitted."""
         log = self._log
         errors = np.nan_to_num(log.usable_rewards - self._predictor.expected(log))
-        return errors / np.sqrt(
-            unit_means(errors**2, log.units)[log.units] + np.mean(errors**2) / 100 + 1e-300
-        )
+        errors /= np.sqrt(unit_means(errors**2, log.units)[log.units] + np.mean(errors**2) / 100 + 1e-300)
+        return np.asarray(errors)
 
     def _together(self) -> Iterator[Caveat]:
         tied = self._tied(_within_units(self._log.actions, self._log))

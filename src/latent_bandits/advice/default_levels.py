@@ -43,7 +43,7 @@ def allowed_actions(model: Model, own: Log | None, limits: Limits) -> tuple[Acti
     """The actions that keep `limits`, and where each lever's default levels are from."""
     vocabulary, levers = model.vocabulary, model.fit.levers
     if own is None or model.log is None:
-        return limits.action_set(vocabulary, [lever.levels for lever in levers]), [
+        return limits.action_set(vocabulary, [_with_off(lever.levels, lever, limits) for lever in levers]), [
             _ORIGINS[lever.kind] for lever in levers
         ]
     values = own_values(model, own)
@@ -58,7 +58,10 @@ def allowed_actions(model: Model, own: Log | None, limits: Limits) -> tuple[Acti
     )
     listed = limits.has_rules or keeps_sums or bool(vocabulary.arm_groups)
     for steps in _STEPS[sum(lever.kind == "continuous" for lever in levers) > 1 :]:
-        levels = [_levels(lever, column, steps) for lever, column in zip(levers, values, strict=True)]
+        levels = [
+            _with_off(_levels(lever, column, steps), lever, limits)
+            for lever, column in zip(levers, values, strict=True)
+        ]
         free = [given or default for given, default in zip(limits.levels, levels, strict=True)]
         free = [
             (0.0,) if keeps_sums and i in sums.dependent else own_levels for i, own_levels in enumerate(free)
@@ -79,6 +82,14 @@ def allowed_actions(model: Model, own: Log | None, limits: Limits) -> tuple[Acti
                 for i, origin in enumerate(origins)
             ]
     return limits.action_set(vocabulary, levels), origins
+
+
+def _with_off(levels: tuple[float, ...], lever: Lever, limits: Limits) -> tuple[float, ...]:
+    """Where levers are counted as on or off, an amount is off only at 0, whatever the log spent."""
+    counted = limits.at_most is not None or limits.exactly_one
+    return (
+        tuple(sorted({0.0, *levels})) if counted and lever.kind == "continuous" and lever.low >= 0 else levels
+    )
 
 
 def _levels(lever: Lever, values: Floats, steps: int) -> tuple[float, ...]:

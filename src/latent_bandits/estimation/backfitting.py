@@ -276,6 +276,13 @@ class Backfit:
             own = left[rounds] - components.common - components.shocks
             whitened = noise.within_units(equations, np.column_stack([regressors[rounds], own]))
             self._effects = UnitEffects.fitted(basis, whitened, equations.units, self._units)
+            if not parts.positive:
+                # The mean of the units' effects is shared. Left in them, it would move over only slowly.
+                mean = self._effects.deviations[np.unique(equations.units)].mean(axis=0)
+                self._effects = replace(self._effects, deviations=self._effects.deviations - mean)
+                self.coefficients = self.coefficients + basis @ mean
+                shared += regressors @ mean
+                left = self._working() - shared
             self._own_effects = np.einsum("tj,tj->t", regressors, self._effects.deviations[log.units])
             if not np.array_equal(residuals, residuals := (left - self._own_effects)[rounds]):
                 components = noise.components(equations, residuals)

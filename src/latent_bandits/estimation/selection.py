@@ -16,7 +16,7 @@ FIRST_CEILING = 80
 _UNKNOWNS_PER_ROW, _MOST_SIGNALS = 2, 6e7
 _FEW_LAGS, _QUICK_UNKNOWNS, _CHANGED = 20, 250, 0.8
 _MOST_CHOOSING = 100_000
-_CLEAR = 4.2
+_CLEAR, _LINK_PRICE = 4.2, 12.0
 _BENDS = (0.03, 0.3, 0.7, 1.5, 3.0, 6.0, 12.0, 25.0, 50.0)
 
 
@@ -83,17 +83,24 @@ def choose_bends(fit: Backfit, levers: Sequence[int]) -> None:
 
 
 def link_advantage(plain: Backfit, linked: Backfit) -> float:
-    """The nats by which `linked` predicts each next reward better than `plain`, in the reward's own units."""
+    """The nats by which `linked` forecasts each next reward better than `plain`, less what chance might give.
+
+    Errors are in the reward's own units, and count twice: against each unit's usual error, and against the
+    spread that each model expected. They are taken to have Laplace's tails, so that no one peak decides.
+    """
     errors, variances = np.stack([plain.forward_errors(), linked.forward_errors()], axis=1)
     both = np.isfinite(errors).all(axis=0) & (plain.log.age > 0)
-    errors, variances, units = errors[:, both], variances[:, both], plain.log.units[both]
-    sizes = unit_means(np.square(errors).mean(axis=0), units)[units] + 1e-300
-    by_error = -both.sum() / 2 * np.diff(np.log((errors**2 / sizes).sum(axis=1)))[0]
-    by_density = (
-        -np.diff(both.sum() * np.log((errors**2 / variances).mean(axis=1)) + np.log(variances).sum(axis=1))[0]
-        / 2
+    if both.sum() < 2:
+        return -math.inf
+    errors, spreads, units = (
+        np.abs(errors[:, both]) + 1e-300,
+        np.sqrt(variances[:, both]),
+        plain.log.units[both],
     )
-    return float(by_error + by_density - 12)
+    usual = unit_means(errors.mean(axis=0), units)[units]
+    losses = both.sum() * np.log((errors / usual).mean(axis=1) * (errors / spreads).mean(axis=1))
+    losses += np.log(spreads).sum(axis=1)
+    return float(losses[0] - losses[1] - _LINK_PRICE)
 
 
 def _later_lags_show(fit: Backfit, longer: Design) -> bool:
