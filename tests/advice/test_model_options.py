@@ -87,3 +87,30 @@ def test_a_bad_option_names_the_remedy(settings, complaint):
     log[["b", "x", "y"]] = rng.normal(size=(60, 3))
     with pytest.raises(lb.InputError, match=complaint):
         lb.learn(log, actions=["a", "b"], reward="y", **settings)
+
+
+def test_availability_does_not_move_the_best_level_of_a_curved_lever():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"x": rng.integers(5, size=1500), "free": 1 * (rng.random(1500) < 0.6)})
+    earned = log.free * (4 * log.x - log.x**2)
+    model = lb.learn(
+        log.assign(y=earned + 0.3 * rng.normal(size=1500)), actions="x", reward="y", available="free"
+    )
+    schedule = lb.advise(model, 20)
+    assert set(schedule.to_frame().x) == {2}
+    assert schedule.over_log.estimate == pytest.approx(20 * (4 * log.free.mean() - earned.mean()), rel=0.1)
+
+
+def test_a_log_that_contradicts_positive_is_warned_of():
+    log, rng = daily(200)
+    model = lb.learn(log.assign(y=-5 * log.a + rng.normal(size=200)), actions="a", reward="y", positive="a")
+    assert [caveat.code for caveat in model.context.caveats if caveat.grave] == ["not-positive"]
+
+
+def test_a_very_long_plan_still_follows_the_weekdays():
+    log, rng = daily(300)
+    log["y"] = log.a * np.where(log.date.dt.day_of_week >= 5, 8, -2) + rng.normal(size=300)
+    days = lb.advise(
+        lb.learn(log, actions="a", reward="y", time="date", effect_by="weekday"), 6001
+    ).to_frame()
+    assert days.a.tolist() == (days.date.dt.day_of_week >= 5).tolist()

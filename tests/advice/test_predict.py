@@ -65,3 +65,12 @@ def test_what_cannot_be_placed_is_refused(model, change, complaint):
 def test_a_model_of_version_1_says_to_fit_again():
     with pytest.raises(lb.InputError, match="Fit the log again"):
         lb.Model.load(Path(__file__).parents[1] / "stored/model-1.json").predict(LOG)
+
+
+def test_without_times_an_edited_log_stays_in_its_own_period():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"a": rng.integers(2, size=300)})
+    log["y"] = np.linspace(100, 150, 300) + 5 * log.a + rng.normal(size=300)
+    model = lb.learn(log, actions="a", reward="y", link="identity")
+    assert model.predict(log.assign(a=0)).mean() == pytest.approx(125, abs=1)
+    assert model.predict(pd.DataFrame({"a": [0, 0]})) == pytest.approx(150, abs=2)

@@ -171,3 +171,34 @@ def test_a_trials_published_effect_is_held(public_data):
         public_data / "heartsteps_mimic.csv", **public.HEARTSTEPS
     ).fit.coefficient_intervals()
     assert 0 < low.additive[0, 0] < 0.159 < high.additive[0, 0]
+
+
+@pytest.mark.parametrize("draw", [lambda rng: rng.poisson(20, 400), lambda rng: rng.random(400) < 0.4])
+def test_a_reward_that_needs_the_lever_is_not_put_under_a_link(draw):
+    log, rng = switches(400, names="a")
+    rewards = draw(rng)
+    schedule = lb.advise(lb.learn(log.assign(y=log.a * rewards), actions="a", reward="y"), 14)
+    assert schedule.over_log.estimate == pytest.approx(14 * (1 - log.a.mean()) * rewards.mean(), rel=0.2)
+
+
+def test_a_quiet_or_dead_unit_does_not_set_the_others_baselines():
+    log, rng = switches(1200, names="a")
+    log["store"] = log.index // 200
+    sizes = np.array([0, 1, 10, 100, 1000, 10_000])[log.store]
+    log["y"] = sizes * (1 + 0.2 * log.a + 0.6 * rng.normal(size=1200))
+    predicted = lb.learn(log, actions="a", reward="y", unit="store").predict(log)
+    means = log.assign(predicted=predicted).groupby("store").mean()
+    assert means.predicted.to_numpy() == pytest.approx(means.y.to_numpy(), rel=0.1, abs=0.2)
+
+
+def test_effects_that_cancel_between_units_are_still_promised():
+    log, rng = switches(600, names="a")
+    log["store"] = log.index // 100
+    log["y"] = 5 * log.a * (-1) ** log.store + rng.normal(size=600)
+    model = lb.learn(log, actions="a", reward="y", unit="store")
+    assert (model.warnings, lb.advise(model, 10).over_log.low > 15) == ((), True)
+
+
+def test_least_squares_promises_nothing_on_a_typo():
+    model = learn("one_typo", "email", "coupon", method="least-squares")
+    assert any("9860 in row 52" in caveat.text and caveat.grave for caveat in model.context.caveats)

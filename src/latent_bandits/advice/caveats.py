@@ -10,9 +10,11 @@ from scipy.special import chdtrc, fdtrc
 from latent_bandits.advice.context import NO_EFFECT, Caveat
 from latent_bandits.advice.fixed_sums import FixedSums
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.base.formatting import count, in_words
+from latent_bandits.base.formatting import count, in_words, score
 from latent_bandits.estimation.design import ADDITIVE, TERMS, signals_of
 from latent_bandits.estimation.estimator import Estimator
+from latent_bandits.estimation.links import IDENTITY
+from latent_bandits.estimation.outliers import robust_deviation, wild_residuals
 from latent_bandits.estimation.priors.protocol import Belief
 from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.result import Fit
@@ -28,6 +30,7 @@ _SURPRISE, _MATERIAL = 1e-4, 0.02
 _REACTION_LAGS, _LEAST_SWITCHES = 7, 8
 # The nats by which the log must favour some effect of the levers over none.
 _CONVINCING = 1.0
+_CONTRADICTED = 5.0
 _NAMED_ROWS, _SPARE_ROUNDS = 10, 11
 _MOST_TESTED_ROUNDS, _MOST_TESTED_COLUMNS = 20_000, 300
 
@@ -35,10 +38,13 @@ _MOST_TESTED_ROUNDS, _MOST_TESTED_COLUMNS = 20_000, 300
 class Audit:
     """The checks on a log and the fit made from it."""
 
-    def __init__(self, book: Logbook, fit: Fit, estimator: Estimator[Belief]) -> None:
+    def __init__(
+        self, book: Logbook, fit: Fit, estimator: Estimator[Belief], controls_r2: float | None
+    ) -> None:
         assert fit.predictor is not None
         assert fit.diagnostics is not None
         self._book, self._fit, self._estimator, self._asked = book, fit, estimator, estimator.terms
+        self._controls_r2 = controls_r2
         self._predictor, self._diagnostics = fit.predictor, fit.diagnostics
         self._log = sample_of(
             replace(
@@ -64,6 +70,8 @@ class Audit:
             self._short,
             self._no_effect,
             self._wild,
+            self._not_positive,
+            self._poor_forecast,
         )
         return [caveat for check in checks for caveat in check()]
 
@@ -220,6 +228,8 @@ class Audit:
 
     def _wild(self) -> Iterator[Caveat]:
         book, wild = self._book, self._diagnostics.wild
+        if not self._estimator.adaptive and self._predictor.link is IDENTITY:
+            wild = self._fitted_though_wild()
         if len(wild):
             places = [
                 f"row {book.rows[one]}" if book.rows is not None else book.time_of(one)
@@ -230,11 +240,49 @@ class Audit:
                 for reward, place in zip(book.log.rewards[wild], places, strict=False)
             ]
             named += [f"{len(wild) - _NAMED_ROWS:,} more"] * (len(wild) > _NAMED_ROWS)
-            text = (
-                f"Left out as far from all the other values of {book.columns.reward}: {in_words(named)}. "
-                "Correct a typo, or add a control that explains a real peak."
+            subject, fitted = (
+                f"far from all the other values of {book.columns.reward}",
+                not self._estimator.adaptive,
             )
-            yield Caveat(code="wild-rewards", text=text)
+            text = (
+                f"Least squares is thrown by what lies {subject}: {in_words(named)}. Correct it, or use the "
+                "default method."
+                if fitted
+                else f"Left out as {subject}: {in_words(named)}. Correct a typo, or add a control that "
+                "explains a real peak."
+            )
+            yield Caveat(code="wild-rewards", text=text, grave=fitted)
+
+    def _fitted_though_wild(self) -> Ints:
+        """Least squares fits every reward, so the wild ones are looked for afterwards."""
+        log, rounds = self._book.log, self._diagnostics.fitted
+        rewards = log.rewards[rounds]
+        if np.mean(rewards == np.median(rewards)) > 0.25 or len(rounds) < 20:
+            return rounds[:0]
+        errors = rewards - self._predictor.expected(log)[rounds]
+        found = np.zeros(len(rounds), dtype=bool)
+        for _ in range(3):
+            found = wild_residuals(errors, robust_deviation(rewards), found)
+        return rounds[found]
+
+    def _not_positive(self) -> Iterator[Caveat]:
+        if (strain := self._diagnostics.strain) > _CONTRADICTED:
+            text = (
+                f"The log shows a lever in positive lowering the reward at some lag, by {strain:.0f} "
+                "standard errors. Holding that at 0 distorts the other effects. Leave the lever out of "
+                "positive, or add the control that explains it."
+            )
+            yield Caveat(code="not-positive", text=text, grave=True)
+
+    def _poor_forecast(self) -> Iterator[Caveat]:
+        ours, theirs = self._fit.holdout_r2, self._controls_r2
+        if theirs is not None and 1 - ours > 2 * (1 - theirs) and ours < theirs - 0.1:
+            text = (
+                "The model predicts the held-out rounds far worse than a plain baseline with the controls "
+                f"does: R² is {score(ours)} against {score(theirs)}. Something may have changed late in the "
+                "log."
+            )
+            yield Caveat(code="poor-forecast", text=text)
 
     def _listed(self, levers: Sequence[int]) -> str:
         return in_words([self._names[lever] for lever in levers])

@@ -94,7 +94,7 @@ class GainEstimator:
             half_width(LEVEL) * float(np.linalg.norm(plan.error - rival.error)),
         )
         # What is within rounding is nothing.
-        rounding = self._problem.tolerance + 1e-13 * abs(plan.value)
+        rounding = self._problem.tolerance + 1e-15 * abs(plan.value)
         fitted, margin = (size if abs(size) > rounding else 0.0 for size in (fitted, margin))
         # Two plans that the data cannot tell apart in any way collect the same errors.
         unbiased = fitted - max(bias, 0.0) * (margin > 0)
@@ -105,7 +105,9 @@ class GainEstimator:
         closest, valuation, plan = best_constant(self._problem), self._outlook.valuation, self._plan
         if isinstance(valuation, QuadraticValuation) or not plan.horizon:
             return closest
-        most = min(_VALUED_ROUNDS // plan.horizon, _MOST_CONSTANTS)
+        most = min(
+            _VALUED_ROUNDS // plan.horizon + 1, _MOST_CONSTANTS if valuation is self._outlook.objective else 8
+        )
         others = (
             plan.action_set.vectors
             if plan.action_set.size <= most

@@ -117,6 +117,7 @@ def model_of(book: Logbook, estimator: Estimator[Belief], options: ModelOptions 
     """`learn`, for a log that is already read."""
     log = book.log
     fit = estimator.fit(log, book.vocabulary.names, (options or ModelOptions()).knowledge(book))
+    controls_r2 = _controls_alone_r2(log)
     last = int(log.units[log.times.argmax()])
     few = math.prod(len(lever.levels) if lever.kind == "discrete" else math.inf for lever in fit.levers)
     context = Context(
@@ -124,8 +125,8 @@ def model_of(book: Logbook, estimator: Estimator[Belief], options: ModelOptions 
         vocabulary=book.vocabulary,
         control_names=tuple(book.control_names),
         clock=book.clock,
-        controls_r2=_controls_alone_r2(log),
-        caveats=tuple(Audit(book, fit, estimator).caveats()),
+        controls_r2=controls_r2,
+        caveats=tuple(Audit(book, fit, estimator, controls_r2).caveats()),
         notes=(*book.notes, *fit_notes(book, fit)),
         mean_action=log.actions.mean(axis=0).tolist(),
         practice=practice_of(log.of_unit(last), fit.response, fit.uncertainty),

@@ -29,7 +29,7 @@ class Outlook:
         predictor: The exact model, with the unit's effects in place of the shared ones.
         response: The closest quadratic response, whose error is `uncertainty`.
         after: The action that is assumed past the horizon.
-        available: The share of the rounds in which the levers can act.
+        off: Each lever's least level, which it has in a round that is not available.
     """
 
     def __init__(self, model: Model, ending: Ending, horizon: int, costs: Floats) -> None:
@@ -41,7 +41,8 @@ class Outlook:
             model.context.practice,
         )
         self.history, self.after = np.array(ending.actions), np.array(model.context.mean_action)
-        self._off, self.available = np.array([lever.low for lever in fit.levers]), 1.0
+        self.off = np.array([lever.low for lever in fit.levers])
+        self._available: int | None = None
         self.log: Log | None = None
         self.predictor: Predictor | None = None
         if model.log is None or fit.predictor is None or layout is None:
@@ -59,7 +60,7 @@ class Outlook:
             self.response, self.uncertainty, _ = closest_quadratic(self.predictor, rounds, fit.levers)
             self._practice = practice_of(log, self.response, self.uncertainty)
         if layout.available is not None:
-            self.available = max(float(log.controls[:, layout.span_of(layout.available)[0]].mean()), 1e-6)
+            self._available = layout.span_of(layout.available)[0]
 
     @property
     def is_quadratic(self) -> bool:
@@ -79,30 +80,26 @@ class Outlook:
         return np.array([tuple(column) not in left_out for column in columns])
 
     @cached_property
-    def valuation(self) -> Valuation:
-        if self.predictor is None or (
-            self.is_quadratic and not self.predictor.design.modifiers and self.available == 1
-        ):
+    def objective(self) -> Valuation:
+        """What a plan maximises, in which the levers are always available."""
+        if self.predictor is None or (self.is_quadratic and not self.predictor.design.modifiers):
             return QuadraticValuation(self, self._practice)
-        return RoundwiseValuation(self)
+        return RoundwiseValuation(self, None)
+
+    @cached_property
+    def valuation(self) -> Valuation:
+        """What actions really earn."""
+        return self.objective if self._available is None else RoundwiseValuation(self, self._available)
 
     def problem(self, action_set: ActionSet, error: Floats | float = 0.0) -> Problem:
         """That of `response`, with `error` added to its tensor, and net of costs."""
         tensor = tensor_of(self.response) + error
         tensor[0, -1, :-1] -= self.costs
-        history, after = self.history, self.after
-        if self.available < 1:
-            # What is planned acts only so often, so the past is stretched to what would have been planned.
-            share = np.diag(np.append(np.full(len(after), self.available), 1))
-            share[:-1, -1] = (1 - self.available) * self._off
-            tensor = share.T @ tensor @ share
-            tensor[0, -1] += tensor[:, :, -1].sum(axis=0) - np.eye(len(share))[-1] * tensor[0, -1, -1]
-            history, after = (self._off + (part - self._off) / self.available for part in (history, after))
-        return Problem.of(response_of(tensor), self.horizon, action_set, history, after)
+        return Problem.of(response_of(tensor), self.horizon, action_set, self.history, self.after)
 
-    def acting(self, actions: Floats) -> Floats:
-        """What planned actions come to on average, as they are off whenever they are not available."""
-        return self._off + self.available * (actions - self._off) if self.available < 1 else actions
+    def over(self, horizon: int) -> "Outlook":
+        """The same for another number of rounds."""
+        return Outlook(self._model, self.ending, horizon, self.costs)
 
     def weekdays(self, times: Ints) -> Ints:
         """All 0 without dates."""
@@ -130,4 +127,6 @@ class Outlook:
             controls = unit_means(log.controls, days, opened + 1e-12, 7)
         if layout.columns.trend:
             controls[:, layout.span_of("trend")] = 1
+        if self._available is not None:
+            controls[:, self._available] = 1
         return controls, unit_means(opened, days, count=7)

@@ -99,16 +99,16 @@ def _category(name: str, codes: Ints, found: Sequence[str], known: Sequence[str]
 
 
 def _untimed_rounds(actions: Floats, units: Ints, log: Log) -> Ints:
-    """A unit's rows start where its log starts if they repeat the log's actions, and otherwise follow it."""
+    """A unit's rows follow its log, unless they are as many as it has, or repeat its first actions."""
     row_order, times = untimed(units), np.empty(len(units), dtype=np.int64)
     times[row_order.order] = row_order.rounds
     for rows in np.split(row_order.order, np.flatnonzero(row_order.rounds == 0)[1:]):
         own = log.of_unit(int(units[rows[0]]))
         shared = own.between(stop=len(rows))
-        repeats = len(shared) >= min(len(own), 20) and np.array_equal(
-            actions[rows[shared.times]], shared.actions
+        repeats = len(rows) >= len(own) or (
+            len(shared) >= 8 and np.array_equal(actions[rows[shared.times]], shared.actions)
         )
-        times[rows] += 0 if repeats or not len(own) else own.times[-1] + 1
+        times[rows] += 0 if repeats else own.times[-1] + 1
     return times
 
 

@@ -18,7 +18,9 @@ from latent_bandits.planning.problem import Planner, Problem
 from latent_bandits.planning.result import Plan
 
 # Up to this horizon, a plan knows what is particular to each round.
-MOST_DATED_ROUNDS = 5000
+_MOST_DATED_ROUNDS = 5000
+# Whole weeks, be a round an hour or a day, and a week of five, six or seven days.
+_STRETCH = 840
 _PENALTY = 4.0
 
 
@@ -32,29 +34,30 @@ def best_plan(
     seed: int,
 ) -> Plan:
     """`held` has a row for each weekday: the value that a lever keeps on that day, or NaN if it is free."""
-    problem, valuation = outlook.problem(action_set), outlook.valuation
-    steady = isinstance(valuation, QuadraticValuation)
-    if not outlook.horizon or (steady and np.isnan(held).all()):
+    problem, valuation = outlook.problem(action_set), outlook.objective
+    if not outlook.horizon or (isinstance(valuation, QuadraticValuation) and np.isnan(held).all()):
         return plan_problem(problem, planner, deadline, gap, seed)
-    if outlook.horizon > MOST_DATED_ROUNDS:
-        rough = plan_problem(problem, planner, deadline, None, seed)
-        note = (
-            f"Beyond {MOST_DATED_ROUNDS:,} rounds, the plan is made on the closest quadratic response, "
-            "without the days of the week, and has no bound. Its gains are those of the exact model."
-        )
-        value = valuation.of(rough.sequence).value
-        return replace(
-            rough,
-            value=value,
-            upper_bound=math.inf,
-            baseline=rough.baseline + value - rough.value,
-            notes=(note,),
+    if outlook.horizon > _MOST_DATED_ROUNDS:
+        repeats, rest = divmod(outlook.horizon - _STRETCH, _STRETCH)
+        short = best_plan(outlook.over(2 * _STRETCH + rest), action_set, held, planner, deadline, None, seed)
+        head, cycle, tail = np.split(short.actions, [_STRETCH // 2, 3 * _STRETCH // 2])
+        sequence, scale = ActionSequence(head, cycle, repeats, tail), outlook.horizon / short.horizon
+        note = f"Beyond {_MOST_DATED_ROUNDS:,} rounds, the plan repeats every {_STRETCH} and has no bound."
+        value = valuation.of(sequence).value
+        return Plan(
+            sequence,
+            value,
+            math.inf,
+            value - scale * (short.value - short.baseline),
+            short.planner,
+            action_set,
+            (note,),
         )
 
     days = outlook.weekdays(outlook.ending.next_round + np.arange(outlook.horizon))
     penalties = _penalties(problem, held)[days]
     linked = _linked_problem(outlook, action_set, penalties)
-    modified = linked.linear[: outlook.horizon] * outlook.available * outlook.is_quadratic
+    modified = linked.linear[: outlook.horizon] * outlook.is_quadratic
     start_deadline = deadline if outlook.is_quadratic else Deadline(deadline.remaining(0.4))
     found = plan_problem(
         problem.with_linear(modified - penalties),
@@ -117,7 +120,7 @@ def _linked_problem(outlook: Outlook, action_set: ActionSet, penalties: Floats) 
     levels = predictor.levels(np.full(len(times), log.units[0]), times)
 
     def effective(lever: int, values: Floats) -> Floats:
-        return coding.saturation(outlook.acting(np.tile(values[:, None], (1, p))))[:, lever]
+        return coding.saturation(np.tile(values[:, None], (1, p)))[:, lever]
 
     return LinkedProblem(
         response=design.response(predictor.coefficients, coding.matrix),
@@ -129,5 +132,5 @@ def _linked_problem(outlook: Outlook, action_set: ActionSet, penalties: Floats) 
         offsets=varying[:, -1] + levels,
         linear=varying[:, :-1],
         shares=shares,
-        prices=outlook.costs * outlook.available + penalties,
+        prices=outlook.costs + penalties,
     )

@@ -1,5 +1,6 @@
 """What a sequence of actions is worth to one unit, net of costs, and how sure that is."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
@@ -59,45 +60,70 @@ class QuadraticValuation:
 
 
 class RoundwiseValuation:
-    """For the exact model, round by round, with the weekdays and the season that are to come."""
+    """For the exact model, round by round, with the weekdays and the season that are to come.
 
-    def __init__(self, outlook: "Outlook") -> None:
+    If the control `available` is given, the levers act only when they could in stretches of the unit's log.
+    """
+
+    def __init__(self, outlook: "Outlook", available: int | None) -> None:
         assert outlook.predictor is not None
         assert outlook.log is not None
-        self._outlook, self._predictor, self._log = outlook, outlook.predictor, outlook.log
+        self._outlook, self._predictor, self._log, self._available = (
+            outlook,
+            outlook.predictor,
+            outlook.log,
+            available,
+        )
         self._later = np.tile(outlook.after, (len(outlook.history), 1))
         # The rounds past the horizon count only by how much the plan changes them.
         self._usual_later = self._total(np.tile(self._later, (2, 1)), outlook.horizon)
 
     def of(self, sequence: ActionSequence) -> Worth:
-        return self._worth([self._outlook.acting(sequence.expand())])
+        actions = sequence.expand()
+        if self._available is None:
+            return self._worth([(actions, np.ones(len(actions)))])
+        return self._worth(
+            [(np.where(can[:, None], actions, self._outlook.off), can) for _, can in self._replays]
+        )
 
     def as_logged(self) -> Worth:
-        """The mean over stretches of the unit's own log, each replayed on the same days of the week."""
-        outlook, times = self._outlook, self._log.times
-        first = max(int(times[0]), outlook.ending.next_round - _REPLAYED_ROUNDS)
-        days = outlook.weekdays(np.arange(first, outlook.ending.next_round + 1))
-        # Whole weeks, so that the replay can wrap round.
+        return self._worth(self._replays)
+
+    @cached_property
+    def _replays(self) -> list[tuple[Floats, Floats]]:
+        """The actions and availability of stretches of the log that start on the plan's first weekday."""
+        outlook, log, stop = self._outlook, self._log, self._outlook.ending.next_round
+        first = max(int(log.times[0]), stop - _REPLAYED_ROUNDS)
+        days = outlook.weekdays(np.arange(first, stop + 1))
         starts = np.flatnonzero(days[:-1] == days[-1])
         starts = starts if len(starts) else np.zeros(1, dtype=np.int64)
-        played = without_gaps(self._log, first + int(starts[0]), outlook.ending.next_round)
-        most = min(_MOST_REPLAYS, max(_REPLAYED_ROUNDS // max(outlook.horizon, 1), 1))
-        chosen = starts[np.unique(np.arange(most) * len(starts) // most)] - starts[0]
-        return self._worth([played[(start + np.arange(outlook.horizon)) % len(played)] for start in chosen])
+        # Whole weeks, so that a replay can wrap round.
+        first, starts = first + int(starts[0]), starts - starts[0]
+        played, can = without_gaps(log, first, stop), np.ones(stop - first)
+        if self._available is not None:
+            nearest = log.times.searchsorted(np.arange(first, stop))
+            can = log.controls[nearest, self._available]
+        most = _MOST_REPLAYS if self._available is None else _MOST_REPLAYS // 4
+        most = min(most, max(_REPLAYED_ROUNDS // max(outlook.horizon, 1), 1))
+        rounds = (
+            starts[np.unique(np.arange(most) * len(starts) // most), None] + np.arange(outlook.horizon)
+        ) % len(played)
+        return [(played[own], can[own]) for own in rounds]
 
-    def _worth(self, plans: list[Floats]) -> Worth:
-        """The mean of `plans`, whose actions are as they act."""
-        outlook = self._outlook
+    def _worth(self, plans: list[tuple[Floats, Floats]]) -> Worth:
+        """The mean of several plans, each with its availability."""
+        outlook, edge = self._outlook, np.ones(len(self._later))
         totals = [
-            self._total(np.concatenate([outlook.history, actions, self._later]), 0) for actions in plans
+            self._total(
+                np.concatenate([outlook.history, actions, self._later]), 0, np.concatenate([edge, can, edge])
+            )
+            for actions, can in plans
         ]
-        total, cost = (
-            np.mean(totals, axis=0) - self._usual_later,
-            np.mean([one.sum(axis=0) @ outlook.costs for one in plans]),
-        )
-        return Worth(float(total[0] - cost), float(cost), total[1:] @ self._predictor.factor)
+        total = np.mean(totals, axis=0) - self._usual_later
+        cost = float(np.mean([actions.sum(axis=0) @ outlook.costs for actions, _ in plans]))
+        return Worth(float(total[0]) - cost, cost, total[1:] @ self._predictor.factor)
 
-    def _total(self, actions: Floats, first: int) -> Floats:
+    def _total(self, actions: Floats, first: int, can: Floats | None = None) -> Floats:
         """The expected total, and then its gradient. The first lags of `actions` lead up to round `first`."""
         predictor, design = self._predictor, self._predictor.design
         total, lags = np.zeros(1 + design.unknowns), design.lags
@@ -105,6 +131,8 @@ class RoundwiseValuation:
             part = actions[start : start + _CHUNK_ROUNDS + lags]
             times = self._outlook.ending.next_round + first + start - lags + np.arange(len(part))
             controls, shares = self._outlook.conditions(times)
+            if self._available is not None and can is not None:
+                controls[:, self._available] = can[start : start + len(part)]
             levels = predictor.levels(np.full(len(times), self._log.units[0]), times)
             for rounds, rows in design.chunks(
                 predictor.coding.signals(part, controls, times), np.arange(lags, len(part))

@@ -26,6 +26,7 @@ from latent_bandits.model.log import Log
 
 # Under a link, one step moves a linear predictor this far at most, and none ends further from the centre.
 _LONGEST_STEP, _FARTHEST = 2.0, 16.0
+_LEAST_MEAN_SHARE = 0.1
 # On a short log the residuals understate the noise, so the noise is fitted to draws of their error as well.
 _ERROR_DRAWS, _SHORT_ROWS_PER_PARAMETER = 6, 60
 
@@ -65,6 +66,7 @@ class Backfit:
         parts: With the prior and the noise as last fitted.
         wild: Whether each reward is left out as wild.
         variance: That of a residual of weight 1.
+        strain: By how many standard errors the log puts an effect below 0 that must be positive.
     """
 
     def __init__(self, parts: Parts, log: Log, coding: Coding, design: Design) -> None:
@@ -79,7 +81,7 @@ class Backfit:
         self._own_effects, self._filled_in = np.zeros((2, len(log)))
         self._robust, self._precisions = np.ones(len(log)), np.ones(self._units)
         self._effects = UnitEffects.none(design.unknowns, self._units)
-        self.variance = math.inf
+        self.variance, self._baseline_variances, self.strain = math.inf, np.zeros(self._units), 0.0
 
     @property
     def iterative(self) -> bool:
@@ -184,7 +186,7 @@ class Backfit:
             factor,
             Levels.of(np.zeros_like(times), times, moved),
             Levels.of(equations.units, equations.times, own - centre),
-            self._effects,
+            self._effects.with_baselines(constant, self._baseline_variances),
             self._regression.usual,
         )
 
@@ -194,6 +196,12 @@ class Backfit:
         effects, new = predictor.unit_effects, [(0, int(log.units.max()) + 1 - self._units), (0, 0)]
         effects = UnitEffects(effects.basis, np.pad(effects.deviations, new), np.pad(effects.variances, new))
         return replace(predictor, unit_effects=effects, usual=np.pad(predictor.usual, new, mode="mean"))
+
+    @property
+    def effects_differ(self) -> bool:
+        """Whether the levers act differently in different units."""
+        levers = (self.design.columns[1:] < self.design.levers).any(axis=0)
+        return bool(self._effects.variances[:, self._effects.basis[levers].any(axis=0)].any())
 
     @property
     def fitted(self) -> Ints:
@@ -227,9 +235,14 @@ class Backfit:
     def _kept_positive(self, belief: Belief) -> Floats:
         if not self.parts.positive:
             return belief.mean
-        actions = self._regression.signals[:, : self.design.levers]
-        held = np.array([actions.min(axis=0), actions.mean(axis=0), actions.max(axis=0)])
-        return constrained(belief.mean, belief.gain, marginal_effects(self.design, self.parts.positive, held))
+        mean = constrained(belief.mean, belief.gain, rows := self._positive_rows())
+        noise = self.moments.squared_error(belief.mean) / max(self.moments.rows, 1)
+        errors = np.sqrt(noise * np.maximum((rows @ belief.gain * rows).sum(axis=1), 0))
+        self.strain = float((-(rows @ belief.mean) / np.where(errors > 0, errors, np.inf)).max(initial=0))
+        return mean
+
+    def _positive_rows(self) -> Floats:
+        return marginal_effects(self.design, self.parts.positive, self._regression.signals)
 
     def _error_draws(self) -> Floats | None:
         gain, moments = self.belief.gain, self.moments
@@ -276,7 +289,9 @@ class Backfit:
             own = left[rounds] - components.common - components.shocks
             whitened = noise.within_units(equations, np.column_stack([regressors[rounds], own]))
             self._effects = UnitEffects.fitted(basis, whitened, equations.units, self._units)
-            if not parts.positive:
+            if parts.positive:
+                self._effects = self._effects.kept_positive(self.coefficients, self._positive_rows())
+            else:
                 # The mean of the units' effects is shared. Left in them, it would move over only slowly.
                 mean = self._effects.deviations[np.unique(equations.units)].mean(axis=0)
                 self._effects = replace(self._effects, deviations=self._effects.deviations - mean)
@@ -290,7 +305,9 @@ class Backfit:
         baselines = np.zeros(self._units)
         if CONSTANT in design.terms:
             level = residuals - components.common
-            baselines = shrunk_baselines(equations, level) if parts.adaptive else equations.unit_means(level)
+            baselines = equations.unit_means(level)
+            if parts.adaptive:
+                baselines, self._baseline_variances = shrunk_baselines(equations, level)
         self._equations, self._residuals = equations, residuals
         self._common, self._own = components.common, baselines[equations.units] + components.own
         if self.iterative:
@@ -316,7 +333,9 @@ class Backfit:
         spread_out = link is not LOGIT and others.mean() > 0.75 and rewards.astype(bool).mean() > 0.75
         if spread_out and self._units > 1:
             scaled = residuals * np.sqrt(self._weights(known, by_unit=False))
-            self._precisions = unit_precisions(scaled[tame], log.units[known][tame], self._units)
+            self._precisions = unit_precisions(
+                scaled[tame], rewards[tame], log.units[known][tame], self._units
+            )
         scales = 1 / np.sqrt(1 / self._weights(known) + self._filled_in[known])
         scaled = residuals * scales
         self.variance = max(float(np.mean(scaled[tame] ** 2)), 1e-300)
@@ -332,6 +351,9 @@ class Backfit:
             self.wild[known[judged]] = wild_residuals(scaled[judged], least, ~tame)
         if spread_out:
             self._robust[known] = huber_weights(scaled)
+        elif link is IDENTITY and rewards.min() == 0 < rewards.max():
+            # Rewards that are often 0 vary less where less is expected.
+            self._robust[known] = 1 / np.maximum(predictor[known] / rewards.mean(), _LEAST_MEAN_SHARE)
         if self.design.lags:
             self._filled_in = self._regression.filled_in(self._lag_variances()) / self.variance
 

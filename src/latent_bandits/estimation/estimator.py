@@ -1,5 +1,6 @@
 """The one way from a log to effects, which `fit`, `learn`, the policies and studies share."""
 
+import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -7,6 +8,7 @@ from typing import Generic
 
 import numpy as np
 
+from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count
 from latent_bandits.base.threads import single_threaded_blas
@@ -14,11 +16,11 @@ from latent_bandits.estimation.backfitting import Backfit, Parts
 from latent_bandits.estimation.closest_quadratic import closest_quadratic
 from latent_bandits.estimation.closures import closed, find_closures
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.design import CONSTANT, TERMS, Design
+from latent_bandits.estimation.design import ADDITIVE, CONSTANT, TERMS, Design
 from latent_bandits.estimation.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.estimation.noise.independent import Independent
 from latent_bandits.estimation.noise.protocol import Noise
-from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Prior
+from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Findings, Prior
 from latent_bandits.estimation.result import Diagnostics, Fit, Holdout
 from latent_bandits.estimation.running import RunningEstimate
 from latent_bandits.estimation.season import Season
@@ -122,6 +124,8 @@ class Estimator(Generic[BeliefT]):
                 fit.step(fit.design, self._choices(fit)._replace(thorough=True))
             predictor = replace(fit.predictor(intervals=True), closures=closures)
             findings = fit.parts.prior.findings(fit.design, fit.moments)
+            if fit.effects_differ:
+                findings = Findings(findings.terms | {ADDITIVE}, math.inf)
             response, uncertainty, control_effects = closest_quadratic(predictor, opened, levers)
         return Fit(
             response=response,
@@ -135,7 +139,7 @@ class Estimator(Generic[BeliefT]):
             supported=self.terms or findings.terms,
             predictor=predictor,
             diagnostics=Diagnostics(
-                findings.evidence, np.flatnonzero(fit.wild), fit.parts.noise.shifts, fit.fitted
+                findings.evidence, np.flatnonzero(fit.wild), fit.parts.noise.shifts, fit.fitted, fit.strain
             ),
         )
 
@@ -187,15 +191,25 @@ class Estimator(Generic[BeliefT]):
         rewards = log.rewards[log.equations(0)]
         if self.link is not None:
             return [self.link]
-        if (
-            not self.adaptive
-            or not {CONSTANT, "additive"} <= (self.terms or set(TERMS))
-            or not np.ptp(rewards)
-        ):
+        if not self.adaptive or not {CONSTANT, ADDITIVE} <= (self.terms or set(TERMS)) or not np.ptp(rewards):
+            return [IDENTITY]
+        if _separated(log.actions[log.equations(0)], rewards):
             return [IDENTITY]
         if np.isin(rewards, (0, 1)).all():
             return [LOGIT]
         return [IDENTITY, LOGARITHM] if LOGARITHM.admits(rewards) else [IDENTITY]
+
+
+def _separated(actions: Floats, rewards: Floats) -> bool:
+    """Whether a lever's being off rules out any reward. Only an endless effect could do that under a link."""
+    zero = rewards == 0
+    return any(
+        off.sum() >= MIN_EQUATIONS
+        and zero[off].all()
+        and not zero.all()
+        and (1 - zero[~off].mean()) * off.sum() > 5
+        for off in (actions == actions.min(axis=0)).T
+    )
 
 
 def _levers_of(log: Log, names: Sequence[str]) -> tuple[Lever, ...]:
@@ -218,5 +232,6 @@ def _require_equations(log: Log, lags: int, first: int) -> None:
         raise InputError(
             f"Too few rounds to fit: it takes at least {MIN_EQUATIONS} rounds that have a reward and "
             f"{count(lags, 'known round')} before them, but this log of {len(log)} rounds has {len(deep)}, "
-            f"and {training} rewards that are not held out. Give a longer log, or fewer lags."
+            f"and {training} rewards that are not held out. Give a longer log"
+            + (", or fewer lags." if lags > 1 else ", with at least two rounds for each unit.")
         )

@@ -91,6 +91,7 @@ def named_estimator(
         raise InputError("method='paper' fits carry-over terms alone. For other terms use 'least-squares'.")
     chosen = LINKS.get(as_choice("link", link, ["auto", *LINKS]))
     if chosen not in (None, IDENTITY) and asked and CONSTANT not in asked:
-        raise InputError(f"The {link} link needs the constant term. Add it to terms, or use link='identity'.")
+        remedy = "another method" if named.terms else "terms that include it"
+        raise InputError(f"The {link} link needs the constant term. Use link='identity', or {remedy}.")
     lags = None if lags is None else as_count("lags", lags, 1)
     return replace(named, lags=lags, terms=asked, link=chosen, method=method)

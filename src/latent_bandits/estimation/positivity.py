@@ -10,17 +10,24 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.design import Design
 
 
-def marginal_effects(design: Design, levers: Collection[int], actions: Floats) -> Floats:
-    """Rows φ for which φᵀθ is a lever's slope at one lag, while one of the coded `actions` is held."""
-    lag, now, then = design.columns
+def marginal_effects(design: Design, levers: Collection[int], signals: Floats) -> Floats:
+    """Rows φ for which φᵀθ is a lever's slope at one lag, at the edges of what the log's `signals` cover."""
+    (lag, now, then), p = design.columns, design.levers
+    modifiers = p + 1 + np.array(design.modifiers, dtype=np.int64)
+    edges = [pick(signals[:, modifiers], axis=0) for pick in (np.argmin, np.argmax)]
+    contexts = np.unique(signals[np.concatenate(edges)][:, modifiers], axis=0)
     rows = []
-    for action in actions:
-        signals = np.concatenate([action, [1], np.zeros(design.controls)])
+    for summary in (np.min, np.mean, np.max):
+        held = np.concatenate([summary(signals[:, :p], axis=0), [1], np.zeros(design.controls)])
         for lever in levers:
-            as_earlier = (then == lever) * signals[now] * (lag == np.arange(design.lags + 1)[:, None])
-            as_earlier[0] += (now == lever) * signals[then]
-            rows.append(as_earlier)
-    return np.concatenate(rows)
+            slopes = (then == lever) * held[now] * (lag == np.arange(design.lags + 1)[:, None])
+            slopes[0] += (now == lever) * held[then]
+            rows.append(slopes)
+            for context in contexts:
+                shifted = np.zeros(len(held))
+                shifted[modifiers] = context
+                rows.append(slopes[:1] + (now == lever) * shifted[then])
+    return np.unique(np.concatenate(rows), axis=0)
 
 
 def constrained(mean: Floats, covariance: Floats, rows: Floats) -> Floats:

@@ -62,12 +62,14 @@ class Diagnostics:
         wild: The rounds whose rewards were left out as wild.
         shifts: The times at which the baseline jumped.
         fitted: The rounds that gave an equation.
+        strain: By how many standard errors the log puts an effect below 0 that was to be positive.
     """
 
     evidence: float
     wild: Ints
     shifts: tuple[int, ...]
     fitted: Ints
+    strain: float
 
 
 @runtime_checkable

@@ -1,6 +1,6 @@
 """What differs between units: their baselines, noise and effects, each shrunk towards the rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -54,6 +54,23 @@ class UnitEffects:
         variances[:, differing] = doubts * noise
         return cls(basis, deviations, variances)
 
+    def with_baselines(self, constant: Bools, variances: Floats) -> Self:
+        """With the error of each unit's baseline, which under a link scales all its effects."""
+        return type(self)(
+            np.column_stack([self.basis, constant]),
+            np.pad(self.deviations, [(0, 0), (0, 1)]),
+            np.column_stack([self.variances, variances]),
+        )
+
+    def kept_positive(self, coefficients: Floats, rows: Floats) -> Self:
+        """Each unit's own effects, scaled down until `rows` times its coefficients is nowhere negative."""
+        falls = -(self.deviations @ (rows @ self.basis).T)
+        room = np.where(falls > 0, np.maximum(rows @ coefficients, 0) / np.where(falls > 0, falls, 1), 1)
+        touching = (rows @ self.basis).any(axis=0)
+        return replace(
+            self, deviations=self.deviations * np.where(touching, room.min(axis=1, initial=1)[:, None], 1)
+        )
+
 
 def own_basis(design: Design, coefficients: Floats) -> Floats:
     """What a unit may have of its own: direct effects, a few controls' effects, and the size of the rest."""
@@ -70,24 +87,29 @@ def own_basis(design: Design, coefficients: Floats) -> Floats:
     )
 
 
-def shrunk_baselines(equations: Equations, residuals: Floats) -> Floats:
-    """Each unit's mean residual, drawn towards the mean of all as far as chance explains the difference."""
+def shrunk_baselines(equations: Equations, residuals: Floats) -> tuple[Floats, Floats]:
+    """Each unit's mean residual, drawn towards the others as far as chance explains it, and its variance."""
     means, weights = equations.unit_means(residuals), equations.weights
     totals = np.bincount(equations.units, weights, len(means))
     seen = totals > 0
-    if seen.sum() < 4:
-        return means
     noise = weights @ (residuals - means[equations.units]) ** 2 / max(len(residuals) - seen.sum(), 1)
-    centre = np.average(means, weights=totals)
-    spread = max(totals @ (means - centre) ** 2 - noise * (seen.sum() - 1), 0) / totals.sum()
-    shrunk: Floats = centre + (means - centre) * spread * totals / np.maximum(spread * totals + noise, 1e-300)
-    return shrunk
+    doubts = max(noise, 1e-280) / np.where(seen, totals, totals[seen].min())
+    if seen.sum() < 4:
+        return means, doubts * (seen.sum() > 1)
+    centre, spread = means[seen].mean(), means[seen].var() + doubts.min()
+    for _ in range(_ITERATIONS):
+        kept = seen * spread / (spread + doubts)
+        centre = np.average(means, weights=kept + 1e-300 * seen)
+        spread = np.square(kept * (means - centre)).sum() / max(kept.sum(), 1e-300) + 1e-6 * doubts.min()
+    return centre + kept * (means - centre), (1 - kept) * spread
 
 
-def unit_precisions(residuals: Floats, units: Ints, count: int) -> Floats:
+def unit_precisions(residuals: Floats, rewards: Floats, units: Ints, count: int) -> Floats:
     """How many times less noisy each unit is than usual, as far as chance does not explain it."""
     rows, variances = np.bincount(units, minlength=count), unit_means(residuals**2, units, count=count)
-    seen = (rows > 3) & (variances > 0)
+    # A unit whose reward never changes, such as a store that is shut, has no noise to measure.
+    changes = np.bincount(units[1:], (np.diff(rewards) != 0) & (np.diff(units) == 0), count)
+    seen = (changes > 3) & (variances > 0)
     if seen.sum() < 2:
         return np.ones(count)
     kurtosis = np.mean((residuals[seen[units]] ** 2 / variances[units[seen[units]]]) ** 2)

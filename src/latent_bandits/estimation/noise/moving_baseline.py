@@ -49,7 +49,7 @@ class _Panel:
 
     @cached_property
     def between(self) -> Floats:
-        layout = layout_of(np.zeros_like(self.times), self.times, 1 / self.totals, 1 / np.median(self.totals))
+        layout = layout_of(np.zeros_like(self.times), self.times, 1 / self.totals, 1 / self.totals.mean())
         layout[[place for place in self.times.searchsorted(self._shifts) if place < len(layout)], 3] = 1
         return layout
 

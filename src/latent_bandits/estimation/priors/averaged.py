@@ -13,6 +13,7 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.lag_kernel import (
+    CORRELATIONS,
     DECAYS,
     LEVERS,
     SIZE,
@@ -44,6 +45,8 @@ _FULL_SHARE = 0.05
 _UNSUPPORTED = 0.5
 # Lags end once the rest add up to this many standard errors. A kind that is left out is followed this far.
 _NEGLIGIBLE, _DOUBTED_LAGS = 0.3, 4
+# A weaker prior lies this many prior deviations away, and halfway to where lags are independent.
+_WEAKER, _INDEPENDENT = 0.3, -1.25
 
 Evaluate = Callable[[Settings], KernelPosterior]
 
@@ -100,9 +103,15 @@ class Averaged:
         if len(self.states) == 1:
             return Estimate(mean, gain)
         apart = (means - mean) * np.sqrt(shares[:, None])
-        return Estimate(
-            mean, gain, noise * (gain - gain @ moments.gram @ gain + np.diag(unseen)) + apart.T @ apart
+        # Where the truth is rougher or slower than any of these priors, their pulls on it add up.
+        apart = np.vstack(
+            [
+                apart,
+                KernelPosterior(design, moments, _weaker(replace(self.full, absent=unsupported))).mean - mean,
+            ]
         )
+        shrinkage = gain - gain @ moments.gram @ gain + np.diag(unseen)
+        return Estimate(mean, gain, noise * shrinkage + apart.T @ apart)
 
     def findings(self, design: Design, moments: Moments) -> Findings:
         assert self.full is not None
@@ -111,7 +120,7 @@ class Averaged:
         present = [kind for kind in _OPTIONAL if kind in kinds and kind not in best.absent]
         evidence, without_direct, without_any = (
             evaluate(replace(best, absent=best.absent | absent)).log_evidence
-            for absent in (set(), {Kind.DIRECT}, _EFFECTS)
+            for absent in (set(), {Kind.DIRECT, Kind.MODIFIED}, _EFFECTS)
         )
         terms = {
             CONSTANT,
@@ -168,6 +177,15 @@ def _likeliest(evaluate: Evaluate, starts: Sequence[Settings]) -> Settings:
     options = {"maxfun": _MOST_EVALUATIONS, "maxls": 6, "gtol": 0.3}
     minimize(loss, start.point, jac=True, method="L-BFGS-B", callback=stop_when_settled, options=options)  # type: ignore[call-overload]
     return min(tried, key=lambda pair: pair[0])[1]
+
+
+def _weaker(settings: Settings) -> Settings:
+    """Wider, slower to fade, and with lags that resemble each other less."""
+    point = settings.point.copy()
+    point[SIZE] += _WEAKER
+    point[DECAYS] += _WEAKER
+    point[CORRELATIONS] = np.minimum(point[CORRELATIONS], (point[CORRELATIONS] + _INDEPENDENT) / 2)
+    return replace(settings, point=point)
 
 
 def _pruned(evaluate: Evaluate, settings: Settings, optional: Sequence[Kind]) -> Settings:
