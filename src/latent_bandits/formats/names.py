@@ -30,3 +30,7 @@ class ClockRecord(Record):
     step: float
     zone: str | None = None
     month_day: int = 1
+    days: tuple[int, ...] = ()
+    offset: str | None = None
+    day_times: tuple[int, ...] = ()
+    packed: bool = False

@@ -7,11 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from latent_bandits.base.arrays import Ints
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.study.controls import Values, logged_values, told_values
 from latent_bandits.study.rounds import OWN, Action, Controls, Round
 from latent_bandits.study.settings import ROUND, Settings
+from latent_bandits.tables.clock import Clock
+from latent_bandits.tables.logbook import Logbook
 from latent_bandits.tables.logs import read_log
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import Column, Dialect, Source, Table, read_table
@@ -85,10 +88,7 @@ def logged_rounds(
         raise LimitError(
             f"A study takes a log of at most {MAX_LOG_ROWS:,} rows, not {len(log):,}. Give the latest."
         )
-    if settings.clock is None or book.clock is None:
-        numbers = book.log.times - book.log.times.max() - 1
-    else:
-        numbers = settings.clock.rounds(book.clock.times(0, int(book.log.times.max()) + 1)[book.log.times])
+    numbers = log.times - log.times.max() - 1 if settings.clock is None else _on_clock(book, settings.clock)
     series = book.unit_names or [OWN]
     # A round without a reward has no use for its controls.
     unused = np.where(np.isnan(log.rewards), np.nan, 0)
@@ -125,6 +125,22 @@ def logged_rounds(
     return rounds, book.notes
 
 
+def _on_clock(book: Logbook, clock: Clock) -> Ints:
+    """A log's rounds as the study numbers them."""
+    if book.clock is None or book.clock.unit == "number":
+        raise InputError(
+            f"A log must have dates in the study's steps of {clock.period}, but {book.columns.time!r} has "
+            f"{'no regular step' if book.clock is None else 'plain numbers'}."
+        )
+    numbers = clock.rounds(book.clock.moments(book.log.times))
+    if np.ptp(numbers) > np.ptp(book.log.times):
+        book.notes.append(
+            f"The log has steps of {book.clock.period}, but the study has steps of {clock.period}, so in the "
+            "study the rounds between are gaps. To follow the log's calendar, start a study with that step."
+        )
+    return numbers
+
+
 def _numbers(settings: Settings, table: Table) -> list[int]:
     numbered = (
         list(map(settings.round_of, table.column(ROUND).numbers().tolist())) if table.has(ROUND) else None
@@ -132,7 +148,7 @@ def _numbers(settings: Settings, table: Table) -> list[int]:
     if settings.clock is None or not table.has(settings.clock.name):
         return numbered or []
     dated = list(
-        map(settings.checked_round, settings.clock.rounds(table.column(settings.clock.name).times()).tolist())
+        map(settings.checked_round, settings.clock.rounds_of(table.column(settings.clock.name)).tolist())
     )
     for by_number, by_time in zip(numbered or dated, dated, strict=True):
         if by_number != by_time:

@@ -1,8 +1,7 @@
 """The link between rounds and a user's times."""
 
-import re
 from collections.abc import Iterable
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,25 +11,21 @@ from latent_bandits.base.arrays import Bools, Ints
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
-from latent_bandits.tables.microseconds import DAY, SECOND, micros
-from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.calendars import (
+    BUSINESS_MONTHS,
+    LAST_DAY,
+    WORKING_WEEK,
+    YEAR,
+    Calendar,
+    Unit,
+    YearPart,
+)
+from latent_bandits.tables.microseconds import DAY, SECOND, micros, on_wall_clock
+from latent_bandits.tables.periods import parse_period, period_words
 from latent_bandits.tables.reading import Column
 
-Unit = Literal["number", "second", "day", "business-day", "month"]
-
-_PERIODS: dict[str, tuple[Unit, int]] = {
-    "second": ("second", 1),
-    "minute": ("second", 60),
-    "hour": ("second", 3600),
-    "day": ("day", 1),
-    "week": ("day", 7),
-    "business day": ("business-day", 1),
-    "month": ("month", 1),
-    "quarter": ("month", 3),
-    "year": ("month", 12),
-}
 _TOLERANCE = 1e-4  # of a step, for fractions that were rounded when they were saved
-_EPOCH = np.datetime64("1970-01-01")
+_HOLIDAY_DAYS = 3  # a holiday next to a weekend moves a business day this far
 _FARTHEST = 9999 * 366 * DAY
 
 
@@ -40,9 +35,15 @@ class Clock(Record):
     Attributes:
         name: The time column's name.
         start: A number, or a time in ISO 8601.
-        step: How many of `unit` a round lasts. Under a calendar unit a time counts by its date alone.
-        zone: Where times are shown. With a zone, `start` is in UTC and steps are of elapsed time.
+        step: How many of `unit` a round lasts. Under a calendar unit a time counts by its date alone,
+            unless there are `day_times`.
+        zone: Under seconds, where times are shown: `start` is then in UTC and steps are of elapsed time.
+            Under a calendar unit, a time in UTC that is midnight there stands for the date there.
         month_day: The day of the month under steps of months. A shorter month uses its last day.
+        days: As in `Calendar`. Business days without them are Monday to Friday.
+        offset: As in `Calendar`.
+        day_times: If a date has several rounds, their usual times, in seconds from midnight.
+        packed: Whether times are shown as 202701, a year with its month or week.
     """
 
     name: str
@@ -50,7 +51,11 @@ class Clock(Record):
     unit: Unit
     step: float = Field(gt=0, allow_inf_nan=False)
     zone: str | None = None
-    month_day: int = Field(default=1, ge=1, le=31)
+    month_day: int = Field(default=1, ge=1, le=LAST_DAY)
+    days: tuple[int, ...] = ()
+    offset: str | None = None
+    day_times: tuple[int, ...] = ()
+    packed: bool = False
 
     @model_validator(mode="after")
     def _check_start(self) -> Self:
@@ -58,150 +63,176 @@ class Clock(Record):
         if self.unit not in ("number", "second") and not self.step.is_integer():
             raise ValueError(f"a step in {self.unit}s must be whole")
         try:
-            valid = isinstance(self.start, float) == (self.unit == "number") and not self.times(0, 1).hasnans
-        except (ValueError, LookupError, OverflowError):
+            valid = isinstance(self.start, float) == (self.unit == "number")
+            if valid and self.unit != "number":
+                times = self.moments(np.arange(len(self.days) + len(self.day_times) + 1))
+                valid = not times.hasnans and bool((np.diff(self.nearest(times)[0]) == 1).all())
+        except (ValueError, LookupError, ArithmeticError):
             valid = False
-        if not valid:
+        if not valid or self.times(0, 1).hasnans:
             raise ValueError(f"start, step and zone must give times that count in {self.unit}s")
         return self
 
     @classmethod
     def starting(cls, name: str, start: str, every: str = "day") -> Self:
-        """From a first time and a period such as "week", "3 days" or "business-day"."""
-        words = folded(every).replace("business-", "business ")
-        found = re.fullmatch(r"([1-9]\d{0,5})? ?([a-z ]+?)s?", words)
-        if found is None or found[2] not in _PERIODS:
-            raise InputError(
-                f"every must be one of {', '.join(_PERIODS)}, or a number of them such as '3 days', "
-                f"but is {quoted(every)}."
-            )
-        unit, size = _PERIODS[found[2]]
+        """From a first time and a period such as "week", "3 days", "business-day" or "mon-sat"."""
         times = Column.given("start", [start]).times()
         if not isinstance(times, pd.DatetimeIndex):
             raise InputError(f"start must be a date such as 2027-01-04, but is {quoted(start)}.")
-        if unit == "business-day" and times[0].weekday() > 4:
-            raise InputError(f"start must be a business day, but {quoted(start)} is a {times[0].day_name()}.")
-        return cls.at(name, times[0], unit, size * int(found[1] or 1))
+        clock = cls.at(name, times[0], *parse_period(every, times[0]))
+        if (first := clock.moments(np.array([0]))[0]).date() != times[0].date():
+            raise InputError(
+                f"start must be the date of a round, but {quoted(start)} is a {times[0].day_name()} and not "
+                f"in the steps of {clock.period}. The nearest is {first.date()}."
+            )
+        return clock
 
     @classmethod
     def at(
-        cls, name: str, start: pd.Timestamp, unit: Unit, step: float, month_day: int | None = None
+        cls, name: str, start: pd.Timestamp, calendar: Calendar, step: float, day_times: tuple[int, ...] = ()
     ) -> Self:
-        zone = _zone_name(start) if unit == "second" else None
-        moment = start.tz_localize(None) if zone is None else start.tz_convert(None)
-        day = (month_day or start.day) if unit == "month" else 1
-        return cls(name=name, start=moment.isoformat(), unit=unit, step=step, zone=zone, month_day=day)
+        elapsed, monthly = calendar.unit == "second", calendar.unit == "month"
+        zone = _zone_name(start) if elapsed or start.time() == start.time().min else None
+        return cls(
+            name=name,
+            start=(start.tz_convert(None) if elapsed and zone else start.tz_localize(None)).isoformat(),
+            unit=calendar.unit,
+            step=step,
+            zone=zone,
+            month_day=calendar.days[0] if monthly else 1,
+            days=() if monthly or calendar.days == WORKING_WEEK else calendar.days,
+            offset=calendar.offset,
+            day_times=day_times,
+        )
+
+    @property
+    def calendar(self) -> Calendar:
+        usual = {"business-day": WORKING_WEEK, "month": (self.month_day,)}.get(self.unit, ())
+        return Calendar(self.unit, self.days or usual, self.offset)
 
     @property
     def period(self) -> str:
         """The step in words, such as "2 weeks"."""
-        for word, (unit, size) in reversed(_PERIODS.items()):
-            if unit == self.unit and (self.step % size == 0 or size == 1):
-                return f"{self.step / size:g} {word}{'' if self.step == size else 's'}"
-        return f"{self.step:g}"
+        words = period_words(self.calendar, self.step)
+        return f"1/{len(self.day_times)} of {words}" if self.day_times else words
 
     @property
     def rounds_a_year(self) -> float | None:
         """None if the times are plain numbers."""
-        units = {"second": 365.2425 * 86_400, "day": 365.2425, "business-day": 365.2425 * 5 / 7, "month": 12}
-        return units[self.unit] / self.step if self.unit in units else None
+        return None if self.unit == "number" else YEAR * DAY / self._mean_length
 
     def times(self, first: int, count: int) -> pd.Index:
-        """The times of `count` rounds from round `first`, which may be negative."""
-        return self._times(first + np.arange(count))
+        """The times of `count` rounds from round `first`, which may be negative, as a user is shown them."""
+        rounds = first + np.arange(count)
+        if self.unit == "number":
+            numbers = float(self.start) + self.step * rounds
+            whole = float(self.start).is_integer() and self.step.is_integer()
+            return pd.Index(numbers.astype(np.int64) if whole else numbers.round(12), name=self.name)
+        times = self.moments(rounds)
+        if self.packed:
+            return times.strftime("%Y%m" if self.unit == "month" else "%G%V").astype(np.int64)
+        return times
+
+    def moments(self, rounds: Ints) -> pd.DatetimeIndex:
+        """The dates and times of rounds, on a clock that is not of plain numbers."""
+        times = pd.DatetimeIndex(self._micros(rounds).astype("datetime64[us]"), name=self.name)
+        zoned = self.zone is not None and self.unit == "second"
+        return times.tz_localize("UTC").tz_convert(self.zone) if zoned else times
 
     def rounds(self, times: Iterable[object]) -> Ints:
         """The rounds of times that are given as text or as values."""
         return self.rounds_of(Column.given(self.name, [times] if isinstance(times, str) else times))
 
-    def rounds_of(self, cells: Column) -> Ints:
-        """The rounds of a column of times."""
+    def rounds_of(self, cells: Column, units: Ints | None = None) -> Ints:
+        """The rounds of a column of times. `units` says whose each row is."""
         if not len(cells):
             return np.zeros(0, dtype=np.int64)
-        parsed = cells.times()
+        parsed = self.read(cells)
         first = self.times(0, 1).astype(str)[0]
         if isinstance(parsed, pd.DatetimeIndex) == (self.unit == "number"):
             raise cells.error(0, f"must be a time of the same kind as {first}.")
-        rounds, off = self.nearest(parsed)
+        rounds, off = self.nearest(parsed, units)
         cells.refuse(off, f"is not the time of a round: they run from {first} in steps of {self.period}.")
         return rounds
 
-    def nearest(self, times: pd.Index) -> tuple[Ints, Bools]:
+    def read(self, cells: Column) -> pd.Index:
+        """A column's times. The step settles whether 202703 is a month, a week or a number."""
+        parts: dict[str, YearPart] = {"number": "number", "month": "month"}
+        weekly = self.unit == "day" and self.step % 7 == 0
+        return cells.times("week" if weekly else parts.get(self.unit))
+
+    def nearest(self, times: pd.Index, units: Ints | None = None) -> tuple[Ints, Bools]:
         """The round nearest to each time, and whether the time is off the grid."""
         if not isinstance(times, pd.DatetimeIndex):
             steps = (times.to_numpy(np.float64) - float(self.start)) / self.step
             nearest = np.rint(steps.clip(-(2.0**53), 2.0**53))
             return nearest.astype(np.int64), np.abs(steps - nearest) > _TOLERANCE
-        if self.zone is None:
-            times = times.tz_localize(None)
-        elif times.tz is None:
-            times = times.tz_localize(self.zone, ambiguous="NaT", nonexistent="NaT")
-        unclear = np.asarray(times.isna())
-        moments = np.where(unclear, self._origin, micros(times))
         if self.unit == "second":
-            rounds = np.rint((moments - self._origin) / (self.step * SECOND)).astype(np.int64)
-            return rounds, unclear | (self._moments(rounds) != moments)
-        days = moments // DAY
-        rounds = (day_counts(days, self.unit) - self._first_count) // int(self.step)
-        return rounds, self._moments(rounds) // DAY != days
+            return self._nearest_in_seconds(times)
+        moments = micros(on_wall_clock(times, self.zone))
+        rounds = (self._numbers(moments, units) - self._first_number) // int(self.step)
+        slack = _HOLIDAY_DAYS if self.offset in BUSINESS_MONTHS or self.unit == "half-month" else 0
+        return rounds, np.abs(self._micros(rounds) // DAY - moments // DAY) > slack
 
     def shifted(self, rounds: int) -> Self:
         """The clock whose round 0 is this one's round `rounds`."""
         if self.unit == "number":
             return self.model_copy(update={"start": float(self.times(rounds, 1)[0])})
-        moment = pd.Timestamp(self._moments(np.array([rounds]))[0], unit="us")
+        moment = pd.Timestamp(self._micros(np.array([rounds]))[0], unit="us")
         return self.model_copy(update={"start": moment.isoformat()})
 
     def weekdays(self, rounds: Ints) -> Ints:
         """0 is Monday."""
-        times = self._times(np.asarray(rounds))
-        if not isinstance(times, pd.DatetimeIndex):
+        if self.unit == "number":
             raise InputError(
                 f"The day of the week needs dates, but {quoted(self.name)} holds plain numbers. "
                 "Give a column of dates as --time, or leave out --weekday."
             )
-        return times.day_of_week.to_numpy(np.int64)
+        return self.moments(np.asarray(rounds)).day_of_week.to_numpy(np.int64)
 
     @property
     def _origin(self) -> int:
         return int(np.datetime64(str(self.start), "us").astype(np.int64))
 
     @property
-    def _first_count(self) -> int:
-        return int(day_counts(np.array([self._origin // DAY]), self.unit)[0])
+    def _first_number(self) -> int:
+        return int(self._numbers(np.array([self._origin]), None)[0])
 
-    def _times(self, rounds: Ints) -> pd.Index:
-        if self.unit == "number":
-            numbers = float(self.start) + self.step * rounds
-            whole = float(self.start).is_integer() and self.step.is_integer()
-            return pd.Index(numbers.astype(np.int64) if whole else numbers.round(12), name=self.name)
-        times = pd.DatetimeIndex(self._moments(rounds).astype("datetime64[us]"), name=self.name)
-        return times if self.zone is None else times.tz_localize("UTC").tz_convert(self.zone)
+    @property
+    def _mean_length(self) -> float:
+        if self.unit == "second":
+            return self.step * SECOND
+        return self.step * self.calendar.mean_length * DAY / max(len(self.day_times), 1)
 
-    def _moments(self, rounds: Ints) -> Ints:
-        length = {"second": SECOND, "month": 31 * DAY}.get(self.unit, DAY) * self.step
-        if (farthest := int(np.abs(rounds).max(initial=0))) * length > _FARTHEST:
+    def _nearest_in_seconds(self, times: pd.DatetimeIndex) -> tuple[Ints, Bools]:
+        if self.zone is None:
+            times = times.tz_localize(None)
+        elif times.tz is None:
+            times = times.tz_localize(self.zone, ambiguous="NaT", nonexistent="NaT")
+        unclear = np.asarray(times.isna())
+        moments = np.where(unclear, self._origin, micros(times))
+        rounds = np.rint((moments - self._origin) / self._mean_length).astype(np.int64)
+        return rounds, unclear | (self._micros(rounds) != moments)
+
+    def _numbers(self, moments: Ints, units: Ints | None) -> Ints:
+        """Places on the calendar. A full day's rows count in their order, and others by the nearest time."""
+        numbers = self.calendar.numbers(moments // DAY)
+        if not self.day_times:
+            return numbers
+        usual = np.array(self.day_times) * SECOND
+        nearest = np.searchsorted((usual[:-1] + usual[1:]) / 2, moments % DAY)
+        days = pd.Series(moments).groupby([numbers, np.zeros_like(numbers) if units is None else units])
+        places = np.where(days.transform("nunique") == len(usual), days.rank("dense") - 1, nearest)
+        return numbers * len(usual) + places.astype(np.int64)
+
+    def _micros(self, rounds: Ints) -> Ints:
+        if (farthest := int(np.abs(rounds).max(initial=0))) * self._mean_length > _FARTHEST:
             raise InputError(f"{farthest:,} rounds of {self.period} run off the calendar. Use fewer rounds.")
         if self.unit == "second":
-            return self._origin + rounds * round(length)
-        counts = self._first_count + rounds * int(self.step)
-        if self.unit == "business-day":
-            counts = np.busday_offset(_EPOCH, counts).astype(np.int64)
-        elif self.unit == "month":
-            counts = np.minimum(_month_starts(counts) + self.month_day, _month_starts(counts + 1)) - 1
-        return counts * DAY + self._origin % DAY
-
-
-def day_counts(days: Ints, unit: Unit) -> Ints:
-    """Days since 1970 as a count of days, business days or months."""
-    dates = days.astype("datetime64[D]")
-    if unit == "business-day":
-        return np.asarray(np.busday_count(_EPOCH, dates), dtype=np.int64)
-    return dates.astype("datetime64[M]").astype(np.int64) if unit == "month" else days
-
-
-def _month_starts(months: Ints) -> Ints:
-    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+            return self._origin + rounds * round(self._mean_length)
+        usual = np.array([time * SECOND for time in self.day_times] or [self._origin % DAY])
+        numbers, places = np.divmod(self._first_number + rounds * int(self.step), len(usual))
+        return np.asarray(self.calendar.dates(numbers) * DAY + usual[places])
 
 
 def _zone_name(time: pd.Timestamp) -> str | None:

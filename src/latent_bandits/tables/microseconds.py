@@ -17,3 +17,12 @@ def micros(times: pd.DatetimeIndex) -> Ints:
 def spacing(moments: Ints) -> int:
     """The longest step whose multiples reach all the moments."""
     return int(np.gcd.reduce(moments - moments[:1]))
+
+
+def on_wall_clock(times: pd.DatetimeIndex, zone: str | None) -> pd.DatetimeIndex:
+    """Without their own zone. Those that are midnight in `zone`, if read as UTC, become that midnight."""
+    wall = times.tz_localize(None)
+    if zone is None:
+        return wall
+    there = (times if times.tz else times.tz_localize("UTC")).tz_convert(zone).tz_localize(None)
+    return pd.DatetimeIndex(wall.where(micros(there) % DAY != 0, there))

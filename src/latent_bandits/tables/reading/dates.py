@@ -6,6 +6,9 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from latent_bandits.base.arrays import Ints
+from latent_bandits.base.formatting import quoted
+from latent_bandits.tables.calendars import YearPart
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading.cells import Cells, Values, distinct
 
@@ -27,12 +30,18 @@ _FILLERS = re.compile(
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de)\b|[年月日]"
 )
 _TOKENS = re.compile(r"\d+|[^\W\d]+")
+_YEAR_AND_PART = re.compile(r"(\d{4})[-/_ ](\d\d?)")
+_NAMES_A_WEEK = re.compile(r"week|woche|semaine|semana|settimana|\b(?:wk|kw|cw)\b|yyyyww")
 _LAST_SHORT_YEAR = 68  # as in POSIX: 68 is 2068, and 69 is 1969
 
 
-def parse_dates(cells: Cells, text: Values) -> NDArray[np.datetime64]:
+def parse_dates(cells: Cells, text: Values, part: YearPart | None) -> NDArray[np.datetime64]:
     """The dates in `text`, which is the part of `cells` before any time of day."""
     codes, spellings = distinct(text)
+    pairs = [found.groups() for found in map(_YEAR_AND_PART.fullmatch, spellings) if found]
+    if pairs and len(pairs) == len(spellings):
+        years, parts = np.array(pairs).astype(np.int64)[codes].T
+        return months_or_weeks(cells, years, parts, part)
     tokens = [_TOKENS.findall(_FILLERS.sub(" ", folded(spelling))) for spelling in spellings]
     by_day, by_month = (
         np.array([_date(own, dayfirst) for own in tokens], dtype="datetime64[D]")[codes]
@@ -63,6 +72,28 @@ def parse_dates(cells: Cells, text: Values) -> NDArray[np.datetime64]:
         "Say which with --dayfirst or --monthfirst (in Python, dayfirst=True or False).",
     )
     return by_day
+
+
+def months_or_weeks(cells: Cells, years: Ints, parts: Ints, part: YearPart | None) -> NDArray[np.datetime64]:
+    """The first days of what 202703 or 2027-03 stand for. A few parts above 12 are mistyped months."""
+    if part not in ("month", "week"):
+        high = parts > 12
+        counts_on = high.any() and not np.ptp(years) and np.ptp(parts) < len(np.unique(parts))
+        weekly = _NAMES_A_WEEK.search(folded(cells.name)) or high.mean() >= 0.2 or counts_on
+        part = "week" if weekly else "month"
+        if weekly:
+            cells.notes.append(f"The column {quoted(cells.name)} was read as years with ISO weeks.")
+    pairs, codes = np.unique(100 * years + parts, return_inverse=True)
+    word = "w" if part == "week" else "m"
+    found = [_date([str(pair // 100), word, str(pair % 100)], True) for pair in pairs]
+    dates = np.array(found, dtype="datetime64[D]")[codes]
+    kind = "an ISO week of that year" if part == "week" else "a month"
+    cells.refuse(
+        np.isnat(dates),
+        f"is not {kind}. Correct it, write dates such as 2027-01-31, or leave out --time to take the rows "
+        "as they stand.",
+    )
+    return dates
 
 
 def _year_may_lead(dates: list[list[str]]) -> bool:

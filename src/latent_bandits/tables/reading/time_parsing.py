@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.formatting import quoted
-from latent_bandits.tables.microseconds import SECOND, spacing
+from latent_bandits.tables.calendars import YearPart
+from latent_bandits.tables.microseconds import DAY, SECOND, micros, spacing
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading.cells import Cells, Values, distinct, empty, flags
-from latent_bandits.tables.reading.dates import parse_dates
+from latent_bandits.tables.reading.dates import months_or_weeks, parse_dates
 from latent_bandits.tables.reading.numbers import are_numbers, parse_numbers
 
 _PARTS = (
@@ -34,19 +35,57 @@ _COUNTED_DATES = {
     "Unix milliseconds, in UTC": (9e11, 4.1e12, 0, 1e-3),
 }
 _SAMPLE_ROWS = 100
+_DRIFT = SECOND // 20
+# One for each set of clock changes at or east of Greenwich. To the west, midnight has the same date in UTC.
+_EASTERN_ZONES = (
+    *("Europe/London", "Europe/Berlin", "Europe/Athens", "Africa/Cairo", "Asia/Jerusalem", "Asia/Beirut"),
+    *("Australia/Adelaide", "Australia/Sydney", "Pacific/Auckland"),
+)
 
 
-def parse_times(cells: Cells) -> pd.Index:
-    """Numbers, or a DatetimeIndex in microseconds."""
+def parse_times(cells: Cells, part: YearPart | None) -> pd.Index:
+    """Numbers, or a DatetimeIndex in microseconds. Without `part`, the column shows what 202703 is."""
+    times = _as_written(cells, part)
+    if not isinstance(times, pd.DatetimeIndex) or not len(times):
+        return times
+    return _local_midnights(cells, _without_drift(times))
+
+
+def _without_drift(times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """A spreadsheet that adds 1/24 to the cell above is soon a millisecond out."""
+    moments = micros(times)
+    drift = (moments + SECOND // 2) % SECOND - SECOND // 2
+    if not drift.any() or np.abs(drift).max() > _DRIFT or 0 < np.ptp(moments) < SECOND // 2:
+        return times
+    return times - pd.TimedeltaIndex(drift.astype("timedelta64[us]"))
+
+
+def _local_midnights(cells: Cells, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Times in UTC that move by an hour just when a zone's clocks do, and are all midnight there."""
+    moments = micros(times)
+    in_utc = times.tz is None or np.array_equal(moments, micros(times.tz_localize(None)))
+    if in_utc and spacing(moments) % (3600 * SECOND) == 0 and len(pd.unique(moments % DAY)) == 2:
+        for zone in _EASTERN_ZONES:
+            there = (times if times.tz else times.tz_localize("UTC")).tz_convert(zone)
+            if not (micros(there.tz_localize(None)) % DAY).any():
+                cells.notes.append(
+                    f"The times in {quoted(cells.name)} were read as UTC for midnight in a zone such as "
+                    f"{zone}, so the dates are those of that zone."
+                )
+                return there
+    return times
+
+
+def _as_written(cells: Cells, part: YearPart | None) -> pd.Index:
     cells.refuse(empty(cells.values), "stands where a time is needed. Fill it in, or delete the row.")
     if pa.types.is_timestamp(cells.values.type):
         return pd.DatetimeIndex(cells.values.to_pandas()).as_unit("us").rename(cells.name)
     if not cells.is_text or _holds_numbers(cells.values[:_SAMPLE_ROWS]):
-        return _numbered(cells)
+        return _numbered(cells, part)
     with suppress(pa.ArrowInvalid):
         pc.cast(cells.values[:_SAMPLE_ROWS], pa.timestamp("us"))  # failing on every row is slow
         return pd.DatetimeIndex(np.asarray(pc.cast(cells.values, pa.timestamp("us"))), name=cells.name)
-    return _spelt_out(cells)
+    return _spelt_out(cells, part)
 
 
 def _holds_numbers(sample: Values) -> bool:
@@ -54,8 +93,8 @@ def _holds_numbers(sample: Values) -> bool:
     return not len(sample) or bool(are_numbers(sample).mean() > 0.5 and not months.all())
 
 
-def _numbered(cells: Cells) -> pd.Index:
-    """Numbers are dates if the column's name and their range both say so, or if all read as 20270131."""
+def _numbered(cells: Cells, part: YearPart | None) -> pd.Index:
+    """Numbers are dates if the column's name and their range say so, or all read as 20270131 or 202701."""
     numbers = parse_numbers(cells)
     if len(numbers) and _NAMES_A_DATE.search(folded(cells.name)):
         for what, (least, most, zero, seconds) in _COUNTED_DATES.items():
@@ -71,13 +110,20 @@ def _numbered(cells: Cells) -> pd.Index:
     if len(whole) and whole.min() >= 1900_01_01 and whole.max() <= 2100_12_31:
         with suppress(ValueError):
             return pd.to_datetime(whole.astype(str), format="%Y%m%d").as_unit("us")
+    if part != "number" and len(whole) and whole.min() >= 1900_01 and whole.max() <= 2100_53:
+        years, parts = np.divmod(whole.to_numpy(), 100)
+        possible = (parts >= 1) & (parts <= 53)
+        # Over several years, a few impossible ones are mistakes, and not a sign of plain numbers.
+        if possible.all() or (np.ptp(years) and possible.mean() > 0.95):
+            dates = months_or_weeks(cells, years, parts, part)
+            return pd.DatetimeIndex(dates.astype("datetime64[us]"), name=cells.name)
     return whole
 
 
-def _spelt_out(cells: Cells) -> pd.DatetimeIndex:
+def _spelt_out(cells: Cells, part: YearPart | None) -> pd.DatetimeIndex:
     parts = pc.extract_regex(cells.values, _PARTS)
-    date, time, offset = (pc.struct_field(parts, part) for part in ("date", "time", "offset"))
-    wall = parse_dates(cells, date).astype("datetime64[us]").astype(np.int64)
+    date, time, offset = (pc.struct_field(parts, field) for field in ("date", "time", "offset"))
+    wall = parse_dates(cells, date, part).astype("datetime64[us]").astype(np.int64)
     wall += _each(cells, time, _time_of_day, "has an impossible time of day. Correct it.")
     local = pd.DatetimeIndex(wall.astype("datetime64[us]"), name=cells.name)
     unzoned = empty(offset)
