@@ -10,12 +10,13 @@ from latent_bandits.advice.context import Context
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.formatting import listed, quoted
 from latent_bandits.model.log import Log
-from latent_bandits.tables.controls import WEEKDAYS, Control
+from latent_bandits.tables.calendars import WEEKDAYS
+from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Layout
 from latent_bandits.tables.logs import availability, read_units
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import Dialect, Source, Table, read_table
-from latent_bandits.tables.row_order import refuse_repeats, untimed
+from latent_bandits.tables.row_order import RowOrder, in_time_order, refuse_repeats, untimed
 
 _LOG = logging.getLogger("latent_bandits")
 
@@ -54,11 +55,13 @@ def read_rounds(
             units < 0,
             f"is none of the log's units, such as {listed(layout.unit_names, 5)}. Correct it, or fit again.",
         )
-    if context.clock is None or columns.time is None:
-        times = _untimed_rounds(actions, units, log)
+    if columns.time is None:
+        times = _untimed_rounds(actions, units, log, untimed(units))
+    elif context.clock is None:
+        times = _untimed_rounds(actions, units, log, in_time_order(table.column(columns.time), units))
     else:
         cells = table.column(columns.time)
-        times, order = (rounds := context.clock.rounds_of(cells)), np.lexsort((rounds, units))
+        times, order = (rounds := context.clock.rounds_of(cells, units)), np.lexsort((rounds, units))
         refuse_repeats(cells, order, (np.diff(units[order]) == 0) & (np.diff(times[order]) == 0))
     controls = np.column_stack(
         [np.zeros((len(table), 0)), *(one.columns() for one in _controls(table, context, layout, times))]
@@ -98,9 +101,9 @@ def _category(name: str, codes: Ints, found: Sequence[str], known: Sequence[str]
     return Control.category(name, places, known)
 
 
-def _untimed_rounds(actions: Floats, units: Ints, log: Log) -> Ints:
+def _untimed_rounds(actions: Floats, units: Ints, log: Log, row_order: RowOrder) -> Ints:
     """A unit's rows follow its log, unless they are as many as it has, or repeat its first actions."""
-    row_order, times = untimed(units), np.empty(len(units), dtype=np.int64)
+    times = np.empty(len(units), dtype=np.int64)
     times[row_order.order] = row_order.rounds
     for rows in np.split(row_order.order, np.flatnonzero(row_order.rounds == 0)[1:]):
         own = log.of_unit(int(units[rows[0]]))

@@ -168,7 +168,7 @@ class Schedule:
 def own_actions(own: Source, model: Model, horizon: int, dialect: Dialect) -> Floats:
     """The actions of a user's schedule, which must be as long as the plan."""
     clock = model.context.clock
-    actions = read_actions(own, model.vocabulary, dialect, None if clock is None else clock.name)
+    actions = read_actions(own, model.vocabulary, dialect, None if clock is None else clock.name, clock)
     if len(actions) != as_count("horizon", horizon):
         raise InputError(
             f"Your schedule must have {count(horizon, 'row')}, one for each round of the plan, "

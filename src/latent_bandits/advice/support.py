@@ -18,7 +18,7 @@ from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.log import Log
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.result import Plan
-from latent_bandits.tables.controls import WEEKDAYS
+from latent_bandits.tables.calendars import WEEKDAYS
 
 # A log keeps away from something if chance would have brought it this many times, and it never came.
 _EXPECTED = 7.0

@@ -8,6 +8,7 @@ from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count, listed, quoted, rows_named
 from latent_bandits.model.action_sets import MAX_LEVERS
+from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Columns, Logbook
 from latent_bandits.tables.name_matching import folded
@@ -51,6 +52,8 @@ def read_log(
         check_size(table.origin, len(vocabulary.names), MAX_LEVERS, "levers", remedy)
     units, unit_names = read_units(table, columns.unit)
     row_order = untimed(units) if columns.time is None else timed(table.column(columns.time), units)
+    if columns.weekday and row_order.clock is None:
+        raise InputError("The day of the week needs times with a regular step. Leave out --weekday.")
     order, rounds, units = row_order.order, row_order.rounds, units[row_order.order]
     _note_gaps(table, order, rounds, units)
     actions, rewards = vocabulary.read(table, missing=True), _rewards(table, columns.reward)
@@ -101,14 +104,18 @@ def availability(cells: Column) -> Bools:
 
 
 def read_actions(
-    source: Source, vocabulary: Vocabulary, dialect: Dialect = DETECT, time: str | None = None
+    source: Source,
+    vocabulary: Vocabulary,
+    dialect: Dialect = DETECT,
+    time: str | None = None,
+    clock: Clock | None = None,
 ) -> Floats:
     """A user's own schedule or menu, ordered by the column `time` if it has that. Others are ignored."""
     names = [column.name for column in vocabulary.columns]
     table = _with_rows(read_table(source, names, dialect, optional=[] if time is None else [time]))
     if time is None or not table.has(time):
         return vocabulary.read(table)
-    row_order = timed(table.column(time), np.zeros(len(table), dtype=np.int64))
+    row_order = timed(table.column(time), np.zeros(len(table), dtype=np.int64), clock)
     if len(skips := np.flatnonzero(np.diff(row_order.rounds) != 1)):
         raise table.column(time).error(
             row_order.order[skips[0] + 1], "comes after a gap. A schedule needs a row for every round."

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.tables.calendars import YearPart
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading.cells import MISSING_WORDS, Cells, distinct
 from latent_bandits.tables.reading.kinds import holds_numbers, switch_labels
@@ -25,9 +26,9 @@ class Column(Cells):
         """Finite numbers, with NaN for a missing one if `missing` allows that."""
         return parse_numbers(self, missing=missing)
 
-    def times(self) -> pd.Index:
+    def times(self, part: YearPart | None = None) -> pd.Index:
         """Numbers, or a DatetimeIndex in microseconds."""
-        return parse_times(self)
+        return parse_times(self, part)
 
     def categories(self, known: Sequence[str] | None = None) -> tuple[Ints, list[str]]:
         """Like `labels`, for a column that is known to name categories, where `na` may be one and 1.0 is 1.
