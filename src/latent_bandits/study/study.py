@@ -20,6 +20,7 @@ from latent_bandits.study.frames import actions_frame, corrections_frame, rounds
 from latent_bandits.study.issuing import issue
 from latent_bandits.study.ledger import ledger_of
 from latent_bandits.study.levers import Levels, declared_levers
+from latent_bandits.study.overlaps import counted_once
 from latent_bandits.study.recording import Receipt, record
 from latent_bandits.study.rounds import OWN
 from latent_bandits.study.settings import Settings, check_names, storable
@@ -296,7 +297,10 @@ class Study:
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
         logged, notes = entries.logged_rounds(self.settings, source, dialect, time, unit)
         with ledger_of(self.path) as ledger:
-            rounds = {(known.series, known.number): known for known in [*ledger.all_rounds(), *logged]}
+            earlier = ledger.all_rounds()
+        if self.settings.clock is None:
+            logged = counted_once(logged, earlier, notes)
+        rounds = {(known.series, known.number): known for known in [*earlier, *logged]}
         # The fit is slow, so it comes before the lock.
         in_order = sorted(
             rounds.values(), key=lambda known: (known.series == OWN, known.series, known.number)
