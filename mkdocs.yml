@@ -22,6 +22,7 @@ nav:
       - integrations.md
   - From a spreadsheet:
       - logs.md
+      - calendars.md
       - schedules.md
       - studies.md
   - Results:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
 
 from latent_bandits.advice.context import NO_EFFECT, Caveat
+from latent_bandits.advice.dependence import explains, residuals, within_units
 from latent_bandits.advice.fixed_sums import FixedSums
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.formatting import count, in_words, score
@@ -19,14 +19,12 @@ from latent_bandits.estimation.priors.protocol import Belief
 from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.result import Fit
 from latent_bandits.estimation.selection import sample_of
-from latent_bandits.model.log import Log
 from latent_bandits.tables.logbook import Logbook
 
 # Two levers correlate this much, or three or more do on average, or a lever shares this much with them.
 _PAIRED, _HERDED, _IN_HERD = 0.8, 0.4, 0.3
 _RARE_ROUNDS, _RARE_SHARE, _STICKY, _EXPLAINED = 8, 0.01, 0.9, 0.9
 _ROUNDS_PER_UNKNOWN = 3
-_SURPRISE, _MATERIAL = 1e-4, 0.02
 _REACTION_LAGS, _LEAST_SWITCHES = 7, 8
 # The nats by which the log must favour some effect of the levers over none.
 _CONVINCING = 1.0
@@ -78,8 +76,8 @@ class Audit:
     @cached_property
     def _free_actions(self) -> Floats:
         """What is left of each lever once the units and the controls have explained what they can."""
-        return _residuals(
-            _within_units(self._log.actions, self._log), _within_units(self._log.controls, self._log)
+        return residuals(
+            within_units(self._log.actions, self._log), within_units(self._log.controls, self._log)
         )
 
     @cached_property
@@ -91,7 +89,7 @@ class Audit:
         return np.asarray(errors)
 
     def _together(self) -> Iterator[Caveat]:
-        tied = self._tied(_within_units(self._log.actions, self._log))
+        tied = self._tied(within_units(self._log.actions, self._log))
         if tied:
             grave = bool(self._tied(self._free_actions))
             remedy = (
@@ -123,8 +121,7 @@ class Audit:
                 fixed.append(lever)
             elif (
                 moved < max(_RARE_ROUNDS, min(_RARE_SHARE * len(column), 100))
-                or free.var()
-                < (1 - _EXPLAINED) * _within_units(column, self._log).var() + 1e-9 * column.var()
+                or free.var() < (1 - _EXPLAINED) * within_units(column, self._log).var() + 1e-9 * column.var()
             ):
                 still.append(lever)
             elif follows.any() and np.mean(np.diff(free)[follows] ** 2) < 2 * (1 - _STICKY) * free.var():
@@ -164,12 +161,12 @@ class Audit:
         choices, dates = log.actions[rounds], np.unique(log.times[rounds], return_inverse=True)[1]
         # Units that keep one calendar make each choice once between them.
         shared = (choices - unit_means(choices, dates)[dates]).var(axis=0) < choices.var(axis=0) / 2
-        surprises, errors = _residuals(choices, known), _residuals(self._errors[earlier], known)
+        surprises, errors = residuals(choices, known), residuals(self._errors[earlier], known)
         reactive = [
             lever
             for lever, surprise in enumerate(surprises.T)
             if surprise.var() > 1e-9 * choices[:, lever].var()
-            and _explains(errors, surprise, dates if shared[lever] else np.arange(len(rounds)))
+            and explains(errors, surprise, dates if shared[lever] else np.arange(len(rounds)))
         ]
         if reactive:
             text = (
@@ -197,7 +194,7 @@ class Audit:
         if (
             len(rounds) >= later.shape[1] + _SPARE_ROUNDS
             and left.var() > 1e-6 * log.rewards[rounds].var()
-            and _explains(later - later.mean(axis=0), left - left.mean())
+            and explains(later - later.mean(axis=0), left - left.mean())
         ):
             text = (
                 f"Actions more than {count(fit.lags, 'round')} back still explain the reward, so the memory "
@@ -286,41 +283,3 @@ class Audit:
 
     def _listed(self, levers: Sequence[int]) -> str:
         return in_words([self._names[lever] for lever in levers])
-
-
-def _within_units(values: Floats, log: Log) -> Floats:
-    return values - unit_means(values, log.units)[log.units] if values.size else values
-
-
-def _explains(predictors: Floats, target: Floats, clusters: Ints | None = None) -> bool:
-    """Whether centred `predictors` explain a material part of a centred `target`, by more than chance.
-
-    Without `clusters` it is an F-test. With them it is a score test in which only the clusters are
-    independent.
-    """
-    rows, width = predictors.shape
-    share = max(1 - _residuals(target[:, None], predictors).var() / target.var(), 0)
-    if clusters is None:
-        freedom = rows - width - 1
-        chance = fdtrc(width, freedom, share / width * freedom / max(1 - share, 1e-12))
-    else:
-        scores = np.column_stack([np.bincount(clusters, column * target) for column in predictors.T])
-        total = scores.sum(axis=0)
-        chance = chdtrc(width, total @ np.linalg.lstsq(scores.T @ scores, total, rcond=1e-12)[0])
-    return bool(chance < _SURPRISE and share > _MATERIAL + width / rows)
-
-
-def _residuals(targets: Floats, predictors: Floats) -> Floats:
-    centred, scaled = (
-        targets - targets.mean(axis=0),
-        (predictors - predictors.mean(axis=0)) / _spreads(predictors),
-    )
-    residuals: Floats = (
-        centred - scaled @ np.linalg.lstsq(scaled.T @ scaled, scaled.T @ centred, rcond=1e-12)[0]
-    )
-    return residuals
-
-
-def _spreads(columns: Floats) -> Floats:
-    spreads = columns.std(axis=0)
-    return np.where(spreads > 0, spreads, 1.0)

@@ -1,17 +1,15 @@
 """Where the log went. What a plan gains by going elsewhere is not promised."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
+from latent_bandits.advice.boundaries import Boundary, Range, Run, Sums, Total, Weekdays, run_lengths
 from latent_bandits.advice.default_levels import own_values
 from latent_bandits.advice.fixed_sums import FixedSums
 from latent_bandits.advice.limits import Limits
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.outlook import Outlook
-from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.formatting import count, in_words
 from latent_bandits.base.seeds import stream
 from latent_bandits.model.action_sets import ActionSet
@@ -23,92 +21,6 @@ from latent_bandits.tables.calendars import WEEKDAYS
 # A log keeps away from something if chance would have brought it this many times, and it never came.
 _EXPECTED = 7.0
 _SHORT_RUN, _SLACK = 3, 0.5
-
-
-class _Boundary(Protocol):
-    """One way in which a plan can leave the log."""
-
-    @property
-    def text(self) -> str: ...
-
-    def projected(self, actions: Floats) -> Floats: ...
-
-
-@dataclass(frozen=True)
-class _Range:
-    lever: int
-    low: float
-    high: float
-    text: str
-
-    def projected(self, actions: Floats) -> Floats:
-        inside = actions.copy()
-        inside[:, self.lever] = actions[:, self.lever].clip(self.low, self.high)
-        return inside
-
-
-@dataclass(frozen=True)
-class _Weekdays:
-    """`values` has what the lever always was on each weekday, or NaN."""
-
-    lever: int
-    values: Floats
-    outlook: Outlook
-    text: str
-
-    def projected(self, actions: Floats) -> Floats:
-        always = self.values[self.outlook.weekdays(self.outlook.ending.next_round + np.arange(len(actions)))]
-        inside = actions.copy()
-        inside[:, self.lever] = np.where(np.isnan(always), actions[:, self.lever], always)
-        return inside
-
-
-@dataclass(frozen=True)
-class _Run:
-    """After `longest` rounds above `off`, the lever rests for one. It has been on for `running` so far."""
-
-    lever: int
-    off: float
-    longest: int
-    running: int
-    text: str
-
-    def projected(self, actions: Floats) -> Floats:
-        on = np.append(np.ones(self.running, dtype=bool), actions[:, self.lever] > self.off)
-        inside = actions.copy()
-        inside[
-            (_run_lengths(on) % (self.longest + 1) == 0)[self.running :] & on[self.running :], self.lever
-        ] = self.off
-        return inside
-
-
-@dataclass(frozen=True)
-class _Total:
-    weights: Floats
-    most: float
-    mean: Floats
-    text: str
-
-    def projected(self, actions: Floats) -> Floats:
-        totals, usual = actions @ self.weights, self.mean @ self.weights
-        share = (self.most - usual) / np.maximum(totals - usual, self.most - usual)
-        return np.where(
-            totals[:, None] > self.most, self.mean + share[:, None] * (actions - self.mean), actions
-        )
-
-
-@dataclass(frozen=True)
-class _Sums:
-    sums: FixedSums
-    mean: Floats
-    spreads: Floats
-    text: str
-
-    def projected(self, actions: Floats) -> Floats:
-        nearest = self.sums.nearest(actions, self.mean)
-        return np.where(
-            (np.abs(nearest - actions) > 0.02 * self.spreads).any(axis=1, keepdims=True), nearest, actions
-        )
 
 
 class Support:
@@ -123,10 +35,10 @@ class Support:
         self._model, self._outlook, self._names = model, outlook, model.vocabulary.names
         self.held = np.full((7, len(self._names)), np.nan)
         self._ranges = [(lever.low, lever.high) for lever in model.fit.levers]
-        self._boundaries: list[_Boundary] = []
-        self._weekdays: list[_Weekdays] = []
+        self._boundaries: list[Boundary] = []
+        self._weekdays: list[Weekdays] = []
         self._remarks: list[str] = []
-        self._fixed_sums: _Sums | None = None
+        self._fixed_sums: Sums | None = None
         if model.log is None or outlook.log is None:
             return
         self._ranges = [(float(own.min()), float(own.max())) for own in own_values(model, outlook.log)]
@@ -187,22 +99,22 @@ class Support:
             action = self._model.vocabulary.describe(new[0])
             yield f"The plan goes outside what the log covered, which never played {action}."
 
-    def _crossed(self, sequence: ActionSequence) -> list[_Boundary]:
+    def _crossed(self, sequence: ActionSequence) -> list[Boundary]:
         played = np.concatenate([sequence.head, sequence.cycle, sequence.tail])
-        crossed: list[_Boundary] = []
+        crossed: list[Boundary] = []
         for lever, (low, high) in enumerate(self._ranges):
             if len(beyond := played[(played[:, lever] < low) | (played[:, lever] > high), lever]):
                 text = (
                     f"{self._names[lever]} = {beyond[-1]:g} is outside what the log covered ({low:g} to "
                     f"{high:g}), so its effect there is a guess."
                 )
-                crossed.append(_Range(lever, low, high, text))
+                crossed.append(Range(lever, low, high, text))
         actions = sequence.expand(0, 100_000) if self._boundaries else played
         return crossed + [
             one for one in self._boundaries if not np.array_equal(one.projected(actions), actions)
         ]
 
-    def _by_weekday(self, log: Log, limits: Limits) -> Iterator[_Weekdays]:
+    def _by_weekday(self, log: Log, limits: Limits) -> Iterator[Weekdays]:
         days = self._outlook.weekdays(log.times)
         dates = np.bincount(days[np.unique(log.times, return_index=True)[1]], minlength=7)
         for lever, (name, values) in enumerate(zip(self._names, log.actions.T, strict=True)):
@@ -216,7 +128,7 @@ class Support:
                 in_words([WEEKDAYS[day] for day in np.flatnonzero(~np.isnan(always))]).rsplit(" and ", 1)
             )
             text = f"The log never varies {name} on a {named}"
-            yield (boundary := _Weekdays(lever, always, self._outlook, f"{text}, but the plan does."))
+            yield (boundary := Weekdays(lever, always, self._outlook, f"{text}, but the plan does."))
             if limits.menu is None and limits.levels[lever] is None:
                 self.held[:, lever] = always
                 self._weekdays.append(boundary)
@@ -224,13 +136,13 @@ class Support:
                     f"{text}, so the plan does not either. To allow it, give levels for {name}."
                 )
 
-    def _runs(self, log: Log) -> Iterator[_Run]:
+    def _runs(self, log: Log) -> Iterator[Run]:
         for lever, (name, values) in enumerate(zip(self._names, log.actions.T, strict=True)):
             off = float(values.min())
             on = values > off
             if not 0 < on.mean() < 0.9:
                 continue
-            lengths = _run_lengths(on, log.age)
+            lengths = run_lengths(on, log.age)
             longest, followed = int(lengths.max()), np.append(log.age[1:] > 0, False)
             at_longest = len(np.unique(log.times[(lengths == longest) & followed]))
             staying = np.count_nonzero(lengths > 1) / max(int((on & followed).sum()), 1)
@@ -238,18 +150,18 @@ class Support:
             capped = -at_longest * np.log1p(-min(staying, 0.99)) >= _EXPECTED
             if at_longest and (capped or longest <= _SHORT_RUN):
                 running = min(
-                    int(_run_lengths(np.append(False, self._outlook.history[:, lever] > off))[-1]), longest
+                    int(run_lengths(np.append(False, self._outlook.history[:, lever] > off))[-1]), longest
                 )
                 most = count(longest, "round")
                 text = f"The log never keeps {name} on for a run of more than {most}, but the plan does."
-                yield _Run(lever, off, longest, running, text)
+                yield Run(lever, off, longest, running, text)
 
-    def _sums(self, log: Log, own: Log) -> Iterator[_Boundary]:
+    def _sums(self, log: Log, own: Log) -> Iterator[Boundary]:
         sums, mean = FixedSums.of(log, self._model.vocabulary), own.actions.mean(axis=0)
         if sums.dependent:
             names = in_words([self._names[lever] for lever in sums.involved])
             text = f"The log never changes the sum of {names}, but the plan does."
-            yield (boundary := _Sums(sums, mean, own.actions.std(axis=0), text))
+            yield (boundary := Sums(sums, mean, own.actions.std(axis=0), text))
             self._fixed_sums = boundary
             return
         arms = [lever for group in self._model.vocabulary.arm_groups for lever in group]
@@ -262,11 +174,4 @@ class Support:
             slack = 1e-9 * abs(most) if capped else _SLACK * (most - mean @ weights)
             names = in_words([self._names[lever] for lever in np.flatnonzero(weights)])
             text = f"The log never takes the sum of {names} above {most:g}, but the plan does."
-            yield _Total(weights, most + slack, mean, text)
-
-
-def _run_lengths(on: Bools, ages: Ints | None = None) -> Ints:
-    """For each round, how many rounds running it has been on, which is 0 if it is off."""
-    places = np.arange(1, len(on) + 1)
-    lengths: Ints = places - np.maximum.accumulate(places * ~on)
-    return lengths if ages is None else np.minimum(lengths, ages + 1)
+            yield Total(weights, most + slack, mean, text)

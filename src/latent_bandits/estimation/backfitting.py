@@ -12,21 +12,18 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.coding import Coding
 from latent_bandits.estimation.design import CONSTANT, Design
-from latent_bandits.estimation.links import IDENTITY, LOGIT, Link
+from latent_bandits.estimation.links import IDENTITY, Link
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.noise.protocol import Noise
-from latent_bandits.estimation.outliers import huber_weights, robust_deviation, wild_residuals
 from latent_bandits.estimation.positivity import constrained, marginal_effects
 from latent_bandits.estimation.predictor import Levels, Predictor
 from latent_bandits.estimation.priors.protocol import Belief, Choices, Prior
-from latent_bandits.estimation.regression import Equations, Regression, unit_means
+from latent_bandits.estimation.regression import Equations, Regression
 from latent_bandits.estimation.uncertainty import covariance_factor
-from latent_bandits.estimation.unit_effects import UnitEffects, own_basis, shrunk_baselines, unit_precisions
+from latent_bandits.estimation.unit_effects import UnitEffects, own_basis, shrunk_baselines
+from latent_bandits.estimation.weighting import Weighting
 from latent_bandits.model.log import Log
 
-# Under a link, one step moves a linear predictor this far at most, and none ends further from the centre.
-_LONGEST_STEP, _FARTHEST = 2.0, 16.0
-_LEAST_MEAN_SHARE = 0.1
 # On a short log the residuals understate the noise, so the noise is fitted to draws of their error as well.
 _ERROR_DRAWS, _SHORT_ROWS_PER_PARAMETER = 6, 60
 
@@ -64,24 +61,16 @@ class Backfit:
 
     Attributes:
         parts: With the prior and the noise as last fitted.
-        wild: Whether each reward is left out as wild.
-        variance: That of a residual of weight 1.
         strain: By how many standard errors the log puts an effect below 0 that must be positive.
     """
 
     def __init__(self, parts: Parts, log: Log, coding: Coding, design: Design) -> None:
         self.parts, self.log, self.coding, self.design = parts, log, coding, design
-        self.coefficients, self.wild = np.zeros(design.unknowns), np.zeros(len(log), dtype=bool)
-        self._units, self._known = int(log.units.max()) + 1, log.equations(0)
-        self._capacity = 0
-        self._regression = Regression(log, coding)
-        self._predictor, rewards, units = np.zeros(len(log)), log.rewards[self._known], log.units[self._known]
-        self._predictor[self._known] = parts.link.start(rewards, unit_means(rewards, units)[units])
-        self._power = parts.link.powers[-1 if parts.adaptive and rewards.all() else 0]
-        self._own_effects, self._filled_in = np.zeros((2, len(log)))
-        self._robust, self._precisions = np.ones(len(log)), np.ones(self._units)
-        self._effects = UnitEffects.none(design.unknowns, self._units)
-        self.variance, self._baseline_variances, self.strain = math.inf, np.zeros(self._units), 0.0
+        self.coefficients, self.strain = np.zeros(design.unknowns), 0.0
+        self.weighting = Weighting(log, parts.link, coding.reward_centre, adaptive=parts.adaptive)
+        self._regression, self._capacity, self._units = Regression(log, coding), 0, int(log.units.max()) + 1
+        self._effects, self._own_effects = UnitEffects.none(design.unknowns, self._units), np.zeros(len(log))
+        self._baseline_variances = np.zeros(self._units)
 
     @property
     def iterative(self) -> bool:
@@ -91,7 +80,7 @@ class Backfit:
     def on(self, log: Log) -> Self:
         """What has been learnt so far, as the start for other rounds."""
         other = type(self)(self.parts, log, self.coding, self.design)
-        other.coefficients, other._power = self.coefficients, self._power
+        other.coefficients, other.weighting.power = self.coefficients, self.weighting.power
         if self.iterative:
             other.equations(self.design)
             products = other._products(None)
@@ -106,15 +95,18 @@ class Backfit:
         if self.parts.adaptive and design.lags > self._capacity:
             self._capacity = design.lags
             self.recode(self.coding)
-        rounds = self._known if self.parts.adaptive else self.log.equations(design.lags + self.parts.skipped)
-        rounds = rounds[~self.wild[rounds]]
-        variances = 1 / (self._weights(rounds) * self._robust[rounds]) + self._filled_in[rounds]
-        return Equations(self._regression, rounds, 1 / variances)
+        rounds = (
+            self.weighting.known
+            if self.parts.adaptive
+            else self.log.equations(design.lags + self.parts.skipped)
+        )
+        rounds = rounds[~self.weighting.wild[rounds]]
+        return Equations(self._regression, rounds, self.weighting.weights(rounds))
 
     def folds(self, design: Design, count: int) -> list[Moments]:
         """The moments for `design`, given all else as it stands."""
         equations = self.equations(design)
-        targets = (self._working() - self._own_effects)[equations.rounds]
+        targets = (self.weighting.working() - self._own_effects)[equations.rounds]
         return self.parts.noise.moments(equations, design, targets, count)
 
     def step(self, design: Design, choices: Choices) -> float:
@@ -129,16 +121,18 @@ class Backfit:
             self.moments = functools.reduce(operator.add, folds).keeping(design.places(self.design))
         self.belief = prior.belief(self.design, self.moments)
         before, self.coefficients = self.coefficients, self._kept_positive(self.belief)
-        variance, wild = self.variance, self.wild
+        variance, wild = self.weighting.variance, self.weighting.wild
         self._refit_the_rest(self.equations(self.design), self._products(self._error_draws()))
-        if len(before) != len(self.coefficients) or not np.array_equal(wild, self.wild):
+        if len(before) != len(self.coefficients) or not np.array_equal(wild, self.weighting.wild):
             return math.inf
         change = self.coefficients - before
         change[self.design.has(CONSTANT)] *= self.parts.link is not IDENTITY
         noise = self.moments.squared_error(self.coefficients) / max(self.moments.rows, 1)
         moved = math.sqrt(max(float(change @ self.moments.gram @ change), 0) / noise)
         return (
-            max(moved, 5 * abs(math.log(self.variance / variance))) if math.isfinite(variance) else math.inf
+            max(moved, 5 * abs(math.log(self.weighting.variance / variance)))
+            if math.isfinite(variance)
+            else math.inf
         )
 
     def settle(self, design: Design, choices: Choices, most_steps: int) -> None:
@@ -157,34 +151,15 @@ class Backfit:
         centre = (
             float(own[np.flatnonzero(np.diff(equations.units, append=-1))].mean()) if constant.any() else 0.0
         )
-        factor = np.zeros((design.unknowns, 0))
-        if intervals:
-            gain = self.belief.gain
-            parameters = float(np.vdot(gain, self.moments.gram))
-            own_effects = self._own_effects[equations.rounds]
-            scores = self.parts.noise.scores(equations, design, self._residuals, own_effects, parameters)
-            covariance = gain @ scores.covariance @ gain + self.belief.bias
-            # The constant moves to the end of the log, and takes on the error of the level there.
-            covariance[constant] -= scores.level_slopes @ covariance
-            covariance[:, constant] -= (covariance @ scores.level_slopes)[:, None]
-            covariance[constant, constant] += scores.level_variance
-            factor = covariance_factor(covariance)
-        moved = common - common[-1]
-        if (persistence := self.parts.noise.persistence(equations, self._residuals)) < 1:
-            ahead = np.unique(np.ceil(np.log(np.linspace(0.99, 0.01, 50)) / np.log(persistence))).astype(
-                np.int64
-            )
-            times, moved = (
-                np.append(times, times[-1] + ahead),
-                np.append(moved, moved.mean() * (1 - persistence**ahead)),
-            )
         return Predictor(
             self.parts.link,
             design,
             self.coding,
             self.coefficients + constant * (common[-1] + centre),
-            factor,
-            Levels.of(np.zeros_like(times), times, moved),
+            covariance_factor(self._covariance()) if intervals else np.zeros((design.unknowns, 0)),
+            Levels.shared(
+                times, common - common[-1], self.parts.noise.persistence(equations, self._residuals)
+            ),
             Levels.of(equations.units, equations.times, own - centre),
             self._effects.with_baselines(constant, self._baseline_variances),
             self._regression.usual,
@@ -212,25 +187,20 @@ class Backfit:
         """Each reward less its forecast from the rounds before, and the forecast's variance."""
         errors, variances = np.full((2, len(self.log)), np.nan)
         innovations, spreads = self.parts.noise.innovations(self._equations, self._residuals)
-        slopes = self.parts.link.slope(self._predictor[self.fitted])
+        slopes = self.parts.link.slope(self.weighting.predictor[self.fitted])
         errors[self.fitted], variances[self.fitted] = innovations * slopes, spreads * slopes**2
         return errors, variances
 
-    def _working(self) -> Floats:
-        """The rewards on the scale of the linear predictor, to first order."""
-        link, predictor = self.parts.link, self._predictor
-        if link is IDENTITY:
-            return self.log.rewards - self.coding.reward_centre
-        errors = (self.log.rewards - link.mean(predictor)) / link.slope(predictor)
-        return predictor + errors - self.coding.reward_centre
-
-    def _weights(self, rounds: Ints, *, by_unit: bool = True) -> Floats:
-        weights = self.log.weights[rounds] * (self._precisions[self.log.units[rounds]] if by_unit else 1)
-        if self.parts.link is IDENTITY:
-            return weights
-        slopes = self.parts.link.slope(self._predictor[rounds])
-        typical = self.parts.link.slope(np.array(self.coding.reward_centre))
-        return np.asarray(weights * (slopes / typical) ** (2 - self._power))
+    def _covariance(self) -> Floats:
+        gain, constant, equations = self.belief.gain, self.design.has(CONSTANT), self._equations
+        own_effects, parameters = self._own_effects[equations.rounds], float(np.vdot(gain, self.moments.gram))
+        scores = self.parts.noise.scores(equations, self.design, self._residuals, own_effects, parameters)
+        covariance: Floats = gain @ scores.covariance @ gain + self.belief.bias
+        # The constant moves to the end of the log, and takes on the error of the level there.
+        covariance[constant] -= scores.level_slopes @ covariance
+        covariance[:, constant] -= (covariance @ scores.level_slopes)[:, None]
+        covariance[constant, constant] += scores.level_variance
+        return covariance
 
     def _kept_positive(self, belief: Belief) -> Floats:
         if not self.parts.positive:
@@ -246,19 +216,16 @@ class Backfit:
 
     def _error_draws(self) -> Floats | None:
         gain, moments = self.belief.gain, self.moments
-        dates = np.ptp(self.log.times) + 1
-        if not self.parts.adaptive or min(moments.rows, dates) > _SHORT_ROWS_PER_PARAMETER * np.vdot(
-            gain, moments.gram
-        ):
+        dates, parameters = min(moments.rows, np.ptp(self.log.times) + 1), np.vdot(gain, moments.gram)
+        if not self.parts.adaptive or dates > _SHORT_ROWS_PER_PARAMETER * parameters:
             return None
         there = np.flatnonzero(gain.diagonal() * (moments.gram.diagonal() > 1e-9))
-        draws, noise = (
+        draws, normal = (
             np.zeros((len(gain), _ERROR_DRAWS)),
-            moments.squared_error(self.coefficients) / moments.rows,
+            stream(1).standard_normal((len(there), _ERROR_DRAWS)),
         )
-        draws[there] = covariance_factor(gain[np.ix_(there, there)]) @ stream(1).standard_normal(
-            (len(there), _ERROR_DRAWS)
-        )
+        draws[there] = covariance_factor(gain[np.ix_(there, there)]) @ normal
+        noise = moments.squared_error(self.coefficients) / moments.rows
         return draws * math.sqrt(noise / _ERROR_DRAWS)
 
     def _products(self, draws: Floats | None) -> _Products:
@@ -267,7 +234,7 @@ class Backfit:
         basis = np.zeros((design.unknowns, 0))
         if adaptive and self.log.units[0] != self.log.units[-1]:
             basis = own_basis(design, self.coefficients)
-        rounds = self._known if adaptive else self.equations(design).rounds
+        rounds = self.weighting.known if adaptive else self.equations(design).rounds
         columns = np.column_stack([self.coefficients, basis, *([] if draws is None else [draws])])
         products = np.zeros((len(self.log), columns.shape[1]))
         products[rounds] = self._regression.products(design, columns, rounds)
@@ -278,7 +245,7 @@ class Backfit:
         """Everything but the shared coefficients, given those."""
         design, parts, log, rounds = self.design, self.parts, self.log, equations.rounds
         shared, basis, regressors, errors = products
-        left = self._working() - shared
+        left = self.weighting.working() - shared
 
         residuals = (left - self._own_effects)[rounds]
         levers = self._regression.signals[self._regression.places[rounds], : design.levers]
@@ -297,7 +264,7 @@ class Backfit:
                 self._effects = replace(self._effects, deviations=self._effects.deviations - mean)
                 self.coefficients = self.coefficients + basis @ mean
                 shared += regressors @ mean
-                left = self._working() - shared
+                left = self.weighting.working() - shared
             self._own_effects = np.einsum("tj,tj->t", regressors, self._effects.deviations[log.units])
             if not np.array_equal(residuals, residuals := (left - self._own_effects)[rounds]):
                 components = noise.components(equations, residuals)
@@ -314,59 +281,15 @@ class Backfit:
             times, first = np.unique(equations.times, return_index=True)
             levels = np.interp(log.times, times, self._common[first])
             levels += Levels.of(equations.units, equations.times, self._own).at(log.units, log.times)
-            self._reweight(shared + self._own_effects + levels + self.coding.reward_centre)
-
-    def _reweight(self, predictor: Floats) -> None:
-        link, log, known, centre = self.parts.link, self.log, self._known, self.coding.reward_centre
-        if link is not IDENTITY:
-            step = (predictor - self._predictor).clip(-_LONGEST_STEP, _LONGEST_STEP)
-            predictor = (self._predictor + step).clip(centre - _FARTHEST, centre + _FARTHEST)
-        self._predictor, self.variance = predictor, 1.0
-        if not self.parts.adaptive:
-            return
-        rewards, tame = log.rewards[known], ~self.wild[known]
-        slopes, residuals = link.slope(predictor[known]), (self._working() + centre - predictor)[known]
-        if len(link.powers) > 1:
-            self._power = _likeliest_power(link, residuals[tame], slopes[tame])
-        # Rewards that are mostly one value, such as 0, have no bulk for their spread to be read from.
-        others = rewards != np.median(rewards)
-        spread_out = link is not LOGIT and others.mean() > 0.75 and rewards.astype(bool).mean() > 0.75
-        if spread_out and self._units > 1:
-            scaled = residuals * np.sqrt(self._weights(known, by_unit=False))
-            self._precisions = unit_precisions(
-                scaled[tame], rewards[tame], log.units[known][tame], self._units
+            self.weighting.linearise(shared + self._own_effects + levels)
+        if parts.adaptive:
+            self.weighting.adapt()
+            self.weighting.filled_in = (
+                self._regression.filled_in(self._lag_variances()) / self.weighting.variance
             )
-        scales = 1 / np.sqrt(1 / self._weights(known) + self._filled_in[known])
-        scaled = residuals * scales
-        self.variance = max(float(np.mean(scaled[tame] ** 2)), 1e-300)
-        judged = np.ones(len(known), dtype=bool) if spread_out else others & (rewards != 0)
-        if link is not LOGIT and judged.sum() >= 20:
-            working = self._working()[known]
-            centred = (
-                working
-                - unit_means(working[tame], log.units[known][tame], count=self._units)[log.units[known]]
-            )
-            self.wild = np.zeros(len(log), dtype=bool)
-            least = robust_deviation((centred * scales)[judged])
-            self.wild[known[judged]] = wild_residuals(scaled[judged], least, ~tame)
-        if spread_out:
-            self._robust[known] = huber_weights(scaled)
-        elif link is IDENTITY and rewards.min() == 0 < rewards.max():
-            # Rewards that are often 0 vary less where less is expected.
-            self._robust[known] = 1 / np.maximum(predictor[known] / rewards.mean(), _LEAST_MEAN_SHARE)
-        if self.design.lags:
-            self._filled_in = self._regression.filled_in(self._lag_variances()) / self.variance
 
     def _lag_variances(self) -> Floats:
         """How much an unknown action adds to the variance of a later round's predictor, by its lag."""
         (lag, now, then), signals = self.design.columns, self._regression.signals[:20_000]
         squares = self.coefficients**2 * np.mean(signals**2, axis=0)[now] * signals.var(axis=0)[then]
         return np.bincount(lag, squares * (lag > 0)).astype(np.float64)
-
-
-def _likeliest_power(link: Link, residuals: Floats, slopes: Floats) -> float:
-    """The power of the slope that the variance of the rewards follows most nearly."""
-    logs = np.log(slopes) - np.log(slopes).mean()
-    return min(
-        link.powers, key=lambda power: float(np.mean(np.abs(residuals) * np.exp((1 - power / 2) * logs)))
-    )

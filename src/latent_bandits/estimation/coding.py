@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.base.errors import InputError
 from latent_bandits.estimation.design import ADDITIVE, CONSTANT, Design, response_of, signals_of
 from latent_bandits.estimation.links import IDENTITY, Link
 from latent_bandits.estimation.outliers import robust_deviation
@@ -70,11 +69,7 @@ class Coding:
             centres, scales = np.zeros(len(levers)), 2.0 ** np.round(np.log2(magnitudes))
         rounds = log.equations(0)
         rewards, controls = log.rewards[rounds], log.controls[rounds]
-        if not link.admits(rewards):
-            raise InputError(
-                f"Under the {link.name} link the rewards must be {link.needs}, but they run from "
-                f"{rewards.min():g} to {rewards.max():g}. Use link='identity' or 'auto'."
-            )
+        link.check(rewards)
         # A wild reward could put the mean far from all the others.
         middle = np.median(rewards) or rewards.mean()
         far_off = abs(middle) > robust_deviation(rewards) and (terms is None or CONSTANT in terms)

@@ -113,7 +113,7 @@ class Estimator(Generic[BeliefT]):
         work = len(log) * design.narrowed(self.lags or FIRST_CEILING).unknowns ** 2
         with single_threaded_blas() if work < _THREADED_WORK else nullcontext():
             training = opened[~held_out]
-            fit = self._chosen(sample_of(training), design, levers, season, knowledge)
+            fit = self._chosen(sample_of(training), self._links(opened), design, levers, season, knowledge)
             if len(fit.log) < len(training):
                 fit = fit.on(training) if self.adaptive else self._settled(fit.on(training))
             testing = log.equations(0 if self.adaptive else fit.design.lags + self.skipped)
@@ -139,7 +139,11 @@ class Estimator(Generic[BeliefT]):
             supported=self.terms or findings.terms,
             predictor=predictor,
             diagnostics=Diagnostics(
-                findings.evidence, np.flatnonzero(fit.wild), fit.parts.noise.shifts, fit.fitted, fit.strain
+                findings.evidence,
+                np.flatnonzero(fit.weighting.wild),
+                fit.parts.noise.shifts,
+                fit.fitted,
+                fit.strain,
             ),
         )
 
@@ -152,11 +156,17 @@ class Estimator(Generic[BeliefT]):
         return Choices(terms=self.terms is None, needs_constant=fit.coding.reward_centre != 0)
 
     def _chosen(
-        self, log: Log, design: Design, levers: Sequence[Lever], season: Season, knowledge: Knowledge
+        self,
+        log: Log,
+        links: Sequence[Link],
+        design: Design,
+        levers: Sequence[Lever],
+        season: Season,
+        knowledge: Knowledge,
     ) -> Backfit:
         """With its link, lags and terms."""
         fits = []
-        for link in self._links(log):
+        for link in links:
             moving = CONSTANT in design.terms
             noise = self.noise if moving else Independent()
             parts = Parts(self.prior, noise, link, self.adaptive, knowledge.positive, self.skipped)
@@ -187,13 +197,15 @@ class Estimator(Generic[BeliefT]):
         return fit
 
     def _links(self, log: Log) -> list[Link]:
-        """The one to use, or two to choose from."""
+        """The one to use, or two to choose from. Each suits all the rewards, and those not held out."""
         rewards = log.rewards[log.equations(0)]
         if self.link is not None:
+            self.link.check(rewards)
             return [self.link]
-        if not self.adaptive or not {CONSTANT, ADDITIVE} <= (self.terms or set(TERMS)) or not np.ptp(rewards):
+        if not self.adaptive or not {CONSTANT, ADDITIVE} <= (self.terms or set(TERMS)):
             return [IDENTITY]
-        if _separated(log.actions[log.equations(0)], rewards):
+        earlier = rewards[~log.held_out()[log.equations(0)]]
+        if not np.ptp(earlier) or _separated(log.actions[log.equations(0)], rewards):
             return [IDENTITY]
         if np.isin(rewards, (0, 1)).all():
             return [LOGIT]

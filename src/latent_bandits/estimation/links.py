@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from latent_bandits.base.arrays import Floats
+from latent_bandits.base.errors import InputError
 
 
 class Link(ABC):
@@ -34,6 +35,13 @@ class Link(ABC):
 
     @abstractmethod
     def admits(self, rewards: Floats) -> bool: ...
+
+    def check(self, rewards: Floats) -> None:
+        if not self.admits(rewards):
+            raise InputError(
+                f"Under the {self.name} link the rewards must be {self.needs}, but they run from "
+                f"{rewards.min():g} to {rewards.max():g}. Use link='identity' or 'auto'."
+            )
 
     def start(self, rewards: Floats, unit_means: Floats) -> Floats:
         """The predictor about which each reward is first linearised."""

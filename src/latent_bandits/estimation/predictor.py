@@ -29,6 +29,15 @@ class Levels:
         kept = np.append(True, (np.diff(units) != 0) | (np.diff(values) != 0))
         return cls(units[kept], times[kept], values[kept])
 
+    @classmethod
+    def shared(cls, times: Ints, values: Floats, persistence: float) -> Self:
+        """Those of unit 0, which after the last time return to their mean unless `persistence` is 1."""
+        if persistence < 1:
+            ahead = np.unique(np.ceil(np.log(np.linspace(0.99, 0.01, 50)) / np.log(persistence)))
+            later = values.mean() + (values[-1] - values.mean()) * persistence**ahead
+            times, values = np.append(times, times[-1] + ahead.astype(np.int64)), np.append(values, later)
+        return cls.of(np.zeros_like(times), times, values)
+
     def at(self, units: Ints, times: Ints) -> Floats:
         first, stop = self.units.searchsorted(units), self.units.searchsorted(units, side="right")
         # Ranks, since a unit's number times the range of the times could overflow.

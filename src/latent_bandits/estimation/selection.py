@@ -57,9 +57,9 @@ def choose_lags(fit: Backfit, design: Design, choices: Choices) -> None:
         if fit.design.lags < 0.6 * _FEW_LAGS and not _later_lags_show(fit, design.narrowed(ceiling)):
             return
     while True:
-        before = fit.variance if fit.parts.noise.has_memory else 0
+        before = fit.weighting.variance if fit.parts.noise.has_memory else 0
         fit.step(design.narrowed(ceiling), choices)
-        if fit.parts.adaptive and fit.variance < _CHANGED * before:
+        if fit.parts.adaptive and fit.weighting.variance < _CHANGED * before:
             # The noise was fitted while these lags were missing, and may have hidden some.
             fit.step(fit.design, choices._replace(lags=False, keep=True))
             fit.step(design.narrowed(min(ceiling, 2 * fit.design.lags + 7)), choices)

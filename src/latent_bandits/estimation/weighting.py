@@ -1,0 +1,109 @@
+"""Iteratively reweighted least squares: each round's working reward, and how much it counts."""
+
+import math
+
+import numpy as np
+
+from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.estimation.links import IDENTITY, LOGIT, Link
+from latent_bandits.estimation.outliers import huber_weights, robust_deviation, wild_residuals
+from latent_bandits.estimation.regression import unit_means
+from latent_bandits.estimation.unit_effects import unit_precisions
+from latent_bandits.model.log import Log
+
+# Under a link, one step moves a linear predictor this far at most, and none ends further from the centre.
+_LONGEST_STEP, _FARTHEST = 2.0, 16.0
+_USUAL_SHARE, _LEAST_JUDGED, _LEAST_MEAN_SHARE = 0.25, 20, 0.1
+
+
+class Weighting:
+    """Arrays have a place for each round of the log.
+
+    Attributes:
+        known: The rounds that have a reward.
+        predictor: The linear predictor about which the link is linearised.
+        power: That of the link's slope which the variance of a reward follows.
+        wild: Whether each reward is left out as wild.
+        variance: That of a residual of weight 1.
+        filled_in: What unknown past actions add to each variance, in units of `variance`.
+    """
+
+    def __init__(self, log: Log, link: Link, centre: float, *, adaptive: bool) -> None:
+        self._log, self._link, self._centre, self.known = log, link, centre, log.equations(0)
+        self._rewards, self._units = log.rewards[self.known], log.units[self.known]
+        self.predictor, self.filled_in = np.zeros((2, len(log)))
+        self.predictor[self.known] = link.start(
+            self._rewards, unit_means(self._rewards, self._units)[self._units]
+        )
+        self.power = link.powers[-1 if adaptive and self._rewards.all() else 0]
+        self.wild, self.variance = np.zeros(len(log), dtype=bool), math.inf
+        self._robust, self._precisions = np.ones(len(log)), np.ones(int(log.units.max()) + 1)
+
+    def working(self) -> Floats:
+        """The centred rewards on the scale of the linear predictor, to first order."""
+        if self._link is IDENTITY:
+            return self._log.rewards - self._centre
+        errors = (self._log.rewards - self._link.mean(self.predictor)) / self._link.slope(self.predictor)
+        return self.predictor + errors - self._centre
+
+    def weights(self, rounds: Ints) -> Floats:
+        precisions = self._by_link(rounds) * self._precisions[self._log.units[rounds]] * self._robust[rounds]
+        return np.asarray(1 / (1 / precisions + self.filled_in[rounds]))
+
+    def linearise(self, centred: Floats) -> None:
+        """Move towards a new linear predictor."""
+        predictor, self.variance = centred + self._centre, 1.0
+        if self._link is not IDENTITY:
+            step = (predictor - self.predictor).clip(-_LONGEST_STEP, _LONGEST_STEP)
+            predictor = (self.predictor + step).clip(self._centre - _FARTHEST, self._centre + _FARTHEST)
+        self.predictor = predictor
+
+    def adapt(self) -> None:
+        """Fit the weights to the residuals."""
+        link, known, rewards, tame = self._link, self.known, self._rewards, ~self.wild[self.known]
+        working, fitted = self.working()[known], self.predictor[known]
+        residuals = working + self._centre - fitted
+        if len(link.powers) > 1:
+            self.power = _likeliest_power(link, residuals[tame], link.slope(fitted)[tame])
+        # Rewards that are often one value, such as 0, have no bulk for their spread to be read from.
+        unusual = (rewards != np.median(rewards)) & (rewards != 0)
+        spread_out = link is not LOGIT and unusual.mean() > 1 - _USUAL_SHARE
+        if spread_out and len(self._precisions) > 1:
+            scaled = residuals * np.sqrt(self._by_link(known))
+            self._precisions = unit_precisions(
+                scaled[tame], rewards[tame], self._units[tame], len(self._precisions)
+            )
+        self._robust[:] = 1
+        scales = np.sqrt(self.weights(known))
+        self.variance = max(float(np.mean((residuals * scales)[tame] ** 2)), 1e-300)
+        if link is not LOGIT:
+            self._find_wild(residuals * scales, working, scales, unusual | spread_out)
+        if spread_out:
+            self._robust[known] = huber_weights(residuals * scales)
+        elif link is IDENTITY and rewards.min() == 0 < rewards.max():
+            # Such rewards vary less where less is expected.
+            self._robust[known] = 1 / np.maximum(fitted / rewards.mean(), _LEAST_MEAN_SHARE)
+
+    def _find_wild(self, residuals: Floats, working: Floats, scales: Floats, judged: Bools) -> None:
+        """A wild residual also exceeds the rewards' own spread, or a near-perfect fit would have many."""
+        if judged.sum() < _LEAST_JUDGED:
+            return
+        before, units = self.wild[self.known], self._units
+        centred = working - unit_means(working[~before], units[~before], count=len(self._precisions))[units]
+        self.wild = np.zeros(len(self._log), dtype=bool)
+        spread = robust_deviation((centred * scales)[judged])
+        self.wild[self.known[judged]] = wild_residuals(residuals[judged], spread, before)
+
+    def _by_link(self, rounds: Ints) -> Floats:
+        if self._link is IDENTITY:
+            return self._log.weights[rounds]
+        slopes = self._link.slope(self.predictor[rounds]) / self._link.slope(np.array(self._centre))
+        return np.asarray(self._log.weights[rounds] * slopes ** (2 - self.power))
+
+
+def _likeliest_power(link: Link, residuals: Floats, slopes: Floats) -> float:
+    """The power of the slope that the variance of the rewards follows most nearly."""
+    logs = np.log(slopes) - np.log(slopes).mean()
+    return min(
+        link.powers, key=lambda power: float(np.mean(np.abs(residuals) * np.exp((1 - power / 2) * logs)))
+    )
