@@ -3,21 +3,21 @@
 import math
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from latent_bandits.base.checks import as_number
+from latent_bandits.base.stopwatch import STOPWATCH
 
 _interrupted = threading.Event()
 
 
 class Deadline:
-    """Passes after `time_limit` seconds, or at Ctrl-C inside `finish_on_interrupt`."""
+    """Passes after `time_limit` seconds apart from compiling, or at Ctrl-C inside `finish_on_interrupt`."""
 
     def __init__(self, time_limit: float | None = None) -> None:
         seconds = math.inf if time_limit is None else as_number("time_limit", time_limit, 0)
-        self._end = time.perf_counter() + seconds
+        self._end = STOPWATCH.now() + seconds
 
     @property
     def limited(self) -> bool:
@@ -26,13 +26,13 @@ class Deadline:
 
     @property
     def passed(self) -> bool:
-        return _interrupted.is_set() or time.perf_counter() >= self._end
+        return _interrupted.is_set() or STOPWATCH.now() >= self._end
 
     def remaining(self, share: float = 1.0) -> float | None:
         """A share of the seconds left, as the `time_limit` of one step. None if there is no limit."""
         if _interrupted.is_set():
             return 0.0
-        return None if self._end == math.inf else share * max(0.0, self._end - time.perf_counter())
+        return None if self._end == math.inf else share * max(0.0, self._end - STOPWATCH.now())
 
 
 @contextmanager

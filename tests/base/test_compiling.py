@@ -1,0 +1,64 @@
+import importlib.util
+import sys
+from types import SimpleNamespace
+
+import numba
+import pytest
+from numba.core.caching import IndexDataCacheFile
+
+from latent_bandits.base import stopwatch
+from latent_bandits.base.deadline import Deadline
+
+
+@pytest.fixture
+def fresh_kernel(tmp_path, monkeypatch):
+    """Gives one kernel as a new process would find it, with its cache in a scratch folder."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    source = tmp_path / "kernels.py"
+    source.write_text("from latent_bandits.base.compiling import kernel\n@kernel\ndef twice(x): return 2 * x")
+    spec = importlib.util.spec_from_file_location("kernels", source)
+
+    def load():
+        module = importlib.util.module_from_spec(spec)
+        monkeypatch.setitem(sys.modules, spec.name, module)
+        spec.loader.exec_module(module)
+        return module.twice
+
+    return load
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_cut_cache_file_is_compiled_anew_and_mended(fresh_kernel, tmp_path, suffix):
+    fresh_kernel()(1)
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[:40])
+    assert fresh_kernel()(2) == 4
+    later = fresh_kernel()
+    assert (later(3), later.stats.cache_hits.total()) == (6, 1)
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(fresh_kernel, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", full)
+    assert fresh_kernel()(2) == 4
+
+
+def test_compiling_takes_nothing_from_a_time_limit(fresh_kernel, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(stopwatch, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    monkeypatch.setattr(stopwatch.STOPWATCH, "_skipped", 0.0)
+
+    def slow_save(*_):
+        with stopwatch.STOPWATCH.paused():  # as when a kernel calls another
+            now[0] += 50
+        now[0] += 50
+
+    monkeypatch.setattr(IndexDataCacheFile, "save", slow_save)
+    deadline = Deadline(3)
+    now[0] += 1
+    fresh_kernel()(1)
+    assert (now[0], deadline.remaining(), deadline.passed) == (101, 2, False)
+    now[0] += 2
+    assert deadline.passed
