@@ -188,25 +188,40 @@ def as_same_round(same_round: ArrayLike | None, levers: int) -> Floats:
     return frozen((matrix + matrix.T) / 2)
 
 
-def banded_qubo(markov: Floats, same_round: Floats, horizon: int) -> sparse.csr_array:
-    """(M + Mᵀ) / 2, where block (t, s) of M is G_{t-s} below the diagonal and D on it."""
-    levers = len(same_round)
-    blocks = np.concatenate([same_round[None], markov])[:horizon]
-    entries = 2 * horizon * blocks.size
+def qubo_entries(lags: int, levers: int, horizon: int) -> int:
+    """The most entries that `banded_qubo` handles, which must be within the limit."""
+    entries = 2 * horizon * min(lags + 1, horizon) * levers**2
     if entries > MAX_QUBO_ENTRIES:
         raise LimitError(
             f"A QUBO matrix holds at most {MAX_QUBO_ENTRIES:,} entries, but this one needs {entries:,}. "
             "Shorten the horizon, or use planner='auto', which needs no matrix."
         )
-    lag, row, column = np.nonzero(blocks)
-    later, entry = np.nonzero(np.arange(horizon)[:, None] >= lag)
-    places = (later * levers + row[entry], (later - lag[entry]) * levers + column[entry])
-    lower = sparse.coo_array((blocks[lag, row, column][entry] / 2, places), shape=(horizon * levers,) * 2)
-    return sparse.csr_array(lower + lower.T)
+    return entries
+
+
+def banded_qubo(markov: Floats, same_round: Floats, horizon: int) -> sparse.csr_array:
+    """(M + Mᵀ) / 2, where block (t, s) of M is G_{t-s} below the diagonal and D on it."""
+    levers = len(same_round)
+    qubo_entries(len(markov), levers, horizon)
+    size, halves = horizon * levers, markov[: max(horizon - 1, 0)] / 2
+    blocks = np.concatenate([halves[::-1], [same_round / 2 + same_round.T / 2], halves.transpose(0, 2, 1)])
+    # Every round has the same rows, shifted and cut at the edges, so they come in order and need no sorting.
+    stencil = blocks.transpose(1, 0, 2).reshape(levers, -1)
+    lever, place = np.nonzero(stencil)
+    firsts = np.arange(0, size, levers, dtype=np.int32)[:, None]
+    offsets = (place - len(halves) * levers).astype(np.int32)
+    columns = firsts + offsets
+    inside = (columns >= 0) & (columns < size)
+    by_lever = np.split(inside, lever.searchsorted(np.arange(1, levers)), axis=1)
+    counts = np.column_stack([np.count_nonzero(part, axis=1) for part in by_lever])
+    row_starts = np.append(0, counts.cumsum()).astype(np.int32)
+    weights = np.broadcast_to(stencil[lever, place], columns.shape)[inside]
+    return sparse.csr_array((weights, columns[inside], row_starts), shape=(size, size))
 
 
 def with_linear_spin(quadratic: sparse.csr_array, linear: Floats, offset: float) -> sparse.csr_array:
     """The W on one more spin, the last, that adds `linear`ᵀx + `offset` when that spin is +1."""
-    edge = sparse.coo_array(linear[None] / 2)
-    corner = sparse.coo_array(np.array([[offset]]))
-    return sparse.csr_array(sparse.block_array([[quadratic.tocoo(), edge.T], [edge, corner]]))
+    # Blocks that are all CSR are joined without sorting.
+    column, row = sparse.csr_array(linear[:, None] / 2), sparse.csr_array(linear[None] / 2)
+    corner = sparse.csr_array(np.array([[offset]]))
+    return sparse.csr_array(sparse.block_array([[quadratic, column], [row, corner]]))
