@@ -67,9 +67,11 @@ class Auto:
         deadline, planner = Deadline(time_limit), self.choose(problem, time_limit)
         solution = planner.solve(problem, seed, time_limit)
         sequence, name, bound = solution.sequence, planner.name, solution.upper_bound
+        cut_short = solution.cut_short
         if bound is not None and problem.value(sequence) < bound - problem.tolerance:
             # Exact was cut short, by a near-tie or by the clock. Periodic tries the best constant action too.
-            polished = Periodic(start=sequence).solve(problem, seed, deadline.remaining()).sequence
-            if problem.value(polished) > problem.value(sequence):
-                sequence, name = polished, Periodic.name
-        return Solution(sequence, bound, name)
+            polished = Periodic(start=sequence).solve(problem, seed, deadline.remaining())
+            cut_short |= polished.cut_short
+            if problem.value(polished.sequence) > problem.value(sequence):
+                sequence, name = polished.sequence, Periodic.name
+        return Solution(sequence, bound, name, cut_short)

@@ -74,14 +74,18 @@ class Exact:
         short = problem.cut(lags)
         _check_size(short)
         limit = min(self.effort * min(max(2**32 // _round_work(short), 600), 50_000), problem.horizon)
+        hurried = False
         if time_limit is not None:
             # Skipping the repeats can take as many rounds again, and tracing back takes a few more.
             round_seconds = predicted_seconds(short.with_horizon(1))
-            limit = min(limit, time_limit / (4 * round_seconds))
+            affordable = time_limit / (4 * round_seconds)
+            limit, hurried = min(limit, affordable), affordable < limit
             deadline = Deadline(max(time_limit - 12 * round_seconds, 0))
         with progress.task("Planning"):
-            sequence, bound = _Search(short, int(limit), deadline).run()
-        return Solution(sequence, bound + remainder_bound(problem, lags))
+            search = _Search(short, int(limit), deadline)
+            sequence, bound = search.run()
+        cut_short = (hurried or deadline.passed) and bound > search.value + short.tolerance
+        return Solution(sequence, bound + remainder_bound(problem, lags), cut_short=cut_short)
 
 
 def _round_work(problem: Problem) -> int:

@@ -49,12 +49,13 @@ def plan(
         action_set: What each round may play. The default is the ±1 cube.
         history: The actions already played, oldest first, of shape (rounds, p).
         after: The action assumed once the horizon ends. With it, carry-over into later rounds counts too.
-        time_limit: Seconds, once compiled. What the planner leaves is spent on the bound.
+        time_limit: Seconds, not counting compiling. What the planner leaves is spent on the bound.
         gap: Tighten the bound until `Plan.gap` is this small, or progress stalls.
         seed: Without `time_limit`, the result depends on this alone.
 
     Returns:
-        The actions, their expected total reward and the bound. Its `notes` say if `gap` was not reached.
+        The actions, their expected total reward and the bound. Its `notes` say if time cut the planner short,
+        or if `gap` was not reached.
 
     Raises:
         InputError: An argument is not valid, the planner does not take the action set, or a planner object
@@ -111,6 +112,9 @@ def plan_problem(
     if bound <= value + problem.tolerance:
         bound = value
     notes = []
+    if solution.cut_short and bound > value:
+        remedy = "Allow more time" + ("" if isinstance(chosen, Auto) else ", or use the planner auto")
+        notes.append(f"Time was up before the planner had finished, so the plan may be poor. {remedy}.")
     if gap is not None and (reached := relative_gap(value, bound, baseline)) > gap * (1 + 1e-9):
         cause = "time was up" if certifier.out_of_time else "progress stalled"
         notes.append(f"The gap is {reached:.2%}, not the {gap:.2%} asked for: {cause}.")

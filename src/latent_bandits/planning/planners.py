@@ -42,7 +42,7 @@ def solve(planner: Planner, problem: Problem, seed: Seed, time_limit: float | No
     bound = solution.upper_bound
     if bound is not None and not (isinstance(bound, float) and bound == math.inf):
         bound = as_number(f"The upper_bound of {name}", bound)
-    return Solution(sequence, bound, name)
+    return Solution(sequence, bound, name, solution.cut_short)
 
 
 def _checked(actions: Floats | ActionSequence, name: str, levers: int) -> ActionSequence:

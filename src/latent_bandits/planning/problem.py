@@ -277,11 +277,13 @@ class Solution:
         actions: An array of shape (horizon, p), or a sequence in short form.
         upper_bound: A proven bound on the objective of every plan, if the planner has one.
         planner: Who made it, if that is not the planner that was asked.
+        cut_short: The time limit ended the search early. The plan then says so in its notes.
     """
 
     actions: Floats | ActionSequence
     upper_bound: float | None = None
     planner: str | None = None
+    cut_short: bool = False
 
     @property
     def sequence(self) -> ActionSequence:

@@ -1,6 +1,8 @@
 """Planners that hand the whole horizon to a QUBO solver."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -9,13 +11,19 @@ from scipy import sparse
 from latent_bandits import qubo
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.checks import as_choice, as_count, as_number
+from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.seeds import Seed
+from latent_bandits.base.seeds import Seed, stream
 from latent_bandits.model.action_sets import Product
-from latent_bandits.model.response import banded_qubo, with_linear_spin
+from latent_bandits.model.response import banded_qubo, qubo_entries, with_linear_spin
+from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.planning.constant import best_constant
 from latent_bandits.planning.problem import Problem, Solution
 from latent_bandits.qubo.enumeration import MAX_VARIABLES
 from latent_bandits.qubo.sdp import SOLVERS
+
+# Building W, reading it and scoring one point, none of which can stop midway.
+_SET_UP_SECONDS_PER_ENTRY = 4e-8
 
 
 class SpinForm:
@@ -26,14 +34,8 @@ class SpinForm:
     """
 
     def __init__(self, problem: Problem) -> None:
-        action_set = problem.action_set
-        levels = action_set.levels
-        if any(len(lever) > 2 for lever in levels) or action_set.size != Product(levels).size:
-            raise InputError(
-                f"A QUBO needs every combination of at most two levels per lever, but the action set is "
-                f"{action_set!r}. Use planner='auto', which takes any action set."
-            )
-        self._low, self._high = np.array([[lever[0], lever[-1]] for lever in levels]).T
+        _check_two_levels(problem)
+        self._low, self._high = problem.action_set.bounds
         self._shape = (problem.horizon, problem.levers)
         half = (self._high - self._low) / 2
         scale = np.outer(half, half)
@@ -54,7 +56,36 @@ class SpinForm:
         return np.asarray(np.where(high, self._high, self._low), dtype=np.float64)
 
     def solution(self, result: qubo.Result) -> Solution:
-        return Solution(self.actions(result.x), result.upper_bound + self.offset)
+        return Solution(self.actions(result.x), result.upper_bound + self.offset, cut_short=result.cut_short)
+
+
+def _check_two_levels(problem: Problem) -> None:
+    action_set = problem.action_set
+    levels = action_set.levels
+    if any(len(lever) > 2 for lever in levels) or action_set.size != Product(levels).size:
+        raise InputError(
+            f"A QUBO needs every combination of at most two levels per lever, but the action set is "
+            f"{action_set!r}. Use planner='auto', which takes any action set."
+        )
+
+
+def _solve_in_time(
+    problem: Problem, solver: Callable[..., qubo.Result], seed: Seed, time_limit: float | None
+) -> Solution:
+    """A solver that is cut short may hold little but its random start, so the best constant competes."""
+    deadline = Deadline(time_limit)
+    _check_two_levels(problem)
+    set_up = _SET_UP_SECONDS_PER_ENTRY * qubo_entries(problem.lags, problem.levers, problem.horizon)
+    if time_limit is not None and set_up > time_limit:
+        found = Solution(problem.action_set.sample(problem.horizon, stream(seed)), cut_short=True)
+    else:
+        form = SpinForm(problem)
+        found = form.solution(solver(form.matrix, seed=seed, time_limit=deadline.remaining()))
+    if found.cut_short:
+        constant = ActionSequence.tiled(best_constant(problem)[None], problem.horizon)
+        if problem.value(constant) > problem.value(found.actions):
+            return replace(found, actions=constant, planner="best-constant")
+    return found
 
 
 @dataclass(frozen=True)
@@ -114,15 +145,14 @@ class SignIteration:
             time_limit: Seconds after which to return the best plan so far. None is no limit.
 
         Returns:
-            The best final iterate, with a loose bound.
+            The best final iterate, with a loose bound. If time ran out, the best constant action competes.
 
         Raises:
             InputError: The action set is not every combination of at most two levels per lever.
             LimitError: The QUBO matrix would have more than 5·10⁷ entries.
         """
-        form = SpinForm(problem)
-        result = qubo.sign_iteration(form.matrix, restarts=self.restarts, seed=seed, time_limit=time_limit)
-        return form.solution(result)
+        solver = partial(qubo.sign_iteration, restarts=self.restarts)
+        return _solve_in_time(problem, solver, seed, time_limit)
 
 
 @dataclass(frozen=True)
@@ -157,20 +187,13 @@ class SdpGw:
             time_limit: Seconds after which to return the best plan so far. None is no limit.
 
         Returns:
-            The best rounding, with the relaxation's bound.
+            The best rounding, with the relaxation's bound. If time ran out, the best constant action
+            competes.
 
         Raises:
             InputError: The action set is not every combination of at most two levels per lever, or the solver
                 is not installed or fails.
             LimitError: The QUBO matrix would have more than 5·10⁷ entries, or is too large for the solver.
         """
-        form = SpinForm(problem)
-        result = qubo.sdp_gw(
-            form.matrix,
-            roundings=self.roundings,
-            solver=self.solver,
-            tolerance=self.tolerance,
-            seed=seed,
-            time_limit=time_limit,
-        )
-        return form.solution(result)
+        solver = partial(qubo.sdp_gw, roundings=self.roundings, solver=self.solver, tolerance=self.tolerance)
+        return _solve_in_time(problem, solver, seed, time_limit)

@@ -29,7 +29,7 @@ class Plan:
         baseline: The expected total of uniform random play.
         planner: The name of the planner that made it.
         action_set: What each round could choose from.
-        notes: What fell short of the request, such as a `gap` that was not reached.
+        notes: What fell short of the request, such as a search cut short or a `gap` not reached.
     """
 
     sequence: ActionSequence

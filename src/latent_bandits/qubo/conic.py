@@ -4,12 +4,11 @@ import warnings
 
 import numpy as np
 
-from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.extras import needing_extra
 from latent_bandits.qubo.certificate import Certifier
-from latent_bandits.qubo.problem import Problem
+from latent_bandits.qubo.problem import Problem, Relaxation
 
 CONIC_SOLVERS = ("clarabel", "scs", "mosek")
 MAX_CONIC_VARIABLES = 1000
@@ -31,7 +30,7 @@ def check_conic(solver: str, size: int) -> None:
         )
 
 
-def solve_conic(problem: Problem, solver: str, tolerance: float, deadline: Deadline) -> tuple[Floats, float]:
+def solve_conic(problem: Problem, solver: str, tolerance: float, deadline: Deadline) -> Relaxation:
     """Vectors V, shape (d, d), with VVᵀ the solver's X, and a proven bound on the SDP.
 
     It poses the dual, min Σy subject to Diag y - A ⪰ 0, which keeps the sparsity of A for the solver to use.
@@ -48,21 +47,23 @@ def solve_conic(problem: Problem, solver: str, tolerance: float, deadline: Deadl
     multipliers = cvxpy.Variable(problem.size)
     feasible = cvxpy.diag(multipliers) - problem.couplings >> 0
     dual = cvxpy.Problem(cvxpy.Minimize(cvxpy.sum(multipliers)), [feasible])
+    solving = Deadline(deadline.remaining(0.8))
     try:
         with warnings.catch_warnings():
             # The bound is proven below, however inaccurate the solution.
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            dual.solve(solver=solver.upper(), **_options(solver, tolerance, deadline.remaining(0.8)))
+            dual.solve(solver=solver.upper(), **_options(solver, tolerance, solving.remaining()))
     except cvxpy.SolverError as error:
         if deadline.remaining() is None:
             raise InputError(f"solver={solver!r} failed on this W. Use solver='low-rank'.") from error
     if multipliers.value is None:  # stopped before it had an iterate, so X = I is all that is known
-        return np.eye(problem.size), certifier.bound
+        return Relaxation(np.eye(problem.size), certifier.bound, cut_short=True)
+    cut_short = solving.passed
 
     # With at most a thousand rows the proof is short beside the solve, so it runs even when time is up.
     certifier.tighten(multipliers.value, 0.01 * tolerance * abs(dual.value), Deadline())
     eigenvalues, eigenvectors = np.linalg.eigh(feasible.dual_value)
-    return eigenvectors * np.sqrt(eigenvalues.clip(min=0)), certifier.bound
+    return Relaxation(eigenvectors * np.sqrt(eigenvalues.clip(min=0)), certifier.bound, cut_short)
 
 
 def _options(solver: str, tolerance: float, seconds: float | None) -> dict[str, object]:

@@ -39,17 +39,17 @@ def brute_force(W: Matrix, *, time_limit: float | None = None) -> Result:
     couplings = np.rint(np.ldexp(problem.couplings.toarray(), 61 - exponent)).astype(np.int64)
 
     points = 1 << max(problem.size - 1, 0)
-    best_score, best_index, bound = -math.inf, 0, -math.inf
+    best_score, best_index, cut_short = -math.inf, 0, False
     for start in range(0, points, _SLICE_POINTS):
-        if start > 0 and deadline.passed:
-            bound = problem.gershgorin_bound
+        if cut_short := start > 0 and deadline.passed:
             break
         x = _gray_point(start, problem.size)
         fields = couplings @ x
         score, index = _walk(couplings, x, fields, int(x @ fields), start, min(start + _SLICE_POINTS, points))
         if score > best_score:
             best_score, best_index = score, index
-    return problem.result(_gray_point(best_index, problem.size).astype(np.float64), bound)
+    best = _gray_point(best_index, problem.size).astype(np.float64)
+    return problem.result(best, problem.gershgorin_bound if cut_short else -math.inf, cut_short=cut_short)
 
 
 def _check_size(W: Matrix) -> None:

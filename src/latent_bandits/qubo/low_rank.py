@@ -8,7 +8,7 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.compiling import kernel
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.qubo.certificate import Certifier
-from latent_bandits.qubo.problem import SLICE_WORK, Indices, Problem
+from latent_bandits.qubo.problem import SLICE_WORK, Indices, Problem, Relaxation
 
 _LANES = 8  # the sums that the kernel keeps in registers: the first rank, and the step in which it grows
 _SHUFFLE_WINDOW = 4096  # rows whose vectors fit in the cache together
@@ -19,15 +19,17 @@ _MAX_WORK = 2e11  # multiplications: about a minute
 
 def solve_low_rank(
     problem: Problem, tolerance: float, random: np.random.Generator, deadline: Deadline
-) -> tuple[Floats, float]:
+) -> Relaxation:
     """Unit vectors V, shape (d, rank), that nearly maximise tr(AVVᵀ), and a proven bound on that maximum.
 
     The ascent runs in ever longer stages. After each, y_i = v_i · (AV)_i sums to the objective and is nearly
     feasible for the dual, so the search ends once y with a slack of `tolerance` · Σy is proven feasible.
     """
+    vectors = _unit_rows(random.standard_normal((problem.size, _LANES)))
+    if deadline.passed:
+        return Relaxation(vectors, problem.gershgorin_bound, cut_short=True)
     certifier = Certifier(problem)
     ascent_deadline = Deadline(deadline.remaining(0.6))  # the rest is for proving what was reached
-    vectors = _unit_rows(random.standard_normal((problem.size, _LANES)))
     # Sweeping along a band pushes an oscillating solution ahead of it, which can take 50 times as long.
     order = np.argsort(np.arange(problem.size) // _SHUFFLE_WINDOW + random.random(problem.size))
     objective, stage, sweeps, work = -math.inf, 12, 0, 0
@@ -43,7 +45,7 @@ def solve_low_rank(
         gain, slack = objective - previous, tolerance * abs(objective)
 
         if gain < 10 * slack and certifier.prove(multipliers, slack, deadline):
-            return vectors, certifier.bound
+            return Relaxation(vectors, certifier.bound, cut_short=False)
         if ascent_deadline.passed or sweeps >= _MAX_SWEEPS or work >= _MAX_WORK:
             break
         if gain < slack and not certifier.can_factor:  # no proof will come, so the gain stands in for the gap
@@ -53,8 +55,9 @@ def solve_low_rank(
         elif abs(gain) <= 1e-15 * objective:  # nothing moves but the last digit
             break
         stage = math.ceil(1.3 * stage)
+    cut_short = ascent_deadline.passed
     certifier.tighten(multipliers, slack, deadline)
-    return vectors, certifier.bound
+    return Relaxation(vectors, certifier.bound, cut_short)
 
 
 def _can_widen(vectors: Floats) -> bool:

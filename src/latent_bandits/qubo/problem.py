@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeAlias, cast
+from typing import NamedTuple, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,14 +30,24 @@ class Result:
         x: Entries ±1 as float64, shape (d,).
         value: xᵀWx.
         upper_bound: No point has a larger value, up to the rounding error of evaluating xᵀWx.
+        cut_short: The time limit ended the search early.
     """
 
     x: Floats
     value: float
     upper_bound: float
+    cut_short: bool = False
 
     def __repr__(self) -> str:
         return f"Result(d={len(self.x)}, value={self.value:.8g}, upper_bound={self.upper_bound:.8g})"
+
+
+class Relaxation(NamedTuple):
+    """Vectors V with X = VVᵀ, a proven bound on the SDP, and whether time ended the search for V."""
+
+    vectors: Floats
+    bound: float
+    cut_short: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +104,11 @@ class Problem:
         most = max(1, min(_BATCH_ENTRIES // (self.size + 1), SLICE_WORK // (self.couplings.nnz + 1)))
         return (min(most, count - done) for done in range(0, count, most))
 
-    def result(self, x: Floats, bound: float) -> Result:
+    def result(self, x: Floats, bound: float, *, cut_short: bool = False) -> Result:
         """`x` and a bound on the score, in the units of W. The bound is never below the value."""
         score = float(self.products(x).sum())
         trace = float(self.diagonal.sum())
-        return Result(x, trace + self.scale * score, trace + self.scale * max(score, bound))
+        return Result(x, trace + self.scale * score, trace + self.scale * max(score, bound), cut_short)
 
 
 def _as_square(W: Matrix) -> Sparse:

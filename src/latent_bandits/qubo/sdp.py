@@ -72,10 +72,11 @@ def sdp_gw(
 
     relaxation_deadline = Deadline(deadline.remaining(0.9))
     if solver in CONIC_SOLVERS:
-        vectors, bound = solve_conic(problem, solver, tolerance, relaxation_deadline)
+        relaxation = solve_conic(problem, solver, tolerance, relaxation_deadline)
     else:
-        vectors, bound = solve_low_rank(problem, tolerance, stream(seed, 0), relaxation_deadline)
-    return problem.result(_best_rounding(problem, vectors, roundings, stream(seed, 1), deadline), bound)
+        relaxation = solve_low_rank(problem, tolerance, stream(seed, 0), relaxation_deadline)
+    best = _best_rounding(problem, relaxation.vectors, roundings, stream(seed, 1), deadline)
+    return problem.result(best, relaxation.bound, cut_short=relaxation.cut_short or deadline.passed)
 
 
 def _best_rounding(

@@ -33,7 +33,7 @@ def sign_iteration(
         restarts: The number of uniform ±1 starts.
         max_iterations: The most updates of each start.
         seed: Fixes the starts.
-        time_limit: Seconds after which the current iterates count as final.
+        time_limit: Seconds after which the current iterates count as final. Reading W always happens.
 
     Returns:
         The best final iterate, with the bound tr W + Σ_{i≠j} |W_ij|.
@@ -55,7 +55,7 @@ def sign_iteration(
             best_score, best = score, x
         if deadline.passed:
             break
-    return problem.result(best, problem.gershgorin_bound)
+    return problem.result(best, problem.gershgorin_bound, cut_short=deadline.passed)
 
 
 def _final_iterates(problem: Problem, starts: Floats, iterations: int, deadline: Deadline) -> Floats:

@@ -85,7 +85,8 @@ class Periodic:
         if not deadline.passed:
             annealer = Annealer(problem, stream(seed), deadline)
             plans += self._search(annealer, [plans[0].cycle, *map(_cycle_of, earlier)], plans[1:])
-        return Solution(max(plans, key=problem.value))
+        cut_short = deadline.passed
+        return Solution(max(plans, key=problem.value), cut_short=cut_short)
 
     def _search(
         self, annealer: Annealer, known: Sequence[Floats], earlier: Sequence[ActionSequence]
