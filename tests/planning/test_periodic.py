@@ -97,3 +97,18 @@ def test_no_time_at_all_still_gives_the_best_constant_and_a_bound(lags):
     constants = [ActionSequence.tiled(action[None], 500).expand() for action in lb.ActionSet.cube(2).vectors]
     assert plan.value >= literal_values(response, constants).max() - 1e-8
     assert plan.upper_bound >= lb.plan(response, 500).value
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e-300])
+def test_plan_and_bound_do_not_depend_on_the_unit_of_reward(scale):
+    markov = lb.System.random(4, 2, seed=1).response(12).markov
+    usual, tiny = (lb.plan(lb.Response(markov * unit), 200, planner="periodic") for unit in (1, scale))
+    assert (tiny.value / scale, tiny.upper_bound / scale) == pytest.approx((usual.value, usual.upper_bound))
+
+
+def test_a_lever_in_tiny_units_still_gets_a_bound():
+    response = lb.System.random(4, 2, seed=1).response(4)
+    allowed = lb.ActionSet.product([[0, 1e-200], [-1, 1]])
+    found, best = (lb.plan(response, 50, planner=name, action_set=allowed) for name in ("periodic", "exact"))
+    assert found.value == pytest.approx(best.value)
+    assert best.value - 1e-9 <= found.upper_bound < np.inf

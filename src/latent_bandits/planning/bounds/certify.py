@@ -7,7 +7,7 @@ import numpy as np
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
-from latent_bandits.model.action_sets import MAX_MENU
+from latent_bandits.model.action_sets import MAX_MENU, ActionSet
 from latent_bandits.planning.bounds.relaxation import Split, Standardised
 from latent_bandits.planning.bounds.spectral import spectral_split
 from latent_bandits.planning.bounds.split import SplitSearch
@@ -23,6 +23,13 @@ _MOST_WORK = 2e10
 _PATIENCE = 25
 _LEAST_PROGRESS = 0.02
 _CHECK_SHARE = 0.2
+_LEAST_SPAN = 1e-120
+
+
+def _can_standardise(action_set: ActionSet) -> bool:
+    """Some lever must move, and none by so little that dividing by its variance overflows."""
+    low, high = action_set.bounds
+    return action_set.size > 1 and bool(((high == low) | (high - low >= _LEAST_SPAN)).all())
 
 
 class Certifier:
@@ -34,7 +41,7 @@ class Certifier:
         self._start: tuple[Standardised, Split] | None = None
         if not self.reached(value):
             self.bound = min(bound, termwise_bound(problem))
-        if not self.reached(value) and problem.lags and problem.action_set.size > 1:
+        if not self.reached(value) and problem.lags and _can_standardise(problem.action_set):
             standard = Standardised(problem)
             self._start = standard, spectral_split(standard, Deadline(deadline.remaining(0.5)))
             self.bound = min(self.bound, termwise_bound(standard.relaxed(self._start[1], deadline)))

@@ -11,6 +11,7 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
+from latent_bandits.base.scaling import binary_scale
 from latent_bandits.model.action_sets import Product
 from latent_bandits.model.lags import tail_sums
 from latent_bandits.planning.bounds.envelope import excess
@@ -48,7 +49,8 @@ class Standardised:
             axes, sizes = axes @ rows[sizes > 1e-13].T, sizes[sizes > 1e-13]
         self._basis, self._whiten = spreads[:, None] * axes * sizes, (axes / sizes).T / spreads
         markov = self._basis.T @ problem.markov @ self._basis
-        self.unit = float(np.linalg.norm(markov)) or 1.0
+        scale = binary_scale(markov)
+        self.unit = scale * float(np.linalg.norm(markov / scale)) or 1.0
         self.markov = markov / self.unit
         self.same_round = self._basis.T @ problem.same_round @ self._basis / self.unit
         total = problem.markov.sum(axis=0) + problem.same_round

@@ -6,6 +6,7 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.deadline import Deadline
+from latent_bandits.base.scaling import binary_scale
 from latent_bandits.model.action_sets import Menu
 from latent_bandits.planning.periodic import annealing_kernels as kernels
 from latent_bandits.planning.periodic.annealing_kernels import Singles
@@ -52,8 +53,7 @@ class Annealer:
         markov, same_round = problem.markov * scale, problem.same_round * scale
         total = problem.markov.sum(axis=0) + problem.same_round
         steady = (problem.steady + (total + total.T) @ self._centre) * self._half
-        squares = 2 * np.vdot(markov, markov) + 4 * np.vdot(same_round, same_round)
-        self._unit = float(np.sqrt(max(squares, 1e-6 * steady @ steady) / self.levers)) or 1.0
+        self._unit = _move_size(markov, same_round, steady) or 1.0
         tail = np.cumsum(np.abs(markov[::-1]).sum(axis=(1, 2)))
         self.markov = markov[: np.count_nonzero(tail > _NEGLIGIBLE_TAIL * tail[-1:].sum())] / self._unit
         self.same_round, self._steady = same_round / self._unit, (steady / self._unit).astype(np.float32)
@@ -134,3 +134,11 @@ class Annealer:
                 break
         score = kernels.score(actions, fields, subproblem.linear)
         return Found(actions, fields, score) if score > start.score else start
+
+
+def _move_size(markov: Floats, same_round: Floats, steady: Floats) -> float:
+    """About what changing one lever is worth."""
+    scale = binary_scale(markov, same_round, steady)
+    markov, same_round, steady = markov / scale, same_round / scale, steady / scale
+    squares = 2 * np.vdot(markov, markov) + 4 * np.vdot(same_round, same_round)
+    return scale * float(np.sqrt(max(squares, 1e-6 * steady @ steady) / len(steady)))
