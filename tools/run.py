@@ -1,6 +1,9 @@
 """Set up a virtual environment in this clone, then run the demo, the tests, the static checks or MkDocs.
 
-python3 tools/run.py demo|test|lint|docs [arguments]
+python3 tools/run.py demo|test|lint|docs|lowest [arguments]
+
+`lowest` runs the tests on the oldest release of each dependency that pyproject.toml allows, in an environment
+of its own. Run it after changing a bound or using a library's newer feature, on the oldest supported Python.
 """
 
 import hashlib
@@ -12,7 +15,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv"
-PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+LOWEST = ROOT / ".venv-lowest"
+PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 
 # For each task, the extras that it needs and its commands. Arguments go to the last command.
 TASKS = {
@@ -20,24 +24,32 @@ TASKS = {
     "test": ("[test]", [["pytest", "--numprocesses=auto"]]),
     "lint": ("[test,lint]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
     "docs": ("[test,docs]", [["mkdocs", "build"]]),
+    # Old libraries use what their newer dependencies deprecate, so a warning is no failure here.
+    "lowest": ("[test]", [["pytest", "--numprocesses=auto", "--override-ini=filterwarnings=default"]]),
 }
 
 
-def install(extras: str) -> None:
+def install(environment: Path, extras: str) -> None:
     """Install the clone with `extras`, unless that was done for this very pyproject.toml."""
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + extras.encode()).hexdigest()
-    stamp = ENVIRONMENT / f"installed-{wanted[:16]}"
+    stamp = environment / f"installed-{wanted[:16]}"
     if stamp.exists():
         return
-    print(f"Installing into {ENVIRONMENT} ...", flush=True)
-    if not any(PROGRAMS.glob("pip*")):
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    run(["python", "-m", "pip", "install", "--quiet", "--editable", f".{extras}"])
+    print(f"Installing into {environment} ...", flush=True)
+    # An installer keeps a release that is allowed, so the lowest are found afresh.
+    if environment == LOWEST or not any((environment / PROGRAMS).glob("pip*")):
+        venv.create(environment, clear=environment == LOWEST, with_pip=True, symlinks=os.name != "nt")
+    installer = ["python", "-m", "pip", "install", "--quiet"]
+    if environment == LOWEST:
+        run(environment, [*installer, "uv"])  # pip cannot choose the lowest
+        installer = ["python", "-m", "uv", "pip", "install", "--resolution=lowest-direct"]
+        installer += ["--only-binary=:all:", f"--python={environment}"]
+    run(environment, [*installer, "--editable", f".{extras}"])
     stamp.touch()
 
 
-def run(command: list[str]) -> None:
-    status = subprocess.call([str(PROGRAMS / command[0]), *command[1:]], cwd=ROOT)
+def run(environment: Path, command: list[str]) -> None:
+    status = subprocess.call([str(environment / PROGRAMS / command[0]), *command[1:]], cwd=ROOT)
     if status:
         sys.exit(status)
 
@@ -48,10 +60,11 @@ def main(arguments: list[str]) -> None:
     if not arguments or arguments[0] not in TASKS:
         sys.exit(f"Usage: python3 tools/run.py {'|'.join(TASKS)} [arguments]")
     extras, commands = TASKS[arguments[0]]
-    install(extras)
+    environment = LOWEST if arguments[0] == "lowest" else ENVIRONMENT
+    install(environment, extras)
     for command in commands[:-1]:
-        run(command)
-    run(commands[-1] + arguments[1:])
+        run(environment, command)
+    run(environment, commands[-1] + arguments[1:])
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import latent_bandits as lb
@@ -87,7 +88,8 @@ def test_a_policy_that_now_plays_otherwise_is_run_again(folder, played, monkeypa
     )
     results = resume(folder)
     assert (results.reused, len(played)) == (8, 6)
-    assert results.to_frame().equals(resume(None).to_frame())
+    # The stored runs were made with another NumPy, whose last bit may differ.
+    pd.testing.assert_frame_equal(results.to_frame(), resume(None).to_frame(), rtol=1e-12, atol=1e-12)
 
 
 def test_runs_measured_against_another_benchmark_are_not_adopted(folder):
