@@ -1,7 +1,7 @@
 """Planning on whichever kind of model a file holds."""
 
+import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from latent_bandits.advice.advise import advise
@@ -9,7 +9,7 @@ from latent_bandits.advice.model import Model
 from latent_bandits.advice.schedule import Schedule, own_actions
 from latent_bandits.base.documents import read_json
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, as_path
 from latent_bandits.estimation.result import Fit
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.formats.fit import FitDocument
@@ -74,7 +74,9 @@ def _load(path: PathLike) -> Model | Fit | System | Response:
     try:
         content = read_json(path)
     except InputError as error:
-        if Path(path).suffix.lower() in TABLE_SUFFIXES and Path(path).is_file():
+        file = as_path(path)
+        # Unlike Path.is_file, this does not raise for a folder that cannot be entered.
+        if file.suffix.lower() in TABLE_SUFFIXES and os.path.isfile(file):  # noqa: PTH113
             raise InputError(
                 f"{path} is a table, but plan needs a model. Make one with fit {path} --out MODEL.json."
             ) from error

@@ -5,7 +5,6 @@ import json
 import math
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,13 +12,17 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array
-from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike, write_text
+from latent_bandits.base.errors import InputError, LimitError
+from latent_bandits.base.files import PathLike, read_chunks, write_text
 from latent_bandits.base.upgrades import Upgrades
 
 Vector = list[float]
 Matrix = list[Vector]
 Content = dict[str, Any]
+
+MAX_DOCUMENT_BYTES = 2**30
+# White space and byte order marks, in any of JSON's encodings.
+_PADDING = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"
 
 
 class Record(BaseModel):
@@ -83,15 +86,25 @@ class Document(Record):
     def write(self, path: PathLike) -> None:
         content = {"format": self.FORMAT, "version": self.UPGRADES.version, **self.model_dump(mode="json")}
         lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
-        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+        text = "{\n" + ",\n".join(lines) + "\n}\n"
+        if len(text) >= MAX_DOCUMENT_BYTES:
+            raise LimitError(f"Cannot write {path}: at {len(text):,} bytes it is too large to be read back.")
+        write_text(path, text)
 
 
 def read_json(path: PathLike) -> Content:
     """The JSON object in a file."""
+    raw = bytearray()
     try:
-        content = json.loads(Path(path).read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        for number, chunk in enumerate(read_chunks(path, MAX_DOCUMENT_BYTES)):
+            if number == 1 and not raw.lstrip(_PADDING).startswith(b"{"):
+                raise ValueError("it does not start with {")
+            raw += chunk
+        content = json.loads(raw)
+    except InputError:
+        raise
+    except MemoryError:
+        raise LimitError(f"{path} is too large for the memory. Check that it is the right file.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a JSON file: {error}.") from None
     if not isinstance(content, dict):

@@ -1,34 +1,108 @@
-"""Writing files so that a failure leaves the old one whole."""
+"""Finding, reading and writing files, so that a failure has a message and leaves the old file whole."""
 
 import os
+import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from latent_bandits.base.errors import InputError
+from latent_bandits.base.errors import InputError, LimitError
 
 PathLike = str | os.PathLike[str]
+
+_CHUNK_BYTES = 2**20
+
+
+def as_path(path: PathLike) -> Path:
+    """`path` with a leading ~ as the home folder. A name such as ~$book.xlsx, of no user, stays as it is."""
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+        raise InputError(f"A path must be the name of a file or a folder, but is {path!r}.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for a name of no user)
+
+
+@contextmanager
+def explaining(verb: str, path: PathLike) -> Iterator[None]:
+    """Turn the operating system's refusal into "Cannot `verb` `path`", with its reason."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
+
+
+def same_file(first: PathLike, second: PathLike) -> bool:
+    """Whether both name one file, or will once it is written, whatever links and spellings lead there."""
+    with explaining("find", first):
+        one, other = (Path(os.path.realpath(as_path(path))) for path in (first, second))
+    return _identity(one) == _identity(other)
+
+
+def _identity(path: Path) -> Hashable:
+    with suppress(OSError):
+        # Some network drives give every file the number 0.
+        if (status := path.stat()).st_ino:
+            return status.st_dev, status.st_ino
+    return path if path == path.parent else (_identity(path.parent), os.path.normcase(path.name))
+
+
+def read_chunks(path: PathLike, limit: int) -> Iterator[bytes]:
+    """The content of a file that must be smaller than `limit` bytes, a megabyte at a time."""
+    with explaining("read", path), as_path(path).open("rb") as file:
+        # A pipe or a device has no size to check beforehand.
+        size, taken = os.fstat(file.fileno()).st_size, 0
+        while max(size, taken) < limit:
+            if not (chunk := file.read(_CHUNK_BYTES)):
+                return
+            taken += len(chunk)
+            yield chunk
+    raise LimitError(f"{path} must be smaller than {limit // 2**20:,} MiB. Check that it is the right file.")
+
+
+def check_replaceable(path: PathLike) -> os.stat_result | None:
+    """The status of the file at `path`, if there is one. It must be a regular file that may be written."""
+    with explaining("write", path):
+        try:
+            status = as_path(path).stat()
+        except FileNotFoundError:
+            return None
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"Cannot write {path}: it is not a regular file. Give the name of a file.")
+    # Renaming asks only the folder for permission, and root is never asked.
+    if not (status.st_mode & 0o222 and os.access(as_path(path), os.W_OK)):
+        raise InputError(f"Cannot write {path}: it is read-only. Make it writable, or choose another name.")
+    return status
+
+
+def copy_permissions(old: os.stat_result, path: Path) -> None:
+    """Give `path` the group, owner and mode of `old`, as far as this user and this file system can."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(path, -1, old.st_gid)
+            os.chown(path, old.st_uid, -1)
+    with suppress(OSError):
+        path.chmod(stat.S_IMODE(old.st_mode))
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds."""
-    if Path(path).exists() and not Path(path).is_file():
-        raise InputError(f"Cannot write {path}: it is not a regular file. Give the name of a file.")
-    target = Path(path).resolve()
-    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        with suppress(OSError):
-            scratch.unlink()
+    old = check_replaceable(path)
+    with explaining("write", path):
+        target = as_path(path).resolve()
+        scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if old is not None:
+                scratch.touch(0o600)  # the old file may be private
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            if old is not None:
+                copy_permissions(old, scratch)
+            scratch.replace(target)
+        finally:
+            with suppress(OSError):
+                scratch.unlink()
 
 
 def write_text(path: PathLike, text: str) -> None:

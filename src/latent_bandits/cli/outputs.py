@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from latent_bandits.base.errors import InputError
+from latent_bandits.base.files import as_path, check_replaceable, same_file
 
 
 def check_outputs(
@@ -17,13 +18,13 @@ def check_outputs(
     figure: Path | None = None,
 ) -> None:
     """Each must be a file of its own, which can be written and whose suffix suits what it is to hold."""
-    taken = {os.path.realpath(path) for path in inputs if path is not None}
+    taken = [path for path in inputs if path is not None]
     for path in filter(None, (model, table, page, figure)):
-        if (real := os.path.realpath(path)) in taken:
+        if any(same_file(path, other) for other in taken):
             raise InputError(
                 f"Writing {path} would destroy another file of this command. Choose another name."
             )
-        taken.add(real)
+        taken.append(path)
         _check_writable(path)
     if table is not None:
         from latent_bandits.tables.write import table_suffix
@@ -41,10 +42,9 @@ def check_outputs(
 
 def _check_writable(path: Path) -> None:
     """Missing folders are made only when the file is written, so the nearest one that exists is tried."""
+    check_replaceable(path)
     try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"Cannot write {path}: it is not a regular file. Give the name of a file.")
-        folder = next(folder for folder in Path(os.path.realpath(path)).parents if folder.exists())
+        folder = next(folder for folder in Path(os.path.realpath(as_path(path))).parents if folder.exists())
         TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None

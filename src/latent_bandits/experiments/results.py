@@ -1,6 +1,5 @@
 """What an experiment found."""
 
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 
 from latent_bandits.base.checks import as_choice
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, as_path
 from latent_bandits.base.formatting import count
 from latent_bandits.experiments.records import OUTCOMES, curve_rounds, plan_of
 from latent_bandits.experiments.statistics import fitted_slopes, mean_over_seeds, paired_differences
@@ -80,7 +79,7 @@ class Results:
             ...     lb.Results.load(folder)
             Results(systems=1, policies=1, horizons=1, seeds=2, runs=2)
         """
-        return cls(Manifest.read(Path(folder, MANIFEST)), Store(Path(folder)))
+        return cls(Manifest.read(as_path(folder) / MANIFEST), Store(as_path(folder)))
 
     def to_frame(self) -> pd.DataFrame:
         """List the finished runs.

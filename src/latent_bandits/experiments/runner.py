@@ -1,6 +1,7 @@
 """Running what a grid still lacks."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from latent_bandits.base import progress
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, as_path, check_replaceable, copy_permissions, explaining
 from latent_bandits.base.formatting import printable
 from latent_bandits.experiments.dependencies import Stored, Trackers
 from latent_bandits.experiments.grid import Grid, Measure, Policies, Systems
@@ -59,7 +60,7 @@ def experiment(
         out: A folder that gets each run as it ends, and then the tables. Runs found there are not repeated
             unless their code, or a file that they read, has changed.
         workers: The number of local processes. The default is one per core, and 1 runs in this process.
-        executor: Any `concurrent.futures.Executor`, in place of those. It is left running.
+        executor: Any `concurrent.futures.Executor`, or a Dask client, in place of those. It is left running.
         scheduler: The address of a Dask scheduler, in place of those.
 
     Returns:
@@ -87,13 +88,12 @@ def experiment(
         action_set = written.action_set if action_set is None else action_set
         benchmark = written.benchmark if benchmark is None else benchmark
     grid = Grid.of(systems, policies, horizons, seeds, action_set, benchmark, measure)
-    folder = None if out is None else Path(out)
+    folder = None if out is None else as_path(out)
     manifest, store = manifest_of(grid), Store(folder)
     trackers = None if folder is None else Trackers(grid)
 
     with open_workers(workers, executor, scheduler) as pool:
-        if folder is not None:
-            _begin(folder, manifest)
+        removed = {} if folder is None else _begin(folder, manifest)
         if trackers is not None:
             set_aside_outdated(manifest, store, trackers)
         work = _Work(grid, manifest, store, pool, trackers)
@@ -107,6 +107,8 @@ def experiment(
         manifest.write(folder / MANIFEST)
         for name, table in _TABLES.items():
             write_table(table(results), folder / name)
+            if name in removed:
+                copy_permissions(removed[name], folder / name)
     return results
 
 
@@ -120,16 +122,22 @@ _TABLES = {
 }
 
 
-def _begin(folder: Path, manifest: Manifest) -> None:
-    """Claim the folder, so that one that is stopped midway holds no tables of other settings."""
-    ours = (folder / MANIFEST).exists()
+def _begin(folder: Path, manifest: Manifest) -> dict[str, os.stat_result]:
+    """Claim the folder, so that one that is stopped midway holds no tables of other settings.
+
+    Returns the status of each table that was removed, whose permissions its successor takes.
+    """
+    ours = check_replaceable(folder / MANIFEST) is not None
+    tables = {name: status for name in _TABLES if (status := check_replaceable(folder / name))}
     if ours:
         Manifest.read(folder / MANIFEST)
-    elif foreign := [name for name in _TABLES if (folder / name).exists()]:
+    elif foreign := list(tables):
         raise InputError(f"An experiment in {folder} would destroy its {foreign[0]}. Choose another folder.")
     manifest.write(folder / MANIFEST)
-    for name in _TABLES:
-        (folder / name).unlink(missing_ok=True)
+    for name in tables:
+        with explaining("remove", folder / name):
+            (folder / name).unlink(missing_ok=True)
+    return tables
 
 
 class _Work:

@@ -1,6 +1,7 @@
 """An experiment written as a TOML file."""
 
 import inspect
+import os
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from pydantic import Field
 from latent_bandits.base.checks import as_choice
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, as_path, read_chunks
 from latent_bandits.experiments.grid import PolicyChoice
 from latent_bandits.experiments.user_classes import find_class
 from latent_bandits.model.action_sets import ActionSet
@@ -22,6 +23,8 @@ from latent_bandits.planning.planners import PLANNERS
 from latent_bandits.planning.problem import Planner
 from latent_bandits.policies.names import named_policy
 from latent_bandits.policies.protocol import Policy
+
+MAX_SPEC_BYTES = 2**26
 
 _Table = dict[str, Any]
 
@@ -67,7 +70,7 @@ def read_spec(path: PathLike) -> Spec:
     content = _read_toml(path)
     if isinstance(content.get("benchmark"), str):
         content["benchmark"] = {"name": content["benchmark"]}
-    file, folder = _SpecFile.parse(content, path), Path(path).parent
+    file, folder = _SpecFile.parse(content, path), as_path(path).parent
     systems, policies = {}, {}
     for label, table in file.systems.items():
         with _at(f"{path}, systems.{label}"):
@@ -82,21 +85,18 @@ def read_spec(path: PathLike) -> Spec:
 
 
 def _read_toml(path: PathLike) -> _Table:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"spec must be a TOML file's path, but is {path!r}. Pass systems= by name.")
+    content = b"".join(read_chunks(path, MAX_SPEC_BYTES))
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except TypeError:
-        raise InputError(
-            f"spec must be a TOML file's path, but is {path!r}. Pass systems= by name."
-        ) from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        return tomllib.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a TOML file: {error}.") from None
 
 
 def _system(table: _Table, folder: Path) -> System:
     def from_file(file: str) -> System:
-        return System.load(folder / str(file))
+        return System.load(folder / as_path(str(file)))
 
     kinds: dict[str, Any] = {
         "paper": System.paper,
@@ -133,7 +133,7 @@ def _action_set(table: _Table, folder: Path) -> ActionSet:
         "levels": ActionSet.product,
         "menu": ActionSet.menu,
         "one_of": ActionSet.one_of,
-        "file": lambda file: ActionSet.load(folder / str(file)),
+        "file": lambda file: ActionSet.load(folder / as_path(str(file))),
     }
     if len(table) != 1 or not table.keys() <= makers.keys():
         raise InputError(f"Give one of {', '.join(makers)}, or at_most with of, and not {list(table)}.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from latent_bandits.base.errors import InputError
+from latent_bandits.base.files import as_path
 
 
 def find_class(reference: str, folder: Path) -> type:
@@ -16,7 +17,8 @@ def find_class(reference: str, folder: Path) -> type:
     if not source or not name:
         raise InputError(f"class must look like 'module:Class' or 'file.py:Class', but is {reference!r}.")
     try:
-        module = _run_file(folder / source) if source.endswith(".py") else importlib.import_module(source)
+        is_file = source.endswith(".py")
+        module = _run_file(folder / as_path(source)) if is_file else importlib.import_module(source)
     except Exception as error:
         raise InputError(f"Cannot load {source}: {type(error).__name__}: {error}") from error
     found = getattr(module, name, None)

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from functools import partial, singledispatch
-from pathlib import Path
 
 from latent_bandits.advice.gains import LEVEL
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.schedule import Schedule
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike, write_text
+from latent_bandits.base.files import PathLike, same_file, write_text
 from latent_bandits.base.formatting import amount, count, score, span
 from latent_bandits.base.suffixes import known_suffix
 from latent_bandits.estimation.result import Fit
@@ -64,7 +63,7 @@ def write_report(result: object, path: PathLike) -> None:
         InputError: `result` is of another type, or `path` does not end in .html or .htm, cannot be written or
             is the study's own file.
     """
-    if isinstance(result, Study) and Path(path).exists() and Path(path).samefile(result.path):
+    if isinstance(result, Study) and same_file(path, result.path):
         raise InputError(f"Cannot write the report to {path}: it is the study itself. Choose another name.")
     page_suffix(path)
     write_text(path, page_of(result).html())

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from datetime import date
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import pandas as pd
@@ -11,7 +10,7 @@ import pandas as pd
 from latent_bandits.advice.limits import Limits, by_name
 from latent_bandits.base.checks import as_count
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, as_path, explaining, same_file
 from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.formats.study import SettingsRecord
 from latent_bandits.study import entries
@@ -62,7 +61,8 @@ class Study:
     """
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).absolute()
+        with explaining("open", path):
+            self.path = as_path(path).absolute()
         check_database(self.path)
         with ledger_of(self.path) as ledger:
             stored = ledger.settings()
@@ -167,7 +167,8 @@ class Study:
             seed=as_entropy(seed),
         )
         check_policy(settings)
-        create_database(Path(path), SettingsRecord.like(settings).model_dump_json())
+        with explaining("create", path):
+            create_database(as_path(path).absolute(), SettingsRecord.like(settings).model_dump_json())
         return cls(path)
 
     @property
@@ -355,7 +356,7 @@ class Study:
         Raises:
             InputError: If the suffix is unknown, or the file cannot be written or is the study itself.
         """
-        if Path(path).exists() and Path(path).samefile(self.path):
+        if same_file(path, self.path):
             raise InputError(f"Cannot export to {path}: it is the study itself. Choose another name.")
         write_table(self.to_frame(logs=logs), path)
 
