@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike, write_text
+from latent_bandits.base.files import PathLike, as_path, write_text
 from latent_bandits.base.seeds import Seed
 from latent_bandits.paper import estimation_error, planner_values, regret_growth, setups, theory
 from latent_bandits.paper.curves import slope
@@ -78,10 +78,10 @@ def reproduce(out: PathLike, *, quick: bool = False, seed: Seed = 0) -> Findings
 def _make_folder(out: PathLike) -> Path:
     """Made first, so that a bad path fails before the work and not after it."""
     try:
-        Path(out).mkdir(parents=True, exist_ok=True)
+        as_path(out).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"out must be a folder, but {out} cannot be made one: {error.strerror}.") from error
-    return Path(out)
+    return as_path(out)
 
 
 def _slack(system: str, values: pd.DataFrame, benchmarks: pd.DataFrame) -> float:
