@@ -2,7 +2,7 @@ import shutil
 import sqlite3
 import sys
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
@@ -94,3 +94,32 @@ def test_a_file_of_version_1_opens_whole(tmp_path):
     assert study.ask(at=4).iloc[0, 2:].tolist() == ["off", 10, "blue"]
     assert study.tell(1, 99.0, controls={"price": 9}).new == 1
     assert len(study.ask(20, at=5)) == 20
+
+
+@pytest.mark.parametrize("cut", [1, 100, 4000])
+def test_a_cut_within_the_last_page_is_damage(create, cut):
+    study = create(policy="random")
+    study.ask(300)
+    study.path.write_bytes(content := study.path.read_bytes()[:-cut])
+    for use in (lambda: lb.Study(study.path), study.to_frame, lambda: study.tell(0, 1.0)):
+        with pytest.raises(lb.InputError, match="damaged"):
+            use()
+    assert study.path.read_bytes() == content
+
+
+def test_a_windows_share_is_addressed_without_a_host():
+    share, drive = PureWindowsPath(r"\\server\share\a #.study"), PureWindowsPath(r"C:\a.study")
+    assert database._address(share) == "file:////server/share/a%20%23.study"
+    assert database._address(drive) == "file:///C:/a.study"
+
+
+def test_a_study_that_cannot_be_opened_is_not_called_damaged(create, monkeypatch):
+    study = create()
+    monkeypatch.setattr(database, "_address", lambda path: f"file://server{path}")
+    with pytest.raises(lb.InputError, match="Cannot open"):
+        lb.Study(study.path)
+
+
+def test_writes_reach_the_disk_on_macos_too(create):
+    with database.transaction(create().path, writing=True) as connection:
+        assert connection.execute("PRAGMA fullfsync").fetchone() == (1,)

@@ -1,12 +1,15 @@
 """The SQLite file: its transactions and its failures."""
 
+import json
+import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import replacing
+from latent_bandits.base.files import explaining, replacing
 from latent_bandits.formats.study import APPLICATION_ID, FIRST_TABLES, UPGRADES
 
 _LOCK_SECONDS = 30.0
@@ -41,8 +44,9 @@ def create_database(path: Path, settings: str) -> None:
 
 def check_database(path: Path) -> None:
     """Refuse what is not a study of a known version, with no right to write to it."""
-    if not path.is_file():
-        raise InputError(f"There is no study file at {path}. Check the name, or create the study first.")
+    with explaining("open", path):
+        if not path.is_file():
+            raise InputError(f"There is no study file at {path}. Check the name, or create the study first.")
     with _explained(path), _connected(path, "ro") as connection:
         try:
             _pending(path, connection)
@@ -61,8 +65,12 @@ def transaction(path: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
     with _explained(path), _connected(path, "rw") as connection:
         # EXTRA also syncs the folder, without which a power cut could bring the journal back.
         connection.execute("PRAGMA synchronous = EXTRA")
+        # On macOS a plain sync leaves the data in the drive's cache.
+        connection.execute("PRAGMA fullfsync = ON")
         connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-        if not writing and _pending(path, connection):
+        outdated = _pending(path, connection)
+        _check_whole(path, connection)
+        if outdated and not writing:
             with closing(sqlite3.connect(":memory:")) as copy:
                 connection.backup(copy)
                 _upgrade(path, copy)
@@ -74,8 +82,26 @@ def transaction(path: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
 
 
 def _connected(path: Path, mode: str) -> closing[sqlite3.Connection]:
-    address = f"{path.absolute().as_uri()}?mode={mode}"
-    return closing(sqlite3.connect(address, uri=True, timeout=_LOCK_SECONDS, isolation_level=None))
+    address = f"{_address(path.absolute())}?mode={mode}"
+    try:
+        return closing(sqlite3.connect(address, uri=True, timeout=_LOCK_SECONDS, isolation_level=None))
+    except sqlite3.OperationalError as error:
+        # Nothing has been read yet, so the content is not to blame.
+        raise InputError(f"Cannot open {path}: {error}. Check that it exists and may be read.") from error
+
+
+def _address(path: PurePath) -> str:
+    """SQLite refuses a host in a URI, so the server of a Windows share goes into the URI's path."""
+    name = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file://{name}" if name.startswith("/") else f"file:///{name}"
+
+
+def _check_whole(path: Path, connection: sqlite3.Connection) -> None:
+    """SQLite misses a cut within the last page, which it fills with zeros. Call this under a lock."""
+    with explaining("open", path):
+        size = path.stat().st_size
+    if size % connection.execute("PRAGMA page_size").fetchone()[0]:
+        raise _damaged(path, "its end is cut off")
 
 
 def _pending(path: Path, connection: sqlite3.Connection) -> Sequence[Callable[[sqlite3.Connection], None]]:
@@ -96,10 +122,16 @@ def _not_a_study(path: Path) -> InputError:
     return InputError(f"{path} is not a study file. Give the file that `study init` made.")
 
 
+def _damaged(path: Path, cause: object) -> InputError:
+    return InputError(f"Cannot use {path}: it is damaged ({cause}). Restore a copy, and try again.")
+
+
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
+    except json.JSONDecodeError as error:
+        raise _damaged(path, error) from error
     except sqlite3.DatabaseError as error:
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_NOTADB:
@@ -111,5 +143,5 @@ def _explained(path: Path) -> Iterator[None]:
             case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
                 cause = f"{error}. Check that it and its folder exist and may be written to"
             case _:
-                cause = f"it is damaged ({error}). Restore a copy"
+                raise _damaged(path, error) from error
         raise InputError(f"Cannot use {path}: {cause}, and try again.") from error
