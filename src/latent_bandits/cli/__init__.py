@@ -9,7 +9,7 @@ import typer
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.cli import demo, experiment, fit, plan, reproduce, simulate, study
-from latent_bandits.cli.terminal import complain, progress_bars
+from latent_bandits.cli.terminal import complain, flush_streams, progress_bars
 
 app = typer.Typer(
     help="Learn and plan decisions with carry-over.",
@@ -30,3 +30,9 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         complain(f"Error: {error}")
         sys.exit(2)
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        complain(f"Error: {error.strerror or error}{place}.")
+        sys.exit(2)
+    finally:
+        flush_streams()

@@ -2,25 +2,46 @@
 
 import json
 import math
+import os
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
 from latent_bandits.base import progress
+from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import escaped
 
 _BAR_DELAY = 0.3
 
 
 def say(text: str = "") -> None:
-    _write(text, sys.stdout)
+    if sys.stdout is None or sys.stdout.closed:
+        raise InputError("Cannot print the result: standard output is closed.")
+    try:
+        _write(text, sys.stdout)
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        sys.exit(1)
+    except OSError as error:
+        raise InputError(f"Cannot print the result to standard output: {error.strerror}.") from None
 
 
 def complain(text: str) -> None:
-    _write(text, sys.stderr)
+    if sys.stderr is not None:
+        with suppress(OSError):  # there is nowhere left to say so
+            _write(text, sys.stderr)
+
+
+def flush_streams() -> None:
+    """Drop what a stream refused, or Python would try it again at exit and print the error."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            if stream is not None and not stream.closed:
+                stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def say_facts(facts: Mapping[str, object]) -> None:
@@ -45,12 +66,12 @@ def say_saved(*paths: Path | None) -> None:
 
 def say_json(content: Mapping[str, object]) -> None:
     """One JSON object, with null for a number that is not finite."""
-    print(json.dumps(_finite(content), allow_nan=False))
+    say(json.dumps(_finite(content), allow_nan=False))
 
 
 def progress_bars() -> AbstractContextManager[None]:
     """Draw the library's long tasks on standard error, if that is a terminal."""
-    return progress.listening(_bar if sys.stderr.isatty() else None)
+    return progress.listening(_bar if sys.stderr is not None and sys.stderr.isatty() else None)
 
 
 @contextmanager
@@ -73,7 +94,7 @@ def _bar(label: str, total: float | None) -> Iterator[progress.Advance]:
 
 def _write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
-    print(escaped(text).encode(encoding, "replace").decode(encoding), file=stream)
+    print(escaped(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)
 
 
 def _finite(value: object) -> object:
