@@ -123,3 +123,25 @@ def test_bad_input_is_refused_before_anything_is_written(tmp_path, change, messa
     with pytest.raises(lb.InputError, match=message):
         run(out=tmp_path / "out", **change)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [lambda run: run.rewards, lambda run: {"all": run.rewards}, lambda run: {"word": "a"}, lambda run: None],
+)
+def test_a_measure_that_gives_no_numbers_by_name_is_named(measure):
+    failures = run(policies=["random"], horizons=20, seeds=1, measure=measure).failures()
+    assert failures.error[0].startswith("InputError: measure must return a dict with one number")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="It relies on POSIX modes.")
+def test_tables_keep_their_permissions_when_an_experiment_is_resumed(tmp_path):
+    grid = {"policies": ["random"], "horizons": 20, "seeds": 1, "out": tmp_path}
+    run(**grid)
+    (table := tmp_path / "runs.csv").chmod(0o600)
+    run(**grid)
+    assert table.stat().st_mode & 0o777 == 0o600
+    table.chmod(0o400)
+    with pytest.raises(lb.InputError, match="read-only"):
+        run(**grid)
+    assert table.exists()

@@ -7,10 +7,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import latent_bandits as lb
+from latent_bandits.experiments import processes
 from tests.experiments.subjects import GRID, Fragile, assert_identical, run
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "my_policy.py"
@@ -90,3 +92,30 @@ def test_dask_gives_the_same_bits_though_a_worker_dies(scheduler, tmp_path):
     remote = lb.experiment(spec, **grid, measure=kill_one_worker, scheduler=scheduler)
     assert not fuse.exists()
     assert_identical(remote, lb.experiment(spec, **grid, workers=1))
+
+
+def test_an_executor_that_is_shut_down_is_named():
+    (executor := ThreadPoolExecutor(1)).shutdown()
+    with pytest.raises(lb.InputError, match="executor must be running"):
+        run(executor=executor)
+
+
+def test_a_dask_client_serves_as_an_executor():
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with pytest.importorskip("distributed").Client(n_workers=1, set_as_default=False, **local) as client:
+        assert_identical(run(executor=client), run())
+
+
+def test_the_watchdog_sees_an_end_that_getppid_does_not_show(monkeypatch):
+    looks = []
+    with subprocess.Popen(
+        [sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE
+    ) as parent:
+
+        def sleep(_):
+            looks.append(parent.communicate())
+            assert len(looks) == 1
+
+        monkeypatch.setattr(processes, "time", SimpleNamespace(sleep=sleep))
+        processes._wait_for_end(parent.pid)
+    assert len(looks) == 1

@@ -6,9 +6,11 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import suppress
 from typing import Any
 
 import loky
+import psutil
 
 from latent_bandits.experiments.jobs import Job, Outcome, failure_of
 from latent_bandits.formats.experiment import Failure
@@ -75,11 +77,16 @@ def _serve(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
+        _wait_for_end(parent)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # On Windows a launcher may stand between the two.
-    if os.getppid() == parent:
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _wait_for_end(pid: int) -> None:
+    """`os.getppid` cannot tell: on Windows it never changes, and may be a launcher's."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(1)

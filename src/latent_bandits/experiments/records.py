@@ -1,7 +1,10 @@
 """Converting runs and plans to their stored form, and back."""
 
 import math
+import reprlib
 from collections.abc import Mapping
+
+import numpy as np
 
 from latent_bandits.base.documents import PackedArray
 from latent_bandits.base.errors import InputError
@@ -20,8 +23,6 @@ def curve_rounds(horizon: int) -> list[int]:
 
 
 def run_document(run: Run, measures: Mapping[str, float]) -> RunDocument:
-    if taken := sorted({*Cell._fields, *OUTCOMES} & set(measures)):
-        raise InputError(f"measure must give new columns, but the table already has {taken[0]!r}.")
     curve = run.regret_curve()
     return RunDocument(
         regret=run.regret,
@@ -29,8 +30,23 @@ def run_document(run: Run, measures: Mapping[str, float]) -> RunDocument:
         benchmark=run.benchmark.value,
         slack=run.slack,
         curve=[curve[played - 1] for played in curve_rounds(run.horizon)],
-        measures={name: value if math.isfinite(value) else None for name, value in measures.items()},
+        measures=_columns(measures),
     )
+
+
+def _columns(measures: Mapping[str, float]) -> dict[str, float | None]:
+    """What the user's `measure` returned, with None for a number that is not finite."""
+    rule = "measure must return a dict with one number for each name, such as {'last': run.rewards[-1]}"
+    if not hasattr(measures, "items"):
+        raise InputError(f"{rule}, but returned {reprlib.repr(measures)}.")
+    columns = {}
+    for name, value in measures.items():
+        if name in (*Cell._fields, *OUTCOMES):
+            raise InputError(f"measure must give new columns, but the table already has {name!r}.")
+        if not (isinstance(name, str) and hasattr(value, "__float__") and np.ndim(value) == 0):
+            raise InputError(f"{rule}, but {name!r} is {reprlib.repr(value)}.")
+        columns[name] = float(value) if math.isfinite(value) else None
+    return columns
 
 
 def benchmark_document(plan: Plan) -> BenchmarkDocument:

@@ -30,7 +30,9 @@ def open_workers(workers: int | None, executor: Executor | None, scheduler: str 
         with _dask_client(scheduler) as client, closing(_Borrowed(client.get_executor(pure=False))) as remote:
             yield remote
     elif executor is not None:
-        if not hasattr(executor, "submit"):
+        if hasattr(executor, "get_executor"):  # a Dask client, whose own futures are of another kind
+            executor = executor.get_executor(pure=False)
+        if isinstance(executor, type) or not hasattr(executor, "submit"):
             raise InputError(f"executor must be a concurrent.futures.Executor, but is {executor!r}.")
         with closing(_Borrowed(executor)) as borrowed:
             yield borrowed
@@ -56,9 +58,15 @@ class _Borrowed:
     def run(self, jobs: Mapping[str, Job[Outcome]]) -> Iterator[tuple[str, Outcome | Failure]]:
         for key, job in jobs.items():
             try:
-                self._pending[self._executor.submit(Job.run, job)] = key
+                future = self._executor.submit(Job.run, job)
             except BrokenExecutor as error:
                 yield key, failure_of(error)
+                continue
+            except RuntimeError as error:
+                raise InputError(f"executor must be running, but it refused a job: {error}") from error
+            if not isinstance(future, Future):
+                raise InputError(f"executor must give a concurrent.futures.Future, but gave {future!r}.")
+            self._pending[future] = key
         for future in as_completed(self._pending):
             try:
                 outcome = future.result()
