@@ -82,3 +82,11 @@ def test_response_too_long_to_hold_is_refused():
 def test_numbered_system_can_be_saved(tmp_path):
     lb.System([[0.5]], [[1]], [[1]], name=3).save(tmp_path / "system.json")
     assert lb.System.load(tmp_path / "system.json").name == "3"
+
+
+def test_a_system_too_large_to_hold_is_refused_at_once():
+    for sizes in ((10**5, 2), (2, 10**5)):
+        with pytest.raises(lb.LimitError, match="at most 5,000"):
+            lb.System.random(*sizes)
+    with pytest.raises(lb.LimitError, match="at most 5,000"):
+        lb.System([[0.5]], np.ones((1, 10**5)), np.ones((10**5, 1)))

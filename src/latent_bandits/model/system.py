@@ -15,6 +15,7 @@ from latent_bandits.model.dynamics import roll_out
 from latent_bandits.model.response import Response, as_history, as_same_round
 
 MAX_RESPONSE_NUMBERS = 2**27
+MAX_DIMENSION = 5000  # the matrices are dense, and the eigenvalues of A then take about a minute
 _NOISE_ROUNDS = 2**14
 _MOST_NOISE = 1e100  # leaves room for sums of its square
 
@@ -43,7 +44,7 @@ class System:
     Raises:
         InputError: A shape is wrong, a number is not finite, A is not stable, a noise is negative,
             `process_covariance` is not a covariance, or it is given with `process_noise`.
-        LimitError: `process_noise` or `reward_noise` is above 10¹⁰⁰.
+        LimitError: `process_noise` or `reward_noise` is above 10¹⁰⁰, or n or p is above 5,000.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class System:
             raise InputError(f"A must have shape (n, n) with n ≥ 1, but has shape {self.A.shape}.")
         self.B = frozen(as_array("B", B, (order, "p")))
         levers = as_count("The number of columns of B", self.B.shape[1], 1)
+        _check_size(order, levers)
         self.C = frozen(as_array("C", C, (levers, order)))
         self.spectral_radius = spectral_radius(self.A)
         # Rounding can put an eigenvalue of modulus 1 a hair inside the circle.
@@ -143,8 +145,10 @@ class System:
 
         Raises:
             InputError: An argument is outside its range.
+            LimitError: `order` or `levers` is above 5,000.
         """
         order, levers = as_count("order", order, 1), as_count("levers", levers, 1)
+        _check_size(order, levers)
         generator = stream(seed)
         A = generator.standard_normal((order, order))
         A *= as_number("spectral_radius", spectral_radius, 0) / np.abs(np.linalg.eigvals(A)).max()
@@ -318,6 +322,14 @@ def to_document(system: System) -> SystemDocument:
 
 def spectral_radius(matrix: Floats) -> float:
     return float(np.abs(np.linalg.eigvals(matrix)).max())
+
+
+def _check_size(order: int, levers: int) -> None:
+    if max(order, levers) > MAX_DIMENSION:
+        raise LimitError(
+            f"A system's order and levers are each at most {MAX_DIMENSION:,}, "
+            f"but order is {order:,} and levers is {levers:,}."
+        )
 
 
 def _as_noise(name: str, value: float) -> float:
