@@ -23,3 +23,20 @@ def test_seed_and_options_reach_the_sampler():
     first, again, other = (lb.plan(response, 30, planner=planner, seed=seed) for seed in (1, 1, 2))
     assert first.value == again.value != other.value
     assert first.planner == "RandomSampler"
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (dimod.SampleSet.from_samples([], dimod.SPIN, energy=[]), "no sample"),
+        (dimod.SampleSet.from_samples({0: 1}, dimod.SPIN, energy=0), "variables 0 to 2"),
+        (None, "must return a SampleSet"),
+    ],
+)
+def test_a_sampler_without_a_whole_sample_is_named(answer, message):
+    class Sampler:
+        def sample(self, bqm):
+            return answer
+
+    with pytest.raises(lb.InputError, match=message):
+        lb.plan(lb.Response([[[-1.0]]]), 3, planner=SamplerPlanner(Sampler()))

@@ -30,3 +30,32 @@ def test_an_episode_is_the_systems_own():
 def test_action_outside_the_space_is_named():
     with pytest.raises(lb.InputError, match="MultiDiscrete"):
         lb.integrations.gymnasium.LatentBanditEnv().step([-1, 1])
+
+
+def test_no_render_mode_is_the_only_one():
+    environment = gymnasium.make(NAME, render_mode=None)
+    environment.reset(seed=0)
+    assert environment.unwrapped.render() is None
+    with pytest.raises(TypeError, match="render_mode must be None"):
+        lb.integrations.gymnasium.LatentBanditEnv(render_mode="human")
+
+
+@pytest.mark.filterwarnings("ignore:.*precision lowered")  # said of any float64 space
+@pytest.mark.parametrize("system", [lb.System.paper(), lb.System.random(4, 2, process_noise=30)], ids=repr)
+def test_wrappers_keep_the_observed_reward(system):
+    environment = gymnasium.make(NAME, system=system)
+    bound = environment.observation_space.high[-1]
+    single = gymnasium.wrappers.DtypeObservation(environment, np.float32)
+    scaled = gymnasium.wrappers.RescaleObservation(single, np.float32(-1), np.float32(1))
+    scaled.reset(seed=0)
+    observations, rewards, *_ = zip(*(scaled.step(np.array([1, 1])) for _ in range(300)), strict=True)
+    seen = np.array(observations)[:, -1]
+    assert seen == pytest.approx(np.array(rewards) / bound, abs=1e-6)
+    assert 0.03 < np.abs(seen).max() < 1
+
+
+def test_a_given_bound_clips_the_observation_and_not_the_reward():
+    environment = gymnasium.make(NAME, reward_bound=0.5)
+    environment.reset(seed=0)
+    observation, reward, *_ = [environment.step([1, 1]) for _ in range(2)][-1]
+    assert observation[-1] == 0.5 < reward

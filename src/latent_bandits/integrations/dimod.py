@@ -53,8 +53,17 @@ def to_actions(problem: Problem, sample: Mapping[int, float]) -> Floats:
 
     Returns:
         Shape (horizon, p).
+
+    Raises:
+        InputError: `sample` lacks a variable.
     """
-    spins = np.array([sample[variable] for variable in range(problem.horizon * problem.levers)])
+    count = problem.horizon * problem.levers
+    try:
+        spins = np.array([sample[variable] for variable in range(count)])
+    except (LookupError, ValueError) as error:
+        raise InputError(
+            f"A sample must give the variables 0 to {count - 1}, but lacks one: {error}."
+        ) from None
     low, high = problem.action_set.bounds
     return np.asarray(
         np.where(spins.reshape(problem.horizon, problem.levers) > 0, high, low), dtype=np.float64
@@ -101,7 +110,8 @@ class SamplerPlanner:
             The actions, of shape (horizon, p).
 
         Raises:
-            InputError: The action set is not every combination of at most two levels per lever.
+            InputError: The action set is not every combination of at most two levels per lever, or the
+                sampler returns no whole sample.
             LimitError: The QUBO matrix would have more than 5·10⁷ entries.
         """
         if problem.horizon == 0:
@@ -112,4 +122,9 @@ class SamplerPlanner:
             or "seed" in inspect.signature(self.sampler.sample).parameters
         ):
             options.setdefault("seed", int(stream(seed).integers(2**31 - 1)))
-        return to_actions(problem, self.sampler.sample(to_bqm(problem), **options).first.sample)
+        samples = self.sampler.sample(to_bqm(problem), **options)
+        if not isinstance(samples, dimod.SampleSet):
+            raise InputError(f"{self.name} must return a SampleSet, but returned a {type(samples).__name__}.")
+        if len(samples) == 0:
+            raise InputError(f"{self.name} returned no sample. Check its options, such as num_reads.")
+        return to_actions(problem, samples.first.sample)

@@ -6,15 +6,17 @@
 >>> observation, reward, _, truncated, info = environment.step([1, 1])
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.checks import as_count
+from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.extras import needing_extra
+from latent_bandits.base.scaling import binary_scale
 from latent_bandits.model.action_sets import ActionSet, Product, as_action_set
 from latent_bandits.model.system import System
 
@@ -24,8 +26,11 @@ with needing_extra("gymnasium"):
 
 __all__ = ["LatentBanditEnv"]
 
-# The reward has no bound, but Gymnasium wants one, and one whose range does not overflow.
-_ANY_REWARD = 1e300
+_DEVIATIONS = 8  # Gaussian noise goes further once in 10¹⁵ rounds
+
+
+class _RenderModeError(InputError, TypeError):
+    """Libraries that try a render mode take a `TypeError` to mean that there is none."""
 
 
 class LatentBanditEnv(gymnasium.Env[Floats, Any]):
@@ -38,15 +43,26 @@ class LatentBanditEnv(gymnasium.Env[Floats, Any]):
         system: The default is the paper's.
         action_set: The default is the ±1 cube.
         horizon: The rounds after which an episode is truncated.
+        render_mode: Only None, since there is nothing to draw.
+        reward_bound: The observed reward is clipped to ± this, and the reward itself never. The default is
+            more than an episode can reach. Give one to let different systems share an observation space.
 
     Raises:
-        InputError: `system` is not a `System`, `action_set` does not suit its levers, or `horizon` is not a
-            whole number of at least 1.
+        InputError: `system` is not a `System`, `action_set` does not suit its levers, `horizon` is not a
+            whole number of at least 1, `render_mode` is not None, or `reward_bound` is not above 0.
     """
 
     def __init__(
-        self, system: System | None = None, action_set: ActionSet | None = None, horizon: int = 1000
+        self,
+        system: System | None = None,
+        action_set: ActionSet | None = None,
+        horizon: int = 1000,
+        *,
+        render_mode: str | None = None,
+        reward_bound: float | None = None,
     ) -> None:
+        if render_mode is not None:
+            raise _RenderModeError(f"render_mode must be None, as nothing is drawn, but is {render_mode!r}.")
         self.system = System.paper() if system is None else system
         if not isinstance(self.system, System):
             raise InputError(f"system must be a System, but is a {type(system).__name__}.")
@@ -57,9 +73,11 @@ class LatentBanditEnv(gymnasium.Env[Floats, Any]):
             self.action_space = spaces.MultiDiscrete([len(lever) for lever in levels])
         else:
             self.action_space = spaces.Discrete(self.action_set.size)
-        bounds = np.append(
-            np.where(self.action_set.magnitudes > 0, self.action_set.magnitudes, 1.0), _ANY_REWARD
-        )
+        magnitudes = self.action_set.magnitudes
+        if reward_bound is None:
+            reward_bound = _reward_bound(self.system, magnitudes, self.horizon)
+        self._reward_bound = as_number("reward_bound", reward_bound, 0, strict=True)
+        bounds = np.append(np.where(magnitudes > 0, magnitudes, 1.0), self._reward_bound)
         self.observation_space = spaces.Box(-bounds, bounds, dtype=np.float64)
         self._state, self._round = np.zeros(self.system.order), 0
 
@@ -97,12 +115,15 @@ class LatentBanditEnv(gymnasium.Env[Floats, Any]):
         reward = float(self.system.play(self._state, played, self.np_random)[0])
         self._round += 1
         return (
-            np.append(played, reward),
+            np.append(played, min(max(reward, -self._reward_bound), self._reward_bound)),
             reward,
             False,
             self._round >= self.horizon,
             {"expected_reward": expected},
         )
+
+    def render(self) -> None:
+        """Draw nothing, as Gymnasium expects when `render_mode` is None."""
 
     def _levers(self, action: ArrayLike) -> Floats:
         numbers = np.asarray(action)
@@ -113,6 +134,23 @@ class LatentBanditEnv(gymnasium.Env[Floats, Any]):
                 [lever[number] for lever, number in zip(self.action_set.levels, numbers, strict=True)]
             )
         return np.array(self.action_set.vectors[numbers])
+
+
+def _reward_bound(system: System, magnitudes: Floats, horizon: int) -> float:
+    """A power of two above the sum of every term of a reward at its largest, and of the noise's reach."""
+    weights, readout = np.append(magnitudes, 1.0), np.vstack([system.C, system.state_weights])
+    reach = abs(system.constant) + magnitudes @ (
+        np.abs(system.direct) + np.abs(system.same_round) @ magnitudes
+    )
+    deviation, negligible = system.reward_noise, 1e-15 * np.abs(readout).max()
+    for _ in range(horizon - 1):
+        if np.abs(readout).max() <= negligible:
+            break
+        reach += weights @ np.abs(readout @ system.B) @ magnitudes
+        variances = (readout @ system.process_covariance * readout).sum(axis=1)
+        deviation = math.hypot(deviation, weights @ np.sqrt(variances.clip(0)))
+        readout = readout @ system.A
+    return binary_scale(np.array(reach + _DEVIATIONS * deviation))
 
 
 gymnasium.register("LatentBandits-v0", entry_point=f"{__name__}:{LatentBanditEnv.__name__}")
