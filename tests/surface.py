@@ -31,6 +31,7 @@ policies.best-constant = {}
 """
 FAILING_SPEC = SPEC + 'policies.failing = {class = "failing.py:Failing"}\n'
 FAILING_POLICY = "class Failing:\n    def start(self, action_set, horizon=None, seed=0):\n        1 / 0\n"
+WIDER_KINDS = {("keyword-only", "positional or keyword"), ("option", "repeated option")}
 # In this order, since each uses the files of those before it.
 JSON_CALLS = (
     "fit log.csv --actions a,b --reward y --time date --lags 1 --out model.json",
@@ -139,10 +140,7 @@ def _argument_breaks(released, current):
         if (new := current.get(name)) is None:
             yield f"{name} is gone"
             continue
-        if new["kind"] != old["kind"] and (old["kind"], new["kind"]) != (
-            "keyword-only",
-            "positional or keyword",
-        ):
+        if new["kind"] != old["kind"] and (old["kind"], new["kind"]) not in WIDER_KINDS:
             yield f"{name} changed from {old['kind']} to {new['kind']}"
         for part in ("position", "default"):
             if part in old and new.get(part) != old[part]:
