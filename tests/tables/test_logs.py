@@ -44,6 +44,7 @@ def test_missing_values():
         "An action is missing in row 2",
         "No reward in row 1",
         "A control is missing in row 3",
+        "Missing values leave 2 of 5 rows",
     ]
 
 

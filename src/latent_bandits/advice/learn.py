@@ -14,13 +14,14 @@ from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.advice.notes import fit_notes
 from latent_bandits.advice.practice import ending_of, practice_of
 from latent_bandits.base.arrays import Floats
+from latent_bandits.base.errors import InputError
 from latent_bandits.estimation.estimator import Estimator
 from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.priors.protocol import Belief
 from latent_bandits.estimation.regression import unit_means
 from latent_bandits.model.log import Log
-from latent_bandits.tables.logbook import Columns, Logbook, as_names
-from latent_bandits.tables.logs import read_log
+from latent_bandits.tables.logbook import Columns, Logbook, as_name, as_names
+from latent_bandits.tables.logs import log_table, logbook_of
 from latent_bandits.tables.reading import Dialect, Source
 
 _MOST_COMBINATIONS = 256
@@ -29,11 +30,11 @@ _MOST_COMBINATIONS = 256
 def learn(
     log: Source,
     *,
-    actions: Sequence[str],
-    reward: str,
-    time: str | None = None,
-    unit: str | None = None,
-    controls: Sequence[str] = (),
+    actions: Sequence[str | int],
+    reward: str | int,
+    time: str | int | None = None,
+    unit: str | int | None = None,
+    controls: Sequence[str | int] = (),
     trend: bool = False,
     weekday: bool = False,
     lags: int | None = None,
@@ -44,15 +45,16 @@ def learn(
     sheet: str | None = None,
     encoding: str | None = None,
     link: str = "auto",
-    saturate: Sequence[str] = (),
-    positive: Sequence[str] = (),
-    effect_by: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    available: str | None = None,
+    saturate: Sequence[str | int] = (),
+    positive: Sequence[str | int] = (),
+    effect_by: Sequence[str | int] = (),
+    categorical: Sequence[str | int] = (),
+    available: str | int | None = None,
 ) -> Model:
     """Learn what the levers do from a table with a row per round, and check that it can support a plan.
 
-    The command `fit` runs this.
+    The command `fit` runs this. In a list of columns or levers, `*` stands for any text, as in "holiday_*".
+    The columns of a file without a header are named by their position, from 1.
 
     >>> import latent_bandits as lb
     >>> shop = "examples/promotions-simulated.csv"
@@ -60,7 +62,7 @@ def learn(
     'identity'
 
     Args:
-        log: A data frame, or a CSV, TSV, whitespace, xlsx or Parquet file.
+        log: A frame of pandas, Polars or Arrow, or a CSV, TSV, whitespace, xlsx or Parquet file.
         actions: The columns of the levers: numbers, on/off switches, or the name of an arm.
         reward: The column to maximise. An empty cell is a missing reward.
         time: The column that orders the rows. It may have gaps.
@@ -99,16 +101,14 @@ def learn(
         categorical=categorical,
         available=available,
     )
-    named = {"actions": as_names("actions", actions), "reward": reward, "time": time, "unit": unit}
-    columns = Columns.parse(
-        named | {"controls": as_names("controls", controls), "trend": trend, "weekday": weekday}, "learn"
-    )
-    book = read_log(
-        log,
-        options.completed(columns),
-        Dialect.of(decimal, sheet, encoding, dayfirst),
-        categorical=options.categorical,
-        available=options.available,
+    single = {"reward": as_name(reward), "time": as_name(time), "unit": as_name(unit)}
+    lists = {"actions": as_names("actions", actions), "controls": as_names("controls", controls)}
+    columns = Columns.parse(single | lists | {"trend": trend, "weekday": weekday}, "learn")
+    table = log_table(log, options.completed(columns), Dialect.of(decimal, sheet, encoding, dayfirst))
+    columns = columns.among(table.names, kept=[options.available, *options.effect_by])
+    options = options.among(table.names, columns)
+    book = logbook_of(
+        table, options.completed(columns), categorical=options.categorical, available=options.available
     )
     return model_of(book, estimator, options)
 
@@ -116,7 +116,13 @@ def learn(
 def model_of(book: Logbook, estimator: Estimator[Belief], options: ModelOptions | None = None) -> Model:
     """`learn`, for a log that is already read."""
     log = book.log
-    fit = estimator.fit(log, book.vocabulary.names, (options or ModelOptions()).knowledge(book))
+    try:
+        fit = estimator.fit(log, book.vocabulary.names, (options or ModelOptions()).knowledge(book))
+    except InputError as error:
+        # The estimator sees few rounds, and cannot know that the table had many.
+        if book.loss and "longer log" in str(error):
+            raise InputError(f"Too few rounds are left to fit. {book.loss}") from None
+        raise
     controls_r2 = _controls_alone_r2(log)
     last = int(log.units[log.times.argmax()])
     few = math.prod(len(lever.levels) if lever.kind == "discrete" else math.inf for lever in fit.levers)

@@ -7,7 +7,7 @@ from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
 from latent_bandits.estimation.estimator import Knowledge
-from latent_bandits.tables.logbook import Columns, Logbook, as_names
+from latent_bandits.tables.logbook import Columns, Logbook, as_name, as_names, expanded
 from latent_bandits.tables.name_matching import matches
 
 _WEEKDAY = "weekday"
@@ -23,9 +23,18 @@ class ModelOptions(Record):
     available: str | None = None
 
     @classmethod
-    def of(cls, *, available: str | None, **lists: Sequence[str] | None) -> Self:
+    def of(cls, *, available: str | int | None, **lists: Sequence[str | int] | None) -> Self:
         named = {name: as_names(name, given) for name, given in lists.items() if given is not None}
-        return cls.parse(named | {"available": available}, "learn")
+        return cls.parse(named | {"available": as_name(available)}, "learn")
+
+    def among(self, names: Sequence[str], columns: Columns) -> Self:
+        """With each pattern replaced by the columns that it matches and that the option can take."""
+        fixed = [columns.reward, columns.time, columns.unit]
+        update = {}
+        for option, taken in (("categorical", fixed), ("effect_by", [*fixed, *columns.actions])):
+            wanted = getattr(self, option)
+            update[option] = tuple(own for name in wanted for own in expanded([name], names, taken)[name])
+        return self.model_copy(update=update)
 
     def completed(self, columns: Columns) -> Columns:
         """With the controls that these options imply."""
@@ -75,7 +84,7 @@ class ModelOptions(Record):
 
     def _levers(self, book: Logbook, option: str) -> tuple[int, ...]:
         try:
-            return tuple(sorted(set(map(book.vocabulary.lever, getattr(self, option)))))
+            return tuple(sorted(book.vocabulary.by_lever(dict.fromkeys(getattr(self, option)))))
         except InputError as error:
             raise InputError(f"{option} must name levers. {error}") from None
 

@@ -128,7 +128,7 @@ class Schedule:
             The gain of this schedule over yours, net of costs, with its 90% interval.
 
         Raises:
-            InputError: If the table cannot be read, has a gap, or is not as long as the plan.
+            InputError: If the table cannot be read, has a gap or another step, or is not as long as the plan.
         """
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
         actions = own_actions(own, self.model, self.plan.horizon, dialect)
@@ -167,8 +167,7 @@ class Schedule:
 
 def own_actions(own: Source, model: Model, horizon: int, dialect: Dialect) -> Floats:
     """The actions of a user's schedule, which must be as long as the plan."""
-    clock = model.context.clock
-    actions = read_actions(own, model.vocabulary, dialect, None if clock is None else clock.name, clock)
+    actions = read_actions(own, model.vocabulary, dialect, model.context.clock)
     if len(actions) != as_count("horizon", horizon):
         raise InputError(
             f"Your schedule must have {count(horizon, 'row')}, one for each round of the plan, "

@@ -2,24 +2,49 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
+from latent_bandits.base.formatting import quoted
 from latent_bandits.model.log import Log
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.controls import Control, as_matrix
+from latent_bandits.tables.name_matching import is_pattern, matches, narrowest_first, selected
 from latent_bandits.tables.vocabulary import Vocabulary
 
 
-def as_names(argument: str, names: Sequence[str]) -> tuple[str, ...]:
+def as_name(name: Any) -> Any:
+    """A whole number is the name of a column too: its position, or its label in a data frame."""
+    return str(name) if isinstance(name, Integral) and not isinstance(name, bool) else name
+
+
+def as_names(argument: str, names: Sequence[str | int]) -> tuple[str, ...]:
     """A lone string is one name, and not a sequence of letters."""
     if not isinstance(names, Iterable):
         raise InputError(f"{argument} must be a list of names, but is {names!r}.")
-    return (names,) if isinstance(names, str) else tuple(names)
+    return (names,) if isinstance(names, str) else tuple(map(as_name, names))
+
+
+def expanded(
+    wanted: Sequence[str], names: Sequence[str], taken: Iterable[str | None]
+) -> dict[str, list[str]]:
+    """What each of `wanted` stands for. A pattern leaves out what is `taken`, or named more closely."""
+    claimed = {place for name in filter(None, taken) for place in selected(name, names)}
+    found = {}
+    for name in narrowest_first(dict.fromkeys(wanted), names):
+        places = selected(name, names)
+        found[name] = [name]
+        if is_pattern(name, names):
+            found[name] = [names[place] for place in places if place not in claimed]
+            if not found[name]:
+                raise InputError(f"Every column that {quoted(name)} matches has another role. Leave it out.")
+        claimed.update(places)
+    return found
 
 
 class Columns(Record):
@@ -32,6 +57,21 @@ class Columns(Record):
     controls: tuple[str, ...] = ()
     trend: bool = False
     weekday: bool = False
+
+    def among(self, names: Sequence[str], kept: Iterable[str | None] = ()) -> Self:
+        """With each pattern replaced by the columns that it matches and that have no other role.
+
+        The `kept` columns become controls later on, so no pattern of actions takes them.
+        """
+        later = [name for name in filter(None, kept) if not is_pattern(name, names)]
+        found = expanded([*self.actions, *self.controls], names, [self.reward, self.time, self.unit])
+        for name in self.actions:
+            if is_pattern(name, names):
+                found[name] = [own for own in found[name] if not matches(own, later)]
+        actions, controls = (
+            tuple(own for name in role for own in found[name]) for role in (self.actions, self.controls)
+        )
+        return self.model_copy(update={"actions": actions, "controls": controls})
 
 
 class Layout(Record):
@@ -74,6 +114,7 @@ class Logbook:
         unit_names: Empty without a unit column.
         notes: Remarks in plain words on gaps, missing values and skipped rows.
         rows: Each round's row in the user's editor, if it came from a table.
+        loss: The note that names the column, if missing values took most of the rows.
     """
 
     log: Log
@@ -85,6 +126,7 @@ class Logbook:
     notes: list[str]
     rows: Ints | None = None
     available: str | None = None
+    loss: str | None = None
 
     @classmethod
     def of(

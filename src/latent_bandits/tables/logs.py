@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import InputError
@@ -12,7 +13,16 @@ from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Columns, Logbook
 from latent_bandits.tables.name_matching import folded
-from latent_bandits.tables.reading import DETECT, Column, Dialect, Source, Table, read_table
+from latent_bandits.tables.reading import (
+    DETECT,
+    NO_LABEL,
+    Column,
+    Dialect,
+    Source,
+    Table,
+    read_table,
+    runs_backwards,
+)
 from latent_bandits.tables.row_order import timed, untimed
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
 from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
@@ -21,24 +31,38 @@ _LEAST_ROWS_TO_TOTAL = 5
 
 
 def read_log(
-    source: Source,
+    source: Source, columns: Columns, dialect: Dialect = DETECT, vocabulary: Vocabulary | None = None
+) -> Logbook:
+    """The log in a file or a data frame. A `vocabulary` fixes the levers and their coding."""
+    if vocabulary is not None:
+        columns = columns.model_copy(update={"actions": _action_names(columns, vocabulary)})
+    return logbook_of(log_table(source, columns, dialect), columns, vocabulary)
+
+
+def log_table(source: Source, columns: Columns, dialect: Dialect) -> Table:
+    """The cells of a log, whose actions and controls may still be patterns."""
+    _check_request(columns)
+    table = read_table(source, [name for name, _ in _roles(columns)], dialect)
+    if columns.time is not None:
+        table.drop_missing_rows()
+    return _with_rows(table)
+
+
+def logbook_of(
+    table: Table,
     columns: Columns,
-    dialect: Dialect = DETECT,
     vocabulary: Vocabulary | None = None,
     *,
     categorical: Sequence[str] = (),
     available: str | None = None,
 ) -> Logbook:
-    """The log in a file or a data frame. A `vocabulary` fixes the levers and their coding.
+    """The rounds of a table.
 
-    A row without its action is left out, and the next one starts a new stretch. A row without its reward
-    or one of its controls keeps its action, and has NaN for a reward.
+    A row without its action is left out, and becomes a gap. A row without its reward or one of its
+    controls keeps its action, and has NaN for a reward.
     `categorical` names the columns whose values are only labels, and `available` a control that is a switch.
     """
-    if vocabulary is not None:
-        columns = columns.model_copy(update={"actions": _action_names(columns, vocabulary)})
-    _check_request(columns)
-    table = _with_rows(read_table(source, [name for name, _ in _roles(columns)], dialect))
+    _check_request(columns)  # patterns may have stood for many
     columns = _as_spelt(columns, table)
     categories = {table.column(name).name for name in categorical}
     if vocabulary is None:
@@ -51,6 +75,8 @@ def read_log(
         remedy = "Each named arm is one, so merge some or use fewer columns."
         check_size(table.origin, len(vocabulary.names), MAX_LEVERS, "levers", remedy)
     units, unit_names = read_units(table, columns.unit)
+    if columns.time is None:
+        _refuse_newest_first(table, columns, units)
     row_order = untimed(units) if columns.time is None else timed(table.column(columns.time), units)
     if columns.weekday and row_order.clock is None:
         raise InputError("The day of the week needs times with a regular step. Leave out --weekday.")
@@ -59,6 +85,7 @@ def read_log(
     actions, rewards = vocabulary.read(table, missing=True), _rewards(table, columns.reward)
     if columns.time is None:
         _refuse_unlabelled_totals(table, columns.reward, actions, rewards)
+    missing = {columns.reward: np.isnan(rewards)} | vocabulary.missing(actions)
     if not (played := _played(table, vocabulary, actions)).all():
         order, rounds, units = (values[played[order]] for values in (order, rounds, units))
     # Most logs are whole and in order, and a copy of a long one is large.
@@ -69,9 +96,13 @@ def read_log(
     columns = columns.model_copy(
         update={"controls": tuple(name for name in columns.controls if name != columns.unit)}
     )
-    controls = {
-        name: _control(table, name, order, categorical=name in categories) for name in columns.controls
-    }
+    controls = []
+    for name in columns.controls:
+        control = Control.read(table.column(name), categorical=name in categories)
+        missing[name] = np.isnan(control.values)
+        if missing[name][order].all():
+            raise InputError(f"{table.origin} has no value in the control column {quoted(name)}.")
+        controls.append(control[order])
     if available is not None:
         available = table.column(available).name
         can_act = availability(table.column(available))[order]
@@ -82,13 +113,15 @@ def read_log(
         row_order.clock,
         actions=actions,
         rewards=rewards,
-        controls=list(controls.values()),
+        controls=controls,
         times=rounds,
         units=units,
         unit_names=unit_names,
     )
     unknown = np.isnan(book.log.rewards) & ~np.isnan(rewards)
     _note(table, order[unknown], "A control is missing in {}: the action counts, but the reward is not used.")
+    book.loss = _loss(table, missing, columns.reward)
+    table.notes.extend(filter(None, [book.loss]))
     book.notes, book.rows, book.available = list(dict.fromkeys(table.notes)), table.rows[order], available
     return book
 
@@ -104,23 +137,36 @@ def availability(cells: Column) -> Bools:
 
 
 def read_actions(
-    source: Source,
-    vocabulary: Vocabulary,
-    dialect: Dialect = DETECT,
-    time: str | None = None,
-    clock: Clock | None = None,
+    source: Source, vocabulary: Vocabulary, dialect: Dialect = DETECT, clock: Clock | None = None
 ) -> Floats:
-    """A user's own schedule or menu, ordered by the column `time` if it has that. Others are ignored."""
+    """A user's own schedule or menu, ordered by the clock's column if it has that. Others are ignored."""
     names = [column.name for column in vocabulary.columns]
-    table = _with_rows(read_table(source, names, dialect, optional=[] if time is None else [time]))
-    if time is None or not table.has(time):
+    table = _with_rows(read_table(source, names, dialect, optional=[] if clock is None else [clock.name]))
+    if clock is None or not table.has(clock.name):
         return vocabulary.read(table)
-    row_order = timed(table.column(time), np.zeros(len(table), dtype=np.int64), clock)
-    if len(skips := np.flatnonzero(np.diff(row_order.rounds) != 1)):
-        raise table.column(time).error(
-            row_order.order[skips[0] + 1], "comes after a gap. A schedule needs a row for every round."
+    cells = table.column(clock.name)
+    rounds = _scheduled_rounds(cells, clock)
+    order = np.argsort(rounds, kind="stable")
+    steps = np.diff(rounds[order])
+    if len(odd := np.flatnonzero(steps != 1)):
+        fault = (
+            "comes after a gap" if steps[odd[0]] else f"is in the round of row {cells.rows[order[odd[0]]]}"
         )
-    return vocabulary.read(table)[row_order.order]
+        raise cells.error(
+            order[odd[0] + 1],
+            f"{fault}. A schedule needs one row for every round, and the log's step is {clock.period}.",
+        )
+    return vocabulary.read(table)[order]
+
+
+def _scheduled_rounds(cells: Column, clock: Clock) -> Ints:
+    times = cells.times()
+    if isinstance(times, pd.DatetimeIndex) == isinstance(clock.times(0, 1), pd.DatetimeIndex):
+        rounds, off = clock.nearest(times)
+        # A schedule may date all its weeks by another day than the log does.
+        if off.all():
+            return rounds
+    return clock.rounds_of(cells)
 
 
 def _action_names(columns: Columns, vocabulary: Vocabulary) -> tuple[str, ...]:
@@ -179,8 +225,7 @@ def read_units(table: Table, name: str | None) -> tuple[Ints, list[str]]:
     if name is None:
         return np.zeros(len(table), dtype=np.int64), []
     cells = table.column(name)
-    # NA may be North America.
-    units, names = cells.labels(missing=frozenset({"", "nan"}))
+    units, names = cells.labels(NO_LABEL)
     cells.refuse(units < 0, "stands where a unit is needed. Name the unit in every row.")
     if (spellings := cells.spellings()) > len(names):
         table.notes.append(
@@ -188,6 +233,19 @@ def read_units(table: Table, name: str | None) -> tuple[Ints, list[str]]:
             "names that differ only in case or spaces were taken to be the same."
         )
     return units, names
+
+
+def _refuse_newest_first(table: Table, columns: Columns, units: Ints) -> None:
+    for name in table.names:
+        if (
+            name
+            and name not in (*columns.actions, columns.reward)
+            and runs_backwards(table.column(name), units)
+        ):
+            raise InputError(
+                f"{table.origin}: the column {quoted(name)} runs backwards, but rows are taken to be oldest "
+                "first. Name it with --time (in Python, time=), or remove it if it is not the rounds' time."
+            )
 
 
 def _refuse_unlabelled_totals(table: Table, reward: str, actions: Floats, rewards: Floats) -> None:
@@ -242,8 +300,20 @@ def _note(table: Table, places: Ints, remark: str) -> None:
         table.notes.append(remark.format(rows_named(table.rows[np.sort(places)].tolist())))
 
 
-def _control(table: Table, name: str, order: Ints, *, categorical: bool) -> Control:
-    control = Control.read(table.column(name), categorical=categorical)[order]
-    if np.isnan(control.values).all():
-        raise InputError(f"{table.origin} has no value in the control column {quoted(name)}.")
-    return control
+def _loss(table: Table, missing: dict[str, Bools], reward: str) -> str | None:
+    """The column that is most to blame, if missing values take most of the rows."""
+    left = len(table) - int(np.logical_or.reduce(list(missing.values())).sum())
+    if 2 * left >= len(table):
+        return None
+    name = max(missing, key=lambda own: missing[own].sum())
+    cells = table.column(name)
+    remedy = "Fill it in." if name == reward else "Fill it in, with 0 or a word for none, or leave it out."
+    if not cells.holds_numbers() and (words := missing[name] & (cells.labels(NO_LABEL)[0] >= 0)).any():
+        remedy = (
+            f"If {cells.shown(int(words.argmax()))} is one of its labels, name the column in --categorical "
+            "(in Python, categorical=)."
+        )
+    return (
+        f"Missing values leave {left:,} of {count(len(table), 'row')}: {quoted(name)} is missing in "
+        f"{missing[name].sum():,}. {remedy}"
+    )

@@ -1,7 +1,8 @@
 """Matching a user's names, whatever their case and spaces."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
@@ -19,3 +20,21 @@ def matches(name: str, names: Sequence[str]) -> list[int]:
     exact = [place for place, other in enumerate(names) if other == name]
     key = folded(name)
     return exact or [place for place, other in enumerate(names) if key and folded(other) == key]
+
+
+def is_pattern(name: str, names: Sequence[str]) -> bool:
+    """Whether `name` has a wildcard, and is not itself one of `names`."""
+    return "*" in name and not matches(name, names)
+
+
+def selected(name: str, names: Sequence[str]) -> list[int]:
+    """Like `matches`, but in a pattern `*` stands for any text."""
+    if not is_pattern(name, names):
+        return matches(name, names)
+    pattern = folded(name).replace("[", "[[]").replace("?", "[?]")
+    return [place for place, other in enumerate(names) if other and fnmatchcase(folded(other), pattern)]
+
+
+def narrowest_first(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
+    """Real names and then ever shorter patterns, which is the order in which they claim a column."""
+    return sorted(wanted, key=lambda name: (is_pattern(name, names), -len(name.replace("*", ""))))

@@ -1,21 +1,23 @@
 """A user's names and words for the levers."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from pydantic import model_validator
 
-from latent_bandits.base.arrays import Floats
+from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.checks import as_array
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import listed, quoted
 from latent_bandits.model.action_sets import MAX_LEVERS
-from latent_bandits.tables.name_matching import folded, matches
-from latent_bandits.tables.reading import SWITCH_WORDS, Column, Table
+from latent_bandits.tables.name_matching import folded, is_pattern, matches, narrowest_first, selected
+from latent_bandits.tables.reading import MISSING_WORDS, NO_LABEL, SWITCH_WORDS, Column, Table
 from latent_bandits.tables.sizes import MAX_NUMBERS, check_size
+
+T = TypeVar("T")
 
 
 class ActionColumn(Record):
@@ -41,7 +43,7 @@ class ActionColumn(Record):
     def of(cls, cells: Column, *, categorical: bool = False) -> Self:
         """The kind that the cells show, unless they are known to name arms."""
         if categorical:
-            return cls(name=cells.name, kind="arm", labels=tuple(cells.labels()[1]))
+            return cls(name=cells.name, kind="arm", labels=tuple(cells.labels(NO_LABEL)[1]))
         if cells.holds_numbers():
             return cls(name=cells.name, kind="number")
         codes, labels = cells.labels()
@@ -66,8 +68,8 @@ class ActionColumn(Record):
         """Shape (rows, this column's levers), with NaN for a missing action if `missing` allows that."""
         if self.kind == "number":
             return cells.numbers(missing=missing)[:, None]
-        codes, found = cells.labels()
         own = {folded(label): place for place, label in enumerate(self.labels)}
+        codes, found = cells.labels(MISSING_WORDS.difference(own))
         known = own if self.kind == "arm" else SWITCH_WORDS | own
         places = np.array([*(known.get(folded(label), -1) for label in found), -1])[codes]
         cells.refuse((places < 0) & ((codes >= 0) | (not missing)), f"must be one of {listed(self.labels)}.")
@@ -111,6 +113,21 @@ class Vocabulary(Record):
             return found[0]
         cause = "may mean several levers" if found else "is not a lever"
         raise InputError(f"{quoted(name)} {cause}. The levers are {listed(self.names, MAX_LEVERS)}.")
+
+    def levers(self, name: str) -> list[int]:
+        """The lever of this name, or all that it matches if it is a pattern."""
+        labels = [label for column in self.columns for label in column.labels]
+        found = selected(name, self.names) if is_pattern(name, [*self.names, *labels]) else []
+        return found or [self.lever(name)]
+
+    def by_lever(self, given: Mapping[str, T]) -> dict[int, T]:
+        """Values by name or by pattern. A lever takes that of the closest."""
+        names = reversed(narrowest_first(given, self.names))
+        return {lever: given[name] for name in names for lever in self.levers(name)}
+
+    def missing(self, actions: Floats) -> dict[str, Bools]:
+        """For each column, the rows that lack it."""
+        return {column.name: np.isnan(actions[:, levers.start]) for column, levers in self._spans() if levers}
 
     def value(self, lever: int, text: str | float) -> float:
         """One lever's value: "on" is 1.0 and "2.5" is 2.5."""

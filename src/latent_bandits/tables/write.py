@@ -1,5 +1,6 @@
 """Writing a table that a spreadsheet opens safely, and that reads back the same."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -80,6 +81,11 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
             if value.tz is None:
                 return value.date() if value == value.normalize() else value.to_pydatetime()
             value = value.isoformat()  # a sheet has no time zones
+        if isinstance(value, float) and math.isfinite(value):
+            # openpyxl would write 16 digits, and some numbers need 17.
+            cell = WriteOnlyCell(sheet, repr(float(value)))
+            cell.data_type = "n"
+            return cell
         if not isinstance(value, str):
             return value
         cell = WriteOnlyCell(sheet, _CONTROL_CHARACTERS.sub(" ", value))

@@ -1,7 +1,8 @@
 """All parsing of files and cells. `read_table` is the way in, and the modules here are private."""
 
-from latent_bandits.tables.reading.cells import MISSING_WORDS, number_text
+from latent_bandits.tables.reading.cells import MISSING_WORDS, NO_LABEL, number_text
 from latent_bandits.tables.reading.column import Column
+from latent_bandits.tables.reading.direction import runs_backwards
 from latent_bandits.tables.reading.kinds import SWITCH_WORDS
 from latent_bandits.tables.reading.source import DETECT, Dialect, Source
 from latent_bandits.tables.reading.table import Table, read_table
@@ -9,6 +10,7 @@ from latent_bandits.tables.reading.table import Table, read_table
 __all__ = [
     "DETECT",
     "MISSING_WORDS",
+    "NO_LABEL",
     "SWITCH_WORDS",
     "Column",
     "Dialect",
@@ -16,4 +18,5 @@ __all__ = [
     "Table",
     "number_text",
     "read_table",
+    "runs_backwards",
 ]

@@ -4,6 +4,7 @@ import datetime as dt
 import re
 from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
+from decimal import Decimal
 from numbers import Real
 from typing import Any, Self
 
@@ -41,6 +42,9 @@ MISSING_WORDS = frozenset(
     }
     | {"-", "--", "–", "—", "#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#null!"}
 )
+# In a column that is known to hold labels, NA may be North America.
+NO_LABEL = frozenset({"", "nan"})
+DATE = r"(?:\d{4}-\d\d|\d{1,4}[-/. ](?:\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4})(?:[ T]\d.*)?"
 _LOOKS_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -131,13 +135,20 @@ def empty(values: Values) -> Bools:
 
 
 def as_values(column: Any) -> Values:
-    """From a list, a pandas column or an Arrow array of any type."""
+    """From a list, a pandas column or an Arrow array of any type. Durations become seconds."""
+    if isinstance(column, pa.ChunkedArray) and isinstance(column.type, pa.ExtensionType):
+        column = column.to_pandas()  # a period is stored as a bare count
     if not isinstance(column, pa.Array | pa.ChunkedArray):
         column = _as_arrow(column)
     values = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
     if pa.types.is_dictionary(values.type):
-        values = pc.cast(values, values.type.value_type)
+        words = values.type.value_type
+        # Arrow cannot look up string views, which Polars uses.
+        words = pa.string() if pa.types.is_string_view(words) else words
+        values = pc.cast(pc.cast(values, pa.dictionary(values.type.index_type, words)), words)
     kind = values.type
+    if pa.types.is_duration(kind):
+        return as_values(values.to_pandas().dt.total_seconds())
     if pa.types.is_integer(kind) or pa.types.is_float64(kind) or pa.types.is_timestamp(kind):
         return values
     try:
@@ -158,11 +169,13 @@ def number_text(number: float) -> str:
 
 def _as_arrow(column: Any) -> Values:
     dtype = getattr(column, "dtype", np.dtype(object))
-    if dtype.kind in "biufM" or isinstance(dtype, pd.StringDtype):
+    if isinstance(dtype, np.dtype) and not dtype.isnative:
+        column = np.asarray(column).astype(dtype.newbyteorder("="))
+    if dtype.kind in "biufmM" or isinstance(dtype, pd.StringDtype):
         return pa.array(column.to_numpy() if isinstance(dtype, pd.SparseDtype) else column, from_pandas=True)
     cells = [None if isinstance(cell, str) and not cell else cell for cell in column]
-    if all(cell is None or isinstance(cell, float) for cell in cells):
-        return pa.array(cells, pa.float64())
+    if all(cell is None or isinstance(cell, float | Decimal) for cell in cells):
+        return pa.array([None if cell is None else float(cell) for cell in cells], pa.float64())
     return pa.array(map(_as_text, cells), pa.string())
 
 
@@ -175,6 +188,6 @@ def _as_text(cell: object) -> str:
         return cell.start_time.isoformat()
     if isinstance(cell, dt.date):
         return cell.isoformat()
-    if isinstance(cell, Real) and not isinstance(cell, int | np.integer):
+    if isinstance(cell, Real | Decimal) and not isinstance(cell, int | np.integer):
         return number_text(float(cell))
     return str(cell)

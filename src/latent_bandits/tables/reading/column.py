@@ -9,7 +9,7 @@ import pandas as pd
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.tables.calendars import YearPart
 from latent_bandits.tables.name_matching import folded
-from latent_bandits.tables.reading.cells import MISSING_WORDS, Cells, distinct
+from latent_bandits.tables.reading.cells import MISSING_WORDS, NO_LABEL, Cells, distinct
 from latent_bandits.tables.reading.kinds import holds_numbers, switch_labels
 from latent_bandits.tables.reading.numbers import parse_numbers
 from latent_bandits.tables.reading.time_parsing import parse_times
@@ -35,7 +35,7 @@ class Column(Cells):
 
         If the categories are `known`, a word for a missing value is missing unless it is among them.
         """
-        missing = frozenset({"", "nan"}) if known is None else MISSING_WORDS - set(map(folded, known))
+        missing = NO_LABEL if known is None else MISSING_WORDS - set(map(folded, known))
         codes, labels = self.labels(missing)
         spelt, places = np.unique(
             [re.sub(r"^(-?\d+)\.0+$", r"\1", label) for label in labels], return_inverse=True

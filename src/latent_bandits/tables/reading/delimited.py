@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import chardet
@@ -21,7 +21,7 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted, rows_named
 from latent_bandits.tables.reading.cells import Values
 from latent_bandits.tables.reading.grid import Grid
-from latent_bandits.tables.reading.header import HEADER_ROWS, Request
+from latent_bandits.tables.reading.header import HEADER_ROWS, Header, Request
 from latent_bandits.tables.sizes import check_shape
 
 # A few names are too little to tell one code page from another, so there is only one among these.
@@ -34,6 +34,7 @@ _DELIMITERS = ";,\t| "
 _DECLARED = re.compile(rb'"?sep=([^\w\n"])"?[^\w\n]*\n', re.IGNORECASE)
 # What keeps a spreadsheet from taking text for a formula, or from reshaping it.
 _GUARD = r"""^'('*[=+\-@].*)$|^="(.*)"$"""
+_SPLIT_NUMBER = re.compile(r"(?:^|,)[^\w,]*\d{1,3},(\d{3})(?:\.\d+)?[, ]*$")
 _SAMPLE_BYTES = 2**19
 _BATCH_ROWS = 20_000
 
@@ -43,9 +44,13 @@ class _Layout:
     """`top` is the number of lines down to the end of the header, and `sample` the rows after it."""
 
     delimiter: str
-    names: list[str]
+    header: Header
     top: int
     sample: list[list[str]]
+
+    @property
+    def names(self) -> list[str]:
+        return self.header.names
 
 
 def read_delimited(raw: bytes, request: Request, encoding: str | None, origin: str) -> Grid:
@@ -57,8 +62,9 @@ def read_delimited(raw: bytes, request: Request, encoding: str | None, origin: s
         origin = f"{origin} (read as {guess}; if names look wrong, use --encoding)"
     layout = _layout(raw, request, origin)
     lines = raw.count(b"\n") + (not raw.endswith(b"\n")) - layout.top
-    check_shape(origin, lines, len(layout.names), len(request.wanted))
-    places = request.places(layout.names, origin)
+    check_shape(origin, lines, len(layout.names), request.count(layout.names))
+    places = request.places(layout.header, origin, next(filter(any, layout.sample), ()))
+    notes += layout.header.notes
     columns, rows = _regular(raw, layout, places, lines) or _irregular(raw, layout, places, origin, notes)
     guarded = b"'" in raw or b'="' in raw
     del raw
@@ -125,11 +131,12 @@ def _layout(raw: bytes, request: Request, origin: str) -> _Layout:
         rows = [[_unguarded(cell) for cell in row] for _, row in records]
         if any(map(any, rows)):
             header = request.header(rows)
-            names = rows[header]
+            names = header.names
             if names[0].startswith("#") and request.hits([names[0][1:], *names[1:]]) >= request.hits(names):
                 # NumPy writes its header as a comment.
                 names = [names[0][1:].strip(), *names[1:]][delimiter == " " and names[0] == "#" :]
-            layouts.append(_Layout(delimiter, names, records[header][0], rows[header + 1 :]))
+            top = records[header.height - 1][0] if header.height else int(bool(declared))
+            layouts.append(_Layout(delimiter, replace(header, names=names), top, rows[header.height :]))
     if not layouts:
         raise InputError(
             f"{origin} is empty, or is not a table. It needs a row of column names, and then data."
@@ -139,6 +146,7 @@ def _layout(raw: bytes, request: Request, origin: str) -> _Layout:
         key=lambda own: (
             request.hits(own.names),
             own.delimiter != " " and len(own.names) > 1,
+            own.header.unnamed and len(own.names) > 1,
             -_misfits(own),
         ),
     )
@@ -197,18 +205,27 @@ def _evened(raw: bytes, layout: _Layout, origin: str, short: list[int]) -> Itera
     """Rows at least as wide as the header, each with its first line. Those that were padded go in `short`."""
     width, delimiter = len(layout.names), layout.delimiter
     shapes = Counter((len(row), _extent(row)) for row in layout.sample if any(row))
-    usual_length, usual_extent = shapes.most_common(1)[0][0] if shapes else (width, width)
+    # Rows that fit the header show how far the values reach, even if they are few.
+    usual_length, usual_extent = max(
+        shapes, key=lambda shape: (shape[0] == width, shapes[shape]), default=(width, width)
+    )
+    split_length = _split_length(layout)
     number = layout.top + 1
     unclosed = "a quotation mark opens here and is not closed. Close it or remove it."
     try:
         for last, row in _records(raw, delimiter, layout.top):
             if last > number and _swallows_rows(row, delimiter, width):
                 raise InputError(f"{origin}, row {number}: {unclosed}")
+            if len(row) == split_length and (split := _SPLIT_NUMBER.search(",".join(row))):
+                raise InputError(
+                    f"{origin}, row {number}: {quoted(split[0].strip(', '))} seems to be one number that its "
+                    "comma cuts in two. Put quotes around such numbers, or leave out their commas."
+                )
             if len(row) != width and any(map(str.strip, row)) and not row[0].startswith("#"):
                 # A stray delimiter can push cells into an empty last column, and leave an empty surplus.
                 room = width if len(row) == usual_length else min(width, usual_extent)
                 if (len(row) > width and _extent(row) > room) or (delimiter == " " and _has_numbers(row)):
-                    raise InputError(f"{origin}, row {number}: {_ragged(len(row), width, delimiter)}")
+                    raise InputError(f"{origin}, row {number}: {_ragged(row, width, delimiter)}")
                 if 1 < len(row) < width:
                     short.append(number)
             if len(row) < width:
@@ -218,6 +235,15 @@ def _evened(raw: bytes, layout: _Layout, origin: str, short: list[int]) -> Itera
             number = last + 1
     except csv.Error:
         raise InputError(f"{origin}, row {number}: a cell is far too long, or {unclosed}") from None
+
+
+def _split_length(layout: _Layout) -> int | None:
+    """Where rows do not fit the header: the length of the longest, if they all end as 1,450 and 1,095 do."""
+    lengths = {len(row) for row in layout.sample if any(row)}
+    if layout.delimiter != "," or lengths <= {len(layout.names)}:
+        return None
+    ends = [_SPLIT_NUMBER.search(",".join(row)) for row in layout.sample if len(row) == max(lengths)]
+    return max(lengths) if all(ends) and any(end and end[1].startswith("0") for end in ends) else None
 
 
 def _extent(row: list[str]) -> int:
@@ -234,10 +260,12 @@ def _swallows_rows(row: list[str], delimiter: str, width: int) -> bool:
     return len(lines) > 1 and all(line.count(delimiter) >= width - 1 for line in lines[:2])
 
 
-def _ragged(found: int, width: int, delimiter: str) -> str:
+def _ragged(row: list[str], width: int, delimiter: str) -> str:
     remedy = (
         "Write NA for a missing value, and put quotes around a value with a space in it."
         if delimiter == " "
         else f"Put quotes around any value with {delimiter!r} in it, or remove the surplus."
     )
-    return f"it has {found} cells, but the header has {width}. {remedy}"
+    if delimiter == "," and (split := _SPLIT_NUMBER.search(",".join(row))):
+        remedy = f"If {quoted(split[0].strip(', '))} is one number, put quotes around it. {remedy}"
+    return f"it has {len(row)} cells, but the header has {width}. {remedy}"

@@ -56,6 +56,15 @@ def shown_decimals(columns: Iterable[Values]) -> set[str]:
     return marks
 
 
+def may_be_thousands(text: Values) -> bool:
+    """Whether points stand beside whole numbers as they would in thousands: 1.450 and 976, or 1.450 and 0."""
+    if not pc.any(pc.match_substring(text, ".")).as_py():
+        return False
+    # Whoever keeps a fraction's last zero also writes 0.000.
+    digits = "1,3" if matching(text, r"\D*\d+\.\d\d0\D*").any() else "3"
+    return bool(matching(text, rf"[^\d.]*\d{{{digits}}}\D*").any())
+
+
 def _pattern(mark: str) -> str:
     group = "[,' ]" if mark == "." else "[.' ]"
     whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+"

@@ -1,7 +1,7 @@
 """Where a table comes from, and what settles a doubt about its spelling."""
 
 import os
-from typing import Self
+from typing import Protocol, Self, runtime_checkable
 
 import pandas as pd
 
@@ -9,7 +9,15 @@ from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
 
-Source = str | os.PathLike[str] | pd.DataFrame
+
+@runtime_checkable
+class ArrowStream(Protocol):
+    """A table of Polars, Arrow, DuckDB or the like."""
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
+Source = str | os.PathLike[str] | pd.DataFrame | ArrowStream
 
 
 class Dialect(Record):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.tables.name_matching import matches
 from latent_bandits.tables.reading.cells import is_text, matching
@@ -14,9 +15,9 @@ from latent_bandits.tables.reading.column import Column
 from latent_bandits.tables.reading.delimited import read_delimited
 from latent_bandits.tables.reading.grid import Grid
 from latent_bandits.tables.reading.header import Request, no_column
-from latent_bandits.tables.reading.numbers import shown_decimals
-from latent_bandits.tables.reading.source import DETECT, Dialect, Source
-from latent_bandits.tables.reading.typed import read_frame, read_parquet
+from latent_bandits.tables.reading.numbers import may_be_thousands, shown_decimals
+from latent_bandits.tables.reading.source import DETECT, ArrowStream, Dialect, Source
+from latent_bandits.tables.reading.typed import read_frame, read_parquet, read_stream
 from latent_bandits.tables.reading.workbook import read_workbook
 from latent_bandits.tables.sizes import MAX_FILE_BYTES, check_size
 
@@ -28,17 +29,26 @@ class Table:
 
     Attributes:
         origin: What messages call the table.
-        rows: Each row's number in the user's editor.
+        names: The columns that were read: those asked for, the first, and one of dates if there is one.
         notes: Remarks on what was skipped or assumed.
     """
 
     def __init__(self, grid: Grid, dialect: Dialect) -> None:
-        self.origin, self.rows, self.notes = grid.origin, grid.rows, grid.notes
+        self.origin, self.names, self.notes = grid.origin, grid.names, grid.notes
         self._grid, self._dialect = grid, dialect
         self._shown_decimals = shown_decimals(grid.columns)
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def rows(self) -> Ints:
+        """Each row's number in the user's editor."""
+        return self._grid.rows
+
+    def drop_missing_rows(self) -> None:
+        """Skip the rows with no value at all. Only for a table with times, where the gap still shows."""
+        self._grid.drop_missing_rows()
 
     def has(self, name: str) -> bool:
         return bool(matches(name, self._grid.names))
@@ -52,7 +62,7 @@ class Table:
         if (
             not marks
             and self._grid.comma_separated
-            and not (is_text(values) and matching(values, ".*,.*").any())
+            and not (is_text(values) and (matching(values, ".*,.*").any() or may_be_thousands(values)))
         ):
             marks = {"."}
         usual = next(iter(marks)) if len(marks) == 1 else None
@@ -68,8 +78,12 @@ def read_table(
         grid = read_frame(source, request, "The data frame")
     elif isinstance(source, str | os.PathLike):
         grid = _read_file(os.fspath(source), request, dialect)
+    elif isinstance(source, ArrowStream):
+        grid = read_stream(source, request, "The data frame")
     else:
-        raise InputError(f"A table must be a path or a pandas data frame, but is a {type(source).__name__}.")
+        raise InputError(
+            f"A table must be a path, or a pandas, Polars or Arrow table, but is a {type(source).__name__}."
+        )
     grid.tidy()
     return Table(grid, dialect)
 

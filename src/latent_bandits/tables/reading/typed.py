@@ -1,6 +1,7 @@
 """Tables whose columns have types: Parquet files and data frames. Their rows count from 0, as in pandas."""
 
-from typing import BinaryIO
+from collections.abc import Sequence
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -8,40 +9,45 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from latent_bandits.base.errors import InputError
+from latent_bandits.base.formatting import quoted
 from latent_bandits.tables.reading.cells import as_values
 from latent_bandits.tables.reading.grid import Grid
-from latent_bandits.tables.reading.header import Request
+from latent_bandits.tables.reading.header import Header, Request
+from latent_bandits.tables.reading.source import ArrowStream
 from latent_bandits.tables.sizes import MAX_FILE_BYTES, check_shape, check_size
 
 
 def read_frame(frame: pd.DataFrame, request: Request, origin: str) -> Grid:
     """A named level of the index counts as a column."""
-    check_shape(origin, *frame.shape, len(request.wanted))
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     names = [str(name).strip() for name in (*levels, *frame.columns)]
-    if not names:
-        raise InputError(f"{origin} has no columns.")
-    places = request.places(names, origin)
+    places = _places(names, len(frame), request, origin)
     columns = [
         frame.index.get_level_values(str(levels[place]))
         if place < len(levels)
         else frame.iloc[:, place - len(levels)]
         for place in places
     ]
-    return Grid(
-        origin,
-        [names[place] for place in places],
-        list(map(as_values, columns)),
-        np.arange(len(frame)),
-        typed=True,
-    )
+    return _grid([names[place] for place in places], columns, origin)
+
+
+def read_stream(source: ArrowStream, request: Request, origin: str) -> Grid:
+    try:
+        table = pa.RecordBatchReader.from_stream(source).read_all()
+    except pa.ArrowException as error:
+        raise InputError(f"{origin} cannot be read as a table of named columns: {error}") from None
+    names = [name.strip() for name in table.column_names]
+    places = _places(names, len(table), request, origin)
+    return _grid([names[place] for place in places], table.select(places).columns, origin)
 
 
 def read_parquet(file: BinaryIO, request: Request, origin: str) -> Grid:
+    # Arrow only knows pandas' periods once it has been given some.
+    pa.array(pd.PeriodIndex([], freq="D").array)
     try:
         parquet = pyarrow.parquet.ParquetFile(file)
         stored, metadata = parquet.schema_arrow.names, parquet.metadata
-        check_shape(origin, metadata.num_rows, len(stored), len(request.wanted))
+        places = _places([name.strip() for name in stored], metadata.num_rows, request, origin)
         unpacked = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
         check_size(
             origin,
@@ -50,9 +56,25 @@ def read_parquet(file: BinaryIO, request: Request, origin: str) -> Grid:
             "bytes when unpacked",
             "Save only the columns that you need.",
         )
-        used = [stored[place] for place in request.places([name.strip() for name in stored], origin)]
-        table = parquet.read(used, use_threads=False)
+        table = parquet.read([stored[place] for place in places], use_threads=False)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{origin} is a damaged Parquet file: {error}") from None
-    names = [name.strip() for name in table.column_names]
-    return Grid(origin, names, list(map(as_values, table.columns)), np.arange(len(table)), typed=True)
+    return _grid([name.strip() for name in table.column_names], table.columns, origin)
+
+
+def _places(names: list[str], rows: int, request: Request, origin: str) -> list[int]:
+    if not names:
+        raise InputError(f"{origin} has no columns.")
+    check_shape(origin, rows, len(names), request.count(names))
+    return request.places(Header(names, 0), origin)
+
+
+def _grid(names: list[str], columns: Sequence[Any], origin: str) -> Grid:
+    """From columns of pandas or of Arrow."""
+    notes = [
+        f"The durations in the column {quoted(name)} were read as seconds."
+        for name, own in zip(names, columns, strict=True)
+        if (pa.types.is_duration(own.type) if isinstance(own, pa.ChunkedArray) else own.dtype.kind == "m")
+    ]
+    values = list(map(as_values, columns))
+    return Grid(origin, names, values, np.arange(len(values[0])), notes, keeps_empty_rows=True)

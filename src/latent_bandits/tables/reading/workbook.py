@@ -18,6 +18,14 @@ from latent_bandits.tables.reading.header import HEADER_ROWS, Request
 from latent_bandits.tables.sizes import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, check_shape, check_size
 
 _REMEDY = "Save the sheet as CSV."
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError)
+_ERROR = "#N/A"
+# Calamine gives an error such as #DIV/0! as an empty cell, so it is made text beforehand.
+_ERROR_CELL = re.compile(rb' t="e"([^>]*>(?:<[^>]*f\b[^>]*>[^<]*){0,2}<(?:\w+:)?v>)[^<]*')
+# Calamine panics on a huge number in the style of a date, so such a number loses its style.
+_STYLE_OF_HUGE = re.compile(
+    rb' s="\d+"(?=[^>]*>(?:<[^>]*f\b[^>]*>[^<]*){0,2}<(?:\w+:)?v>-?(?:\d{9}|[\d.]+[eE]\+?\d))'
+)
 
 
 def read_workbook(raw: bytes, request: Request, sheet: str | None, origin: str) -> Grid:
@@ -25,19 +33,44 @@ def read_workbook(raw: bytes, request: Request, sheet: str | None, origin: str) 
     try:
         if raw.startswith(b"PK"):
             _check_archive(raw, origin)
+            raw = _mended(raw)
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        chosen = book.get_sheet_by_name(_sheet_name(book, request, sheet, origin))
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        return _read_sheet(book.get_sheet_by_name(_sheet_name(book, request, sheet, origin)), request, origin)
+    except _DAMAGE as error:
         raise InputError(f"{origin} is damaged or locked, or is no workbook: {error}. {_REMEDY}") from None
-    top = _top(chosen)
+
+
+def _read_sheet(sheet: CalamineSheet, request: Request, origin: str) -> Grid:
+    top = _top(sheet)
     if not top:
-        raise InputError(f"The sheet {quoted(chosen.name)} of {origin} is empty.")
+        raise InputError(f"The sheet {quoted(sheet.name)} of {origin} is empty.")
     header = request.header(top)
-    check_shape(origin, chosen.height, chosen.width, len(request.wanted))
-    places = request.places(top[header], origin)
-    rows = [[row[place] for place in places] for row in islice(chosen.iter_rows(), header + 1, None)]
-    columns = [as_values([row[place] for row in rows]) for place in range(len(places))]
-    return Grid(origin, [top[header][place] for place in places], columns, header + 2 + np.arange(len(rows)))
+    check_shape(origin, sheet.height, sheet.width, request.count(header.names))
+    places = request.places(header, origin, next(iter(top[header.height :]), ()))
+    # A row of errors is a round without values, while an empty row is a matter of layout.
+    rows = {
+        number: [row[place] for place in places]
+        for number, row in islice(enumerate(sheet.iter_rows(), 1), header.height, None)
+        if any(str(row[place]).strip() for place in places)
+    }
+    columns = [
+        as_values(["" if row[place] == _ERROR else row[place] for row in rows.values()])
+        for place in range(len(places))
+    ]
+    names, numbers = [header.names[place] for place in places], np.array(list(rows), dtype=np.int64)
+    return Grid(origin, names, columns, numbers, header.notes, keeps_empty_rows=True)
+
+
+def _mended(raw: bytes) -> bytes:
+    """The workbook without the cells that Calamine hides or fails on."""
+    mended = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(raw)) as old, zipfile.ZipFile(mended, "w") as new:
+        for name in dict.fromkeys(old.namelist()):
+            part = old.read(name)
+            if name.startswith("xl/worksheets/"):
+                part = _ERROR_CELL.sub(rb' t="str"\1' + _ERROR.encode(), _STYLE_OF_HUGE.sub(b"", part))
+            new.writestr(name, part)
+    return mended.getvalue()
 
 
 def _check_archive(raw: bytes, origin: str) -> None:
@@ -80,7 +113,8 @@ def _sheet_name(book: CalamineWorkbook, request: Request, sheet: str | None, ori
         return names[found[0]]
     if len(names) == 1:
         return names[0]
-    hits = {name: max(map(request.hits, _top(book.get_sheet_by_name(name))), default=-1) for name in names}
+    tops = {name: _top(book.get_sheet_by_name(name)) for name in names}
+    hits = {name: request.hits(request.header(top).names) if top else -1 for name, top in tops.items()}
     best = [name for name in names if hits[name] == max(hits.values())]
     if not best:
         raise InputError(f"{origin} has no sheet with cells.")
