@@ -58,14 +58,14 @@ class Limits(Record):
         """From the user's arguments, which `advise` describes."""
         chosen: list[tuple[float, ...] | None] = [None] * len(vocabulary.names)
         prices = [0.0] * len(chosen)
-        for name, values in by_name("levels", levels).items():
-            lever = vocabulary.lever(name)
+        for lever, values in vocabulary.by_lever(by_name("levels", levels)).items():
+            name = vocabulary.names[lever]
             listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
             chosen[lever] = tuple(sorted({vocabulary.value(lever, value) for value in listed}))
             if not chosen[lever]:
                 raise InputError(f"The lever {name} must have at least one level, but has none.")
-        for name, cost in by_name("costs", costs).items():
-            prices[vocabulary.lever(name)] = as_number(f"The cost of {name}", cost)
+        for lever, cost in vocabulary.by_lever(by_name("costs", costs)).items():
+            prices[lever] = as_number(f"The cost of {vocabulary.names[lever]}", cost)
         if menu is not None and any(chosen):
             raise InputError("Give levels or a menu, not both: a menu already lists every allowed action.")
         return cls(
