@@ -60,6 +60,7 @@ def told_table(settings: Settings, source: Source, dialect: Dialect) -> tuple[li
     columns, levers = settings.columns, [column.name for column in settings.vocabulary.columns]
     places = [ROUND] if columns.time is None else [ROUND, columns.time]
     table = read_table(source, [columns.reward], dialect, optional=[*places, *levers, *columns.controls])
+    table.drop_missing_rows()
     if not any(map(table.has, places)):
         raise InputError(f"The table must have a column named {' or '.join(places)}, but has none.")
     played: list[Action | None] = [None] * len(table)
