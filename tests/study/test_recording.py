@@ -101,3 +101,16 @@ def test_a_reward_needs_its_controls_which_may_come_first(create):
     assert study.tell(0, controls={"weather": " Rain"}) == Receipt(unchanged=1)
     with pytest.raises(lb.InputError, match=r"price .* a number"):
         study.tell(1, controls={"price": "9.5O"})
+
+
+def test_an_export_is_told_back_however_a_spreadsheet_rounds_it(create, tmp_path):
+    study = create(actions=["dose"], levels={"dose": [1 / 3, 2 / 3]}, controls=["price"], policy="random")
+    study.ask(2)
+    study.tell(0, 1.1 * 3, action={"dose": 1 / 3}, controls={"price": 0.1 + 0.2})
+    study.export(tmp_path / "rounds.xlsx")
+    rounded = pd.read_excel(tmp_path / "rounds.xlsx", engine="calamine")
+    rounded.to_csv(tmp_path / "rounds.csv", float_format="%.15g", index=False)
+    for name in ("rounds.xlsx", "rounds.csv"):
+        assert study.tell_table(tmp_path / name).unchanged == 2
+    with pytest.raises(lb.InputError, match="correction"):
+        study.tell(0, 3.3000000001)

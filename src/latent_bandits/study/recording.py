@@ -50,6 +50,7 @@ def record(
             _check_unissued(ledger, settings, news)
             merged, clashes = news, []
         else:
+            news = known.restored(news)
             # An exported sheet lists the actions of rounds to come, which says nothing of how they went.
             if news.reward is None and known.played is None and news.played == known.issued:
                 news = replace(news, played=None)

@@ -1,7 +1,9 @@
 """What is known of a round, and the rule by which more becomes known."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +16,10 @@ Controls = dict[str, float | str]
 # The series of the study's own rounds, and of a dated log that leads up to them.
 OWN, OWN_NAME = "", "the study"
 SERIES = "series"
+# A spreadsheet keeps 15 digits.
+_ROUNDING = 1e-14
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,24 @@ class Round:
             reward=self.reward if told.reward is None else told.reward,
             controls=self.controls | told.controls,
         )
+
+    def restored(self, told: "Round") -> "Round":
+        """`told` with this round's own numbers, where the two differ only as saving rounds them."""
+        return replace(
+            told,
+            played=told.played and tuple(map(_unrounded, told.played, self.action)),
+            reward=_unrounded(told.reward, self.reward),
+            controls={
+                name: _unrounded(own, self.controls.get(name, own)) for name, own in told.controls.items()
+            },
+        )
+
+
+def _unrounded(told: T, known: T) -> T:
+    same = (
+        isinstance(told, float) and isinstance(known, float) and math.isclose(told, known, rel_tol=_ROUNDING)
+    )
+    return known if same else told
 
 
 @dataclass(frozen=True)
