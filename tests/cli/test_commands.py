@@ -177,3 +177,31 @@ def test_evaporator(command, public_data):
     command("plan", "model.json", "--horizon", 1000, "--out", "plan.csv", "--report", "plan.html")
     assert pd.read_csv("plan.csv").shape == (1000, 4)
     assert "dry_matter" in Path("plan.html").read_text(encoding="utf-8")
+
+
+def test_lists_may_be_repeated_and_quoted(command):
+    fit = [
+        "fit",
+        LOG.parents[1] / "tests" / "inputs" / "comma_name.csv",
+        "--reward",
+        "売上 (円)",
+        "--lags",
+        1,
+    ]
+    fit += ["--actions", "メール 配信", "--terms", "constant", "--terms", "additive", "--json", "--actions"]
+    assert """'"Купон, %"'""" in command(*fit, "Купон, %", status=2)
+    fitted = json.loads(command(*fit, '"Купон, %"', "--out", "model.json"))
+    assert (fitted["levers"], fitted["terms"]) == (["メール 配信", "Купон, %"], ["constant", "additive"])
+    limits = ["--cost", '"Купон, %"=50', "--levels", "Купон, %=0,1"]
+    command("plan", "model.json", "--horizon", 2, *limits, "--out", "plan.csv")
+    assert pd.read_csv("plan.csv")["Купон, %"].tolist() == [0, 0]
+
+
+def test_names_and_levels_may_hold_an_equals_sign(command):
+    levers = ["--actions", "offer", "--actions", "a=b,dose_1", "--cost", "offer=n=2=0.5"]
+    levels = ["--levels", "offer=n=1,n=2", "--levels", "a=b=0,5", "--levels", "dose_*=1,2"]
+    command("study", "init", "s.study", *levers, *levels, "--policy", "random")
+    played = ["--played", "offer=n=2", "--played", "a=b=5", "--played", "dose_1=2"]
+    command("study", "tell", "s.study", "--at", 0, "--reward", 1, *played)
+    command("study", "export", "s.study", "--out", "rounds.csv")
+    assert pd.read_csv("rounds.csv").loc[0, ["offer", "a=b", "dose_1"]].tolist() == ["n=2", 5, 2]

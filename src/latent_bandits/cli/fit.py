@@ -12,7 +12,7 @@ from latent_bandits.cli.terminal import say, say_facts, say_json, say_list, say_
 
 def fit(
     log: Annotated[Path, Argument(help="A table with a row per round: CSV, TSV, xlsx or Parquet.")],
-    actions: Annotated[str, Option(help="The columns of the levers, separated by commas.")],
+    actions: Annotated[list[str], Option(help="The columns of the levers, separated by commas.")],
     reward: Annotated[str, Option(help="The column of the reward.")],
     out: Annotated[Path | None, Option(help="Where to save the model, as JSON.")] = None,
     time: Annotated[str | None, Option(help="The column that orders the rows.")] = None,
@@ -23,20 +23,22 @@ def fit(
     lags: Annotated[int | None, Option(help="How many rounds an effect lasts. Chosen if not given.")] = None,
     method: Annotated[str, Option(help="bayes, least-squares or paper.")] = "bayes",
     terms: Annotated[
-        str | None,
+        options.Names,
         Option(help="Some of constant, additive, same-round and carry-over, or all. Chosen if not given."),
     ] = None,
     link: Annotated[
         str, Option(help="auto, identity, log (effects multiply) or logit (for 0 or 1).")
     ] = "auto",
     saturate: Annotated[
-        str | None, Option(help="Levers with diminishing returns, separated by commas.")
+        options.Names, Option(help="Levers with diminishing returns, separated by commas.")
     ] = None,
-    positive: Annotated[str | None, Option(help="Levers that never lower the reward.")] = None,
+    positive: Annotated[options.Names, Option(help="Levers that never lower the reward.")] = None,
     effect_by: Annotated[
-        str | None, Option(help="Controls, or weekday, by which the effects differ.")
+        options.Names, Option(help="Controls, or weekday, by which the effects differ.")
     ] = None,
-    categorical: Annotated[str | None, Option(help="Columns whose values are labels, not numbers.")] = None,
+    categorical: Annotated[
+        options.Names, Option(help="Columns whose values are labels, not numbers.")
+    ] = None,
     available: Annotated[str | None, Option(help="A 0/1 column that says when the levers could act.")] = None,
     decimal: options.Decimal = None,
     dayfirst: options.Dayfirst = None,
@@ -45,7 +47,11 @@ def fit(
     report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
-    """Learn the effects of the levers from a log. In Python this is lb.learn."""
+    """Learn the effects of the levers from a log. In Python this is lb.learn.
+
+    An option that takes a list may be repeated, and in its names * stands for any text. Put a name with a
+    comma in double quotes. The columns of a file without a header are 1, 2, 3 and so on.
+    """
     check_outputs([log], model=out, page=report)
     model = lb.learn(
         log,
@@ -58,7 +64,7 @@ def fit(
         weekday=weekday,
         lags=lags,
         method=method,
-        terms=terms if terms in (None, "all") else options.names(terms),
+        terms=None if terms is None else "all" if "all" in terms else options.names(terms),
         link=link,
         saturate=options.names(saturate),
         positive=options.names(positive),

@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
+import csv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from latent_bandits.base.errors import InputError
+from latent_bandits.tables.name_matching import matches
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, Option(help="Fixes every random choice.")]
@@ -16,7 +19,8 @@ ActionSet = Annotated[
     Option(help="For a system or a fit: an action set as JSON. The default is ±1, or a fit's levels."),
 ]
 
-Controls = Annotated[str | None, Option(help="Columns to adjust for and not plan, separated by commas.")]
+Names = list[str] | None
+Controls = Annotated[Names, Option(help="Columns to adjust for and not plan, separated by commas.")]
 Trend = Annotated[bool, Option("--trend", help="Adjust for a straight-line trend in time.")]
 Weekday = Annotated[bool, Option("--weekday", help="Adjust for the day of the week.")]
 
@@ -40,16 +44,23 @@ ExactlyOne = Annotated[bool, Option("--exactly-one", help="One lever is on in ev
 Menu = Annotated[Path | None, Option(help="A table with a row for each allowed action.")]
 
 
-def names(listed: str | None) -> list[str]:
-    """The items of a comma-separated list."""
-    return [name.strip() for name in (listed or "").split(",") if name.strip()]
+def names(given: Names) -> list[str]:
+    """The items of a repeated option, each a list with commas. An item with a comma is in double quotes."""
+    rows = (next(csv.reader([" ".join(own.splitlines())], skipinitialspace=True)) for own in given or [])
+    return [name.strip() for row in rows for name in row if name.strip()]
 
 
-def assignments(flag: str, given: list[str] | None) -> dict[str, str]:
-    """The pairs of a repeated option NAME=VALUE."""
+def assignments(flag: str, given: Names, known: Sequence[str] | None = None) -> dict[str, str]:
+    """The pairs of a repeated option NAME=VALUE.
+
+    A name such as banner=red may hold "=". So may a value, if the names are `known`.
+    """
     pairs: dict[str, str] = {}
     for item in given or []:
-        name, _, value = (part.strip() for part in item.rpartition("="))
+        cuts = [place for place, letter in enumerate(item) if letter == "="] or [0]
+        if known is not None:
+            cuts = [cut for cut in cuts if matches(_unquoted(item[:cut]), known)] or cuts[:1]
+        name, value = _unquoted(item[: cuts[-1]]), item[cuts[-1] + 1 :].strip()
         if not name or not value:
             raise InputError(f"{flag} must look like NAME=VALUE, but is {item!r}.")
         if name in pairs:
@@ -58,8 +69,13 @@ def assignments(flag: str, given: list[str] | None) -> dict[str, str]:
     return pairs
 
 
-def levels_of(given: list[str] | None) -> dict[str, list[str]]:
-    return {name: names(values) for name, values in assignments("--levels", given).items()}
+def _unquoted(name: str) -> str:
+    name = name.strip()
+    return name[1:-1] if name.startswith('"') and name.endswith('"') else name
+
+
+def levels_of(given: Names, known: Sequence[str] | None = None) -> dict[str, list[str]]:
+    return {name: names([values]) for name, values in assignments("--levels", given, known).items()}
 
 
 def costs_of(given: list[str] | None) -> dict[str, float]:

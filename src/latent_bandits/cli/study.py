@@ -32,7 +32,9 @@ _SHOWN_WAITING = 10
 @app.command()
 def init(
     study: StudyFile,
-    actions: Annotated[str, Option(help="The levers, separated by commas. Without levels, each is on/off.")],
+    actions: Annotated[
+        list[str], Option(help="The levers, separated by commas. Without levels, each is on/off.")
+    ],
     reward: Annotated[str, Option(help="The reward's name.")] = "reward",
     levels: Annotated[list[str] | None, Option(help=_LEVELS)] = None,
     start: Annotated[str | None, Option(help="The date of round 0, as 2027-01-04.")] = None,
@@ -62,7 +64,7 @@ def init(
         study,
         actions=names(actions),
         reward=reward,
-        levels=levels_of(levels),
+        levels=levels_of(levels, names(actions)),
         start=start,
         every=every,
         time=time,
@@ -136,7 +138,8 @@ def tell(
     """Record rewards, however late, and what was really played."""
     opened = lb.Study(study)
     if file is None and at is not None:
-        action, controls = assignments("--played", played), assignments("--control", control)
+        action = assignments("--played", played, opened.settings.columns.actions)
+        controls = assignments("--control", control, opened.settings.columns.controls)
         receipt = opened.tell(at, reward, action=action, controls=controls, correct=correct)
     elif file is not None and at is None and reward is None and not played and not control:
         receipt = opened.tell_table(

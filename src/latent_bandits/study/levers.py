@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.name_matching import folded, narrowest_first, selected
 from latent_bandits.tables.reading import MISSING_WORDS, Column, Dialect, Source, read_table
 from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
 
@@ -19,14 +19,15 @@ def declared_levers(
     """
     if not actions:
         raise InputError("A study must have at least one lever, but actions is empty.")
-    for name in levels:
-        if folded(name) not in map(folded, actions):
+    words: dict[str, list[str]] = {}
+    for name in narrowest_first(levels, actions):
+        if not (places := selected(name, actions)):
             raise InputError(f"Levels must belong to one of {', '.join(actions)}, but are given for {name}.")
-    words = {folded(name): _words(name, values) for name, values in levels.items()}
+        words = dict.fromkeys((actions[place] for place in places), _words(name, levels[name])) | words
     table = None if menu is None else read_table(menu, actions, dialect)
     columns, chosen = [], {}
     for name in actions:
-        own = words.get(folded(name))
+        own = words.get(name)
         cells = table.column(name) if table and not own else Column.given(name, own or ["off", "on"])
         column = ActionColumn.of(cells).model_copy(update={"name": name})
         if column.kind == "arm" and len(column.labels) < 2:
