@@ -62,7 +62,7 @@ def test_availability_is_not_taken_for_the_effect_and_limits_the_gain():
     log, rng = daily(2000)
     log["free"] = 1 * (rng.random(2000) < 0.5)
     log["y"] = 10 * log.free + 2 * log.a * log.free + rng.normal(size=2000)
-    model = lb.learn(log, actions="a", reward="y", available="free")
+    model = lb.learn(log.assign(a=log.a.where(log.free == 1)), actions="a", reward="y", available="free")
     assert model.fit.response.additive[0, 0] == pytest.approx(2, abs=0.2)
     assert lb.advise(model, 100).over_log.estimate == pytest.approx(100 * 2 * (0.5 - 0.25), rel=0.15)
 

@@ -14,7 +14,7 @@ from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.advice.notes import fit_notes
 from latent_bandits.advice.practice import ending_of, practice_of
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.errors import InputError
+from latent_bandits.base.errors import TooFewRoundsError
 from latent_bandits.estimation.estimator import Estimator
 from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.priors.protocol import Belief
@@ -118,10 +118,10 @@ def model_of(book: Logbook, estimator: Estimator[Belief], options: ModelOptions 
     log = book.log
     try:
         fit = estimator.fit(log, book.vocabulary.names, (options or ModelOptions()).knowledge(book))
-    except InputError as error:
+    except TooFewRoundsError:
         # The estimator sees few rounds, and cannot know that the table had many.
-        if book.loss and "longer log" in str(error):
-            raise InputError(f"Too few rounds are left to fit. {book.loss}") from None
+        if book.loss:
+            raise TooFewRoundsError(f"Too few rounds are left to fit. {book.loss}") from None
         raise
     controls_r2 = _controls_alone_r2(log)
     last = int(log.units[log.times.argmax()])

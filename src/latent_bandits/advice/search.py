@@ -22,6 +22,7 @@ _MOST_DATED_ROUNDS = 5000
 # Whole weeks, be a round an hour or a day, and a week of five, six or seven days.
 _STRETCH = 840
 _PENALTY = 4.0
+_NO_BOUND = "The model is not quadratic, so the plan is the best that a search found, and has no bound."
 
 
 def best_plan(
@@ -51,7 +52,7 @@ def best_plan(
             value - scale * (short.value - short.baseline),
             short.planner,
             action_set,
-            (note,),
+            (note, *(one for one in short.notes if one != _NO_BOUND)),
         )
 
     days = outlook.weekdays(outlook.ending.next_round + np.arange(outlook.horizon))
@@ -83,7 +84,8 @@ def best_plan(
             for _ in range(8)
         ]
     )
-    note = "The model is not quadratic, so the plan is the best that a search found, and has no bound."
+    notes = [] if proven else [_NO_BOUND]
+    notes += ["Time was up before the search had finished, so the plan may be poor."] * deadline.passed
     return Plan(
         sequence,
         value,
@@ -91,7 +93,7 @@ def best_plan(
         float(random_worth),
         "annealing",
         action_set,
-        () if proven else (note,),
+        tuple(notes),
     )
 
 

@@ -10,3 +10,7 @@ class InputError(ValueError):
 
 class LimitError(InputError):
     """Valid input that is past a stated size limit. Catching `InputError` catches it too."""
+
+
+class TooFewRoundsError(InputError):
+    """A log has too few usable rounds to fit."""

@@ -38,7 +38,9 @@ def init(
     reward: Annotated[str, Option(help="The reward's name.")] = "reward",
     levels: Annotated[list[str] | None, Option(help=_LEVELS)] = None,
     start: Annotated[str | None, Option(help="The date of round 0, as 2027-01-04.")] = None,
-    every: Annotated[str | None, Option(help="The step: day (the default), week, business-day, ...")] = None,
+    every: Annotated[
+        str | None, Option(help="The calendar: day (the default), week, mon-sat, month, 4-4-5, ...")
+    ] = None,
     time: Annotated[str | None, Option(help="The name of the time column, by default date.")] = None,
     controls: options.Controls = None,
     trend: options.Trend = False,

@@ -9,7 +9,7 @@ from typing import Generic
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.errors import InputError
+from latent_bandits.base.errors import InputError, TooFewRoundsError
 from latent_bandits.base.formatting import count
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.estimation.backfitting import Backfit, Parts
@@ -226,7 +226,7 @@ def _separated(actions: Floats, rewards: Floats) -> bool:
 
 def _levers_of(log: Log, names: Sequence[str]) -> tuple[Lever, ...]:
     if len(log) < MIN_EQUATIONS:
-        raise InputError(
+        raise TooFewRoundsError(
             f"Too few rounds to fit: it takes at least {MIN_EQUATIONS}, but the log has {len(log)}."
         )
     levers = tuple(map(observe_lever, names, log.actions.T))
@@ -241,7 +241,7 @@ def _require_equations(log: Log, lags: int, first: int) -> None:
     deep = rounds[log.times[rounds] - log.times[log.units.searchsorted(log.units[rounds])] >= lags]
     training = np.count_nonzero(~log.held_out()[rounds])
     if len(deep) < MIN_EQUATIONS or training < MIN_EQUATIONS // 2:
-        raise InputError(
+        raise TooFewRoundsError(
             f"Too few rounds to fit: it takes at least {MIN_EQUATIONS} rounds that have a reward and "
             f"{count(lags, 'known round')} before them, but this log of {len(log)} rounds has {len(deep)}, "
             f"and {training} rewards that are not held out. Give a longer log"

@@ -107,7 +107,8 @@ class Study:
             reward: The reward's name.
             levels: For a lever, its numbers, the names of its arms, or its own words for off and on.
             start: The date or time of round 0. Without it, rounds have numbers alone.
-            every: The step, such as "day" (the default), "week", "business-day" or "3 days".
+            every: The step, such as "day" (the default), "week", "3 days", "business-day", "mon-sat",
+                "month on 1,15", "business month end" or "4-4-5".
             time: The name of the time column, by default "date".
             controls: What is adjusted for and not planned. Their values are told with each reward.
             trend: Adjust for a straight-line trend.

@@ -85,6 +85,12 @@ def logbook_of(
     actions, rewards = vocabulary.read(table, missing=True), _rewards(table, columns.reward)
     if columns.time is None:
         _refuse_unlabelled_totals(table, columns.reward, actions, rewards)
+    if available is not None and not np.isnan(actions).all(axis=0).any():
+        # A lever that could not act was off, whether its cell says so or is empty.
+        available = table.column(available).name
+        actions = np.where(
+            availability(table.column(available))[:, None], actions, np.nanmin(actions, axis=0)
+        )
     missing = {columns.reward: np.isnan(rewards)} | vocabulary.missing(actions)
     if not (played := _played(table, vocabulary, actions)).all():
         order, rounds, units = (values[played[order]] for values in (order, rounds, units))
@@ -103,10 +109,6 @@ def logbook_of(
         if missing[name][order].all():
             raise InputError(f"{table.origin} has no value in the control column {quoted(name)}.")
         controls.append(control[order])
-    if available is not None:
-        available = table.column(available).name
-        can_act = availability(table.column(available))[order]
-        actions = np.where(can_act[:, None], actions, actions.min(axis=0))
     book = Logbook.of(
         columns,
         vocabulary,
@@ -160,7 +162,7 @@ def read_actions(
 
 
 def _scheduled_rounds(cells: Column, clock: Clock) -> Ints:
-    times = cells.times()
+    times = clock.read(cells)
     if isinstance(times, pd.DatetimeIndex) == isinstance(clock.times(0, 1), pd.DatetimeIndex):
         rounds, off = clock.nearest(times)
         # A schedule may date all its weeks by another day than the log does.

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.errors import InputError
+from latent_bandits.base.errors import TooFewRoundsError
 from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, TERMS, Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.protocol import Choices, Estimate, Findings, wald_findings
@@ -108,7 +108,7 @@ def _validated(design: Design, folds: Sequence[Moments], choices: Choices) -> De
         if errors.min() < least:
             best, least = candidates[int(errors.argmin())], errors.min()
     if best is None:
-        raise InputError(
+        raise TooFewRoundsError(
             f"Too few rounds to fit by least squares: validation trains on {rows} rounds, which is no more "
             "than the unknowns of the smallest model. Give a longer log, or fewer lags or levers."
         )

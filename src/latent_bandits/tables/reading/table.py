@@ -3,12 +3,12 @@
 import io
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError
+from latent_bandits.base.files import as_path
 from latent_bandits.tables.name_matching import matches
 from latent_bandits.tables.reading.cells import is_text, matching
 from latent_bandits.tables.reading.column import Column
@@ -92,7 +92,7 @@ def _read_file(path: str, request: Request, dialect: Dialect) -> Grid:
     """By the first bytes, since a suffix is often wrong."""
     remedy = "Save only the rows and columns that you need."
     try:
-        with Path(path).expanduser().open("rb") as opened:
+        with as_path(path).open("rb") as opened:
             check_size(path, os.fstat(opened.fileno()).st_size, MAX_FILE_BYTES, "bytes", remedy)
             start = opened.peek(4)[:4]
             if start == b"PAR1":
