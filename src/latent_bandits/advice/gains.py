@@ -37,6 +37,7 @@ class GainEstimator:
 
     Attributes:
         constant: The best action to play in every round.
+        keeps_weekdays: Whether that action gives way on weekdays on which the log never varied a lever.
         promises: False under a grave warning, or if the plan goes where the log shows nothing.
     """
 
@@ -44,6 +45,7 @@ class GainEstimator:
         self._outlook, self._support, self._plan = outlook, support, plan
         self._problem = outlook.problem(plan.action_set)
         self.constant = self._best_constant()
+        self.keeps_weekdays = bool((np.nan_to_num(support.held - self.constant) != 0).any())
         self.promises = not any(caveat.grave for caveat in model.context.caveats)
         self.promises &= support.identifies(plan.sequence)
         self._may_do_nothing = any(caveat.code == NO_EFFECT for caveat in model.context.caveats)

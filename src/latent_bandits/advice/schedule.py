@@ -53,7 +53,8 @@ class Schedule:
     @property
     def constant(self) -> str:
         """The best constant action, in words."""
-        return self.model.vocabulary.describe(self._gains.constant)
+        words = self.model.vocabulary.describe(self._gains.constant)
+        return f"{words}, on the weekdays that the log supports" if self._gains.keeps_weekdays else words
 
     @property
     def constant_is_as_good(self) -> bool:

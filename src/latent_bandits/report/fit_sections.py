@@ -1,6 +1,7 @@
 """The sections that explain a model: its effects, its carry-over and how well it predicts."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -51,7 +52,7 @@ def model_sections(model: Model, effects: Effects) -> list[Section]:
         holdout_section(
             model.fit,
             effects.reward,
-            Tile(f"R² of {rival}", score(model.controls_r2), "what the model has to beat"),
+            Tile(f"R² of {rival}", score(model.controls_r2), "for comparison"),
         ),
         _log_section(model),
     ]
@@ -165,9 +166,17 @@ def _log_section(model: Model) -> Section:
     facts = [
         f"The log has {count(fit.rows, 'round')}. Effects are followed for {count(fit.lags, 'round')}.",
         f"The effects allow for these controls: {listed}." if controls else "No controls were given.",
+        *_scope(model),
         *model.notes,
     ]
     return Section("log", "About the log", [Bullets(facts)])
+
+
+def _scope(model: Model) -> Iterator[str]:
+    if (layout := model.context.layout) is not None and len(layout.unit_names) > 1:
+        yield f"The effects above are for an average one of the {len(layout.unit_names):,} units."
+    if model.link != "identity":
+        yield f"Effects add up on the {model.link} scale, and are shown as they are at the log's usual level."
 
 
 def _effects_table(effects: Effects) -> Table:

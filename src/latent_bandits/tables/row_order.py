@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, product
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -43,18 +43,14 @@ def in_time_order(cells: Column, units: Ints) -> RowOrder:
     return RowOrder(order, untimed(units[order]).rounds, None)
 
 
-def timed(cells: Column, units: Ints, known: Clock | None = None) -> RowOrder:
-    """On the clock that fits every time with the fewest gaps, or on none if the times only give an order.
-
-    A `known` clock is tried first, since a few rows may not show their calendar.
-    """
-    times = cells.times() if known is None else known.read(cells)
+def timed(cells: Column, units: Ints) -> RowOrder:
+    """On the clock that fits every time with the fewest gaps, or on none if the times only give an order."""
+    times = cells.times()
     order, follows = _sorted(cells, times, units)
     times, units = times[order], units[order]
     dated = isinstance(times, pd.DatetimeIndex)
-    first = [known] if known is not None and dated == (known.unit != "number") else []
     fits, misfits = [], []
-    for clock in chain(first, likely_clocks(cells.name, times, follows)):
+    for clock in likely_clocks(cells.name, times, follows):
         rounds, off = clock.nearest(times, units)
         off[1:] |= follows & (np.diff(rounds) == 0)
         if off.any():
