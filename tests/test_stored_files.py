@@ -43,6 +43,14 @@ def test_model():
     assert schedule.to_frame().astype(str).iloc[0].tolist() == ["2023-03-22", "on", "off", "on"]
 
 
+def test_model_with_units_and_its_copy_in_the_latest_version(tmp_path):
+    old = lb.Model.load(STORED / "model-1-units.json")
+    old.save(tmp_path / "new.json")
+    for model in (old, lb.Model.load(tmp_path / "new.json")):
+        assert lb.advise(model, 4, unit="mid").over_log == pytest.approx((43614.478, 42991.157, 44237.800))
+        assert model.context.control_names == ("trend", "geo=mid", "geo=small")
+
+
 def test_experiment():
     results = lb.Results.load(STORED / "experiment-1").require_complete()
     assert results.to_frame().regret.tolist() == pytest.approx([56.771213, 0.000000], abs=1e-6)

@@ -10,7 +10,7 @@ import pandas as pd
 import latent_bandits as lb
 from benchmarks.memory import in_fresh_process, peak_megabytes
 from benchmarks.tables import TEXT, Table, three_digits
-from benchmarks.timing import timed_once
+from benchmarks.timing import timed_once, timed_warm
 from tests.truth import random_rounds
 
 TITLE = "Large logs"
@@ -43,7 +43,26 @@ def measure(quick: bool) -> list[Table]:
         "Time / first": three_digits,
         "Peak MB": ",.0f",
     }
-    return [Table("Time and memory", caption, columns, rows), _panels(quick)]
+    return [Table("Time and memory", caption, columns, rows), _panels(quick), _small()]
+
+
+def _small() -> Table:
+    levers, path = (
+        ["email", "banner", "coupon"],
+        Path(__file__).parents[2] / "examples/promotions-simulated.csv",
+    )
+    seconds = {
+        method: timed_warm(
+            partial(lb.learn, path, actions=levers, reward="sales", time="date", method=method)
+        ).seconds
+        for method in ("least-squares", "bayes")
+    }
+    rows = [
+        {"Method": name, "Seconds": own, "Time / first": own / seconds["least-squares"]}
+        for name, own in seconds.items()
+    ]
+    columns = {"Method": TEXT, "Seconds": three_digits, "Time / first": three_digits}
+    return Table("A short log", "`lb.learn` on the 1,461 simulated days of the example shop.", columns, rows)
 
 
 def _panels(quick: bool) -> Table:
