@@ -153,7 +153,8 @@ class Estimator(Generic[BeliefT]):
         return design
 
     def _choices(self, fit: Backfit) -> Choices:
-        return Choices(terms=self.terms is None, needs_constant=fit.coding.reward_centre != 0)
+        signed = bool(((fit.log.actions.min(axis=0) < 0) & (fit.log.actions.max(axis=0) > 0)).all())
+        return Choices(terms=self.terms is None, needs_constant=fit.coding.reward_centre != 0, signed=signed)
 
     def _chosen(
         self,

@@ -46,7 +46,7 @@ _UNSUPPORTED = 0.5
 # Lags end once the rest add up to this many standard errors. A kind that is left out is followed this far.
 _NEGLIGIBLE, _DOUBTED_LAGS = 0.3, 4
 # A weaker prior lies this many prior deviations away, and halfway to where lags are independent.
-_WEAKER, _INDEPENDENT = 0.3, -1.25
+_WEAKER, _SIGNED_WEAKER, _INDEPENDENT = 0.3, 0.6, -1.25
 
 Evaluate = Callable[[Settings], KernelPosterior]
 
@@ -58,11 +58,13 @@ class Averaged:
     Attributes:
         full: The likeliest settings with every kind of effect.
         states: Draws from the posterior of the settings, or just the likeliest without the needless kinds.
+        signed: As in `Choices`. Such responses often resonate and mix their levers, so more is left in doubt.
     """
 
     folds: ClassVar[int] = 1
     full: Settings | None = None
     states: tuple[Settings, ...] = ()
+    signed: bool = False
 
     def tuned(
         self, design: Design, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
@@ -76,12 +78,14 @@ class Averaged:
             if evaluate(ended).log_evidence > evaluate(full).log_evidence + _END_PRICE:
                 full = _likeliest(evaluate, [ended])
         optional = [kind for kind in _OPTIONAL if choices.terms and kind in layout_of(design).kinds]
+        if choices.signed and Kind.OWN not in _pruned(evaluate, full, optional).absent:
+            optional = [kind for kind in optional if kind is not Kind.CROSS]
         best = _pruned(evaluate, full, optional)
         states = _chain(evaluate, best, optional, generator) if choices.thorough else (best,)
         if choices.lags:
             doubted, felt = (_felt_lags(design, folds[0], evaluate(one)) for one in (full, best))
             design = design.narrowed(max(felt, min(doubted, _DOUBTED_LAGS)))
-        return design, type(self)(full, states)
+        return design, type(self)(full, states, choices.signed)
 
     def belief(self, design: Design, moments: Moments) -> Estimate:
         """The mean and the covariance of the mixture."""
@@ -103,11 +107,12 @@ class Averaged:
         if len(self.states) == 1:
             return Estimate(mean, gain)
         apart = (means - mean) * np.sqrt(shares[:, None])
+        weaker = _weaker(replace(self.full, absent=unsupported), _SIGNED_WEAKER if self.signed else _WEAKER)
         # Where the truth is rougher or slower than any of these priors, their pulls on it add up.
         apart = np.vstack(
             [
                 apart,
-                KernelPosterior(design, moments, _weaker(replace(self.full, absent=unsupported))).mean - mean,
+                KernelPosterior(design, moments, weaker).mean - mean,
             ]
         )
         shrinkage = gain - gain @ moments.gram @ gain + np.diag(unseen)
@@ -179,11 +184,11 @@ def _likeliest(evaluate: Evaluate, starts: Sequence[Settings]) -> Settings:
     return min(tried, key=lambda pair: pair[0])[1]
 
 
-def _weaker(settings: Settings) -> Settings:
+def _weaker(settings: Settings, distance: float) -> Settings:
     """Wider, slower to fade, and with lags that resemble each other less."""
     point = settings.point.copy()
-    point[SIZE] += _WEAKER
-    point[DECAYS] += _WEAKER
+    point[SIZE] += distance
+    point[DECAYS] += distance
     point[CORRELATIONS] = np.minimum(point[CORRELATIONS], (point[CORRELATIONS] + _INDEPENDENT) / 2)
     return replace(settings, point=point)
 

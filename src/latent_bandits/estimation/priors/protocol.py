@@ -45,6 +45,7 @@ class Choices(NamedTuple):
 
     Attributes:
         needs_constant: The rewards are centred, so the constant must stay.
+        signed: Every lever moves to both sides of 0, like a plant's inputs and unlike promotions or spends.
         keep: Little has changed since the last tuning, so its settings may stay.
         thorough: This is the last tuning, which the intervals rest on.
     """
@@ -52,6 +53,7 @@ class Choices(NamedTuple):
     lags: bool = False
     terms: bool = False
     needs_constant: bool = False
+    signed: bool = False
     keep: bool = False
     thorough: bool = False
 
