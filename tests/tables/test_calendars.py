@@ -46,7 +46,7 @@ CALENDARS = {
     "business month start": (dates("BMS"), 12),
     "business quarter end": (dates("BQE"), 4),
     "second Tuesday": (dates("WOM-2TUE"), 12),
-    "last Friday": (dates("LWOM-FRI"), 12),
+    "last Friday": (dates(pd.offsets.LastWeekOfMonth(weekday=4)), 12),
     "4-5-4 starts with 53 weeks": (fiscal([4, 5, 4], 1), 12),
     "4-4-5 ends with 53 weeks": (fiscal([4, 4, 5], 0), 12),
     "twice a day": (at_hours(dates("D"), [9, 17]), 730.5),

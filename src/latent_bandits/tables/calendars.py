@@ -90,9 +90,16 @@ def _month_starts(months: Ints) -> Ints:
     return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
 
 
+def _offset(alias: str) -> pd.offsets.BaseOffset:
+    if alias.startswith("LWOM-"):  # pandas 2.2 cannot parse this one
+        weekday = [day[:3].upper() for day in WEEKDAYS].index(alias.removeprefix("LWOM-"))
+        return pd.offsets.LastWeekOfMonth(weekday=weekday)  # type: ignore[arg-type]
+    return to_offset(alias)
+
+
 def _rolled(offset: str, dates: Ints) -> Ints:
     """The first of the offset's dates on or after each."""
-    roll = to_offset(offset).rollforward
+    roll = _offset(offset).rollforward
     distinct, places = np.unique(dates, return_inverse=True)
     try:
         rolled = [roll(date) for date in pd.DatetimeIndex(distinct.astype("datetime64[D]"))]
