@@ -13,6 +13,7 @@ nav:
   - Tutorials:
       - tutorials/researcher.md
       - tutorials/practitioner.md
+      - tutorials/daily-job.md
   - Learning and planning:
       - choosing.md
       - estimation.md
@@ -31,6 +32,7 @@ nav:
       - rules.md
       - questions.md
       - studies.md
+      - units.md
   - Results:
       - real-logs.md
       - paper.md

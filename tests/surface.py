@@ -50,6 +50,9 @@ JSON_CALLS = (
     "study ask live.study --at 2027-01-01",
     "study tell live.study --at 2027-01-01 --reward 1",
     "study status live.study",
+    "study init users.study --actions a --unit user --policy random",
+    "study join users.study --units x,y",
+    "study leave users.study --units x",
 )
 
 

@@ -39,6 +39,7 @@ PAGES = [
     ),
     "docs/tutorials/researcher.md",
     "docs/tutorials/practitioner.md",
+    "docs/tutorials/daily-job.md",
 ]
 OUTPUT = '```text title="Output"'
 NUMBER = r"-?\d+(?:\.(?!\.\.)\d*)?(?:e[-+]?\d+)?"

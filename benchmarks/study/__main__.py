@@ -1,10 +1,17 @@
-"""Run live studies on simulated promotions, and put their file through kills, races and a full disk."""
+"""Run live studies on simulated promotions and users, and put them through kills, races and a full disk."""
 
 from benchmarks.command import parse_options, run_sections
 from benchmarks.environment import environment_line
-from benchmarks.study import durability, promotions, regret
+from benchmarks.study import durability, false_alarms, messages, promotions, regret, scale
 
-SECTIONS = {"promotions": promotions, "regret": regret, "durability": durability}
+SECTIONS = {
+    "promotions": promotions,
+    "regret": regret,
+    "users": messages,
+    "false-alarms": false_alarms,
+    "scale": scale,
+    "durability": durability,
+}
 
 
 def main() -> None:

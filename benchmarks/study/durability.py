@@ -9,6 +9,7 @@ import sqlite3
 import tempfile
 import time
 import traceback
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from benchmarks.tables import TEXT, Table
 
 TITLE = "Durability"
 _KILLS_PER_STUDY, _WAITING = 20, 8
+UNITS = [f"store {number}" for number in range(40)]
 
 Acknowledge = Callable[[str], object]
 
@@ -34,7 +36,8 @@ class Outcome:
     Attributes:
         journals: When each journal that a trial left was written. Such a trial was stopped inside a write.
         lost: Acknowledged rewards that are missing or different, and issued actions that changed.
-        broken: The times that the file did not open or failed SQLite's integrity check, or a worker failed.
+        broken: The times that the file did not open or failed SQLite's integrity check, held part of a
+            command, or a worker failed.
     """
 
     trials: int = 0
@@ -67,17 +70,20 @@ class Outcome:
             return
         with closing(sqlite3.connect(path)) as connection:
             self.broken += connection.execute("PRAGMA integrity_check").fetchall() != [("ok",)]
-        held = {line for row in rows for line in (_asked(row), _told(row["round"], row["reward"]))}
+        held = {line for row in rows for line in (_asked(row), _told(row))}
         self.lost += len(promised - held)
+        # Every command is for all units, so a round that only some have was stored in part.
+        rounds = Counter((row["round"], np.isnan(row["reward"])) for row in rows)
+        self.broken += len(set(rounds.values())) > 1
 
 
-def kills(folder: Path, count: int, seed: int = 0) -> Outcome:
+def kills(folder: Path, count: int, seed: int = 0, *, units: bool = False) -> Outcome:
     """SIGKILL a worker that only asks and tells. The clock starts at its first acknowledgement."""
     outcome, generator = Outcome(), np.random.default_rng(seed)
     for trial in range(count):
         path = folder / f"killed-{trial // _KILLS_PER_STUDY}.study"
         if not path.exists():
-            _warm_study(path)
+            _warm_study(path, units)
         # Thinking takes most of an ask, so every other worker only tells, and more kills meet a commit.
         if only_tells := trial % 2:
             study = lb.Study(path)
@@ -91,20 +97,20 @@ def kills(folder: Path, count: int, seed: int = 0) -> Outcome:
     return outcome
 
 
-def two_writers(folder: Path, days: int) -> Outcome:
+def two_writers(folder: Path, days: int, *, units: bool = False) -> Outcome:
     """Both ask for every day, and each tells every other day's reward."""
     outcome, path = Outcome(), folder / "shared.study"
-    first = _warm_study(path)
+    first = _warm_study(path, units)
     span = range(first, first + days)
     workers = [_Worker(partial(_run_days, path, days=span, share=slice(own, None, 2))) for own in (0, 1)]
     outcome.audit(path, [line for worker in workers for line in worker.lines()])
     return outcome
 
 
-def full_disk(folder: Path, count: int) -> Outcome:
+def full_disk(folder: Path, count: int, *, units: bool = False) -> Outcome:
     """Work until a file-size limit refuses. The limits run from nothing to a little over the file's size."""
     outcome, path = Outcome(), folder / "full.study"
-    _warm_study(path)
+    _warm_study(path, units)
 
     def work(limit: int, acknowledge: Acknowledge) -> None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
@@ -119,13 +125,17 @@ def full_disk(folder: Path, count: int) -> Outcome:
 
 
 def measure(quick: bool) -> list[Table]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        outcomes = {
-            "SIGKILL during ask or tell": kills(folder, 10 if quick else 200),
-            "Two writers at once": two_writers(folder, 20 if quick else 300),
-            "Full disk": full_disk(folder, 4 if quick else 20),
-        }
+    outcomes = {}
+    for units, suffix in ((False, ""), (True, f", {len(UNITS)} units")):
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            outcomes |= {
+                f"SIGKILL during ask or tell{suffix}": kills(folder, 10 if quick else 200, units=units),
+                f"Two writers at once{suffix}": two_writers(
+                    folder, 20 if quick else 100 if units else 300, units=units
+                ),
+                f"Full disk{suffix}": full_disk(folder, 4 if quick else 20, units=units),
+            }
     headings = {
         "trials": "Trials",
         "in_commit": "Left a journal",
@@ -141,8 +151,8 @@ def measure(quick: bool) -> list[Table]:
     caption = (
         "Workers are forked from a warm process and do nothing but ask and tell. A trial that left a journal "
         "was stopped inside a write. Lost counts acknowledged rewards and issued actions that the file no "
-        "longer held; broken counts files that did not open or failed SQLite's integrity check. A file-size "
-        "limit imitates the full disk. Power cuts are not tested."
+        "longer held; broken counts files that did not open, failed SQLite's integrity check or held part "
+        "of a command. A file-size limit imitates the full disk. Power cuts are not tested."
     )
     columns = {"Hazard": TEXT} | dict.fromkeys(headings.values(), ",d")
     return [Table("What a study survives", caption, columns, rows)]
@@ -176,9 +186,10 @@ class _Worker:
         return lines
 
 
-def _warm_study(path: Path, days: int = 24) -> int:
+def _warm_study(path: Path, units: bool, days: int = 24) -> int:
     """A study past its random start, with the planner loaded. Returns its next round."""
-    lb.Study.create(path, actions=LEVERS)
+    with_units = {"unit": "store", "units": UNITS, "holdout": 0.1, "per_window": {"email": (3, 7)}}
+    lb.Study.create(path, actions=LEVERS, **with_units if units else {})
     _run_days(path, lambda _: None, range(days))
     return days
 
@@ -188,7 +199,8 @@ def _run_days(
 ) -> None:
     study = lb.Study(path)
     for day in itertools.count(study.status().next_round or 0) if days is None else days:
-        acknowledge(_asked(study.ask(at=day).to_dict("records")[0]))
+        for row in study.ask(at=day).to_dict("records"):
+            acknowledge(_asked(row))
         if days is None or day in days[share]:
             _tell(study, day, acknowledge)
 
@@ -201,14 +213,16 @@ def _tell_waiting(path: Path, acknowledge: Acknowledge) -> None:
 
 
 def _tell(study: lb.Study, day: int, acknowledge: Acknowledge) -> None:
-    reward = float(np.random.default_rng(day).normal(100, 5))
-    study.tell(day, reward)
-    acknowledge(_told(day, reward))
+    units = UNITS if study.settings.columns.unit else None
+    rewards = np.random.default_rng(day).normal(100, 5, len(units or [None])).tolist()
+    study.tell(day, rewards if units else rewards[0], units=units)
+    for unit, reward in zip(units or [""], rewards, strict=True):
+        acknowledge(_told({"round": day, "store": unit, "reward": reward}))
 
 
 def _asked(row: dict) -> str:
-    return " ".join(["asked", str(row["round"]), *(row[lever] for lever in LEVERS)])
+    return " ".join(["asked", str(row["round"]), row.get("store", ""), *(row[lever] for lever in LEVERS)])
 
 
-def _told(day: int, reward: float) -> str:
-    return f"told {day} {reward!r}"
+def _told(row: dict) -> str:
+    return f"told {row['round']} {row.get('store', '')} {row['reward']!r}"

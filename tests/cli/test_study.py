@@ -70,3 +70,35 @@ def test_telling_and_exporting_load_no_compiler(study, tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert printed.splitlines()[-2:] == ["Wrote rounds.csv.", "False"]
+
+
+def test_the_commands_run_a_study_with_units(study, tmp_path):
+    settings = [
+        "--actions",
+        "promo",
+        "--unit",
+        "store",
+        "--holdout",
+        0.5,
+        "--effect-by",
+        "rain",
+        "--totals",
+        "promo=9",
+    ]
+    assert "Each store has these rules to itself: promo at most 9 in all" in study(
+        "init", *settings, "--units", '"Ely, East",=1+1'
+    )
+    (today := tmp_path / "today.csv").write_text("Store;Rain;Available\nYork;0,5;yes\n<b>Hull;1,5;no\n")
+    assert "Is it" not in study("ask", "--file", today, status=2)
+    assert study("join", "--file", today, "--json")["active"] == 4
+    assert "Wrote 2 rows" in study("ask", "--file", today, "--out", tmp_path / "actions.csv")
+    assert pd.read_csv(tmp_path / "actions.csv").available.tolist() == [True, False]
+    assert "The study has 3" in study("leave", "--units", '"ely, east"')
+    asked = study("ask", "--unavailable", "=1+1", "--json")["rounds"]
+    assert [row["store"] for row in asked if row["available"]] == ["York"]
+    assert "2 new" in study("tell", "--at", 0, "--units", "york,<b>hull", "--reward", 4)
+    assert study("status", "--json")["units"] == 3
+    study("export", "--out", tmp_path / "rounds.csv")
+    assert "'=1+1" in (tmp_path / "rounds.csv").read_text()
+    study("report", "--out", tmp_path / "page.html")
+    assert "for each store by itself" in (tmp_path / "page.html").read_text(encoding="utf-8")

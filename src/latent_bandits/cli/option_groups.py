@@ -124,16 +124,12 @@ def log_and_model(
         options.Names,
         Option(help="Some of constant, additive, same-round and carry-over, or all. Chosen if not given."),
     ] = None,
-    link: Annotated[
-        str, Option(help="auto, identity, log (effects multiply) or logit (for 0 or 1).")
-    ] = "auto",
+    link: options.Link = "auto",
     saturate: Annotated[
         options.Names, Option(help="Levers with diminishing returns, separated by commas.")
     ] = None,
     positive: Annotated[options.Names, Option(help="Levers that never lower the reward.")] = None,
-    effect_by: Annotated[
-        options.Names, Option(help="Controls, or weekday, by which the effects differ.")
-    ] = None,
+    effect_by: options.EffectBy = None,
     categorical: Annotated[
         options.Names, Option(help="Columns whose values are labels, not numbers.")
     ] = None,

@@ -23,6 +23,8 @@ Names = list[str] | None
 Controls = Annotated[Names, Option(help="Columns to adjust for and not plan, separated by commas.")]
 Trend = Annotated[bool, Option("--trend", help="Adjust for a straight-line trend in time.")]
 Weekday = Annotated[bool, Option("--weekday", help="Adjust for the day of the week.")]
+Link = Annotated[str, Option(help="auto, identity, log (effects multiply) or logit (for 0 or 1).")]
+EffectBy = Annotated[Names, Option(help="Controls, or weekday, by which the effects differ.")]
 
 Decimal = Annotated[str | None, Option(help="The decimal mark, '.' or ',', if the file leaves it open.")]
 Dayfirst = Annotated[

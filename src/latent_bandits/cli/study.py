@@ -9,14 +9,16 @@ from typer import Argument, Option, Typer
 
 import latent_bandits as lb
 from latent_bandits.base.errors import InputError
+from latent_bandits.base.formatting import count, in_words
 from latent_bandits.cli import options
 from latent_bandits.cli.option_groups import spanning_rules, with_groups
 from latent_bandits.cli.options import Json, assignments, costs_of, levels_of, names
 from latent_bandits.cli.outputs import check_outputs
-from latent_bandits.cli.terminal import say, say_json
+from latent_bandits.cli.terminal import say, say_json, say_list
 
 if TYPE_CHECKING:
     from latent_bandits.study.recording import Receipt
+    from latent_bandits.study.units.membership import Membership
 
 app = Typer(help="Run a policy live, on one file.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -24,6 +26,9 @@ StudyFile = Annotated[Path, Argument(metavar="STUDY", help="The study's file.")]
 Correct = Annotated[
     bool, Option("--correct", help="Replace values told before. The old ones stay on record.")
 ]
+Units = Annotated[options.Names, Option(help="The names of units, separated by commas.")]
+UnitsFile = Annotated[Path | None, Option(help="A table with the column of units, in place of --units.")]
+Control = Annotated[list[str] | None, Option(help="A control's value, as price=9.5. May be repeated.")]
 
 _LEVELS = "A lever's numbers or arms, as discount=0,5,10 or banner=red,blue. May be repeated."
 _POLICIES = "thompson, explore-then-commit, kalman, linucb, dynlin-ucb, block-optimism or random."
@@ -59,6 +64,14 @@ def init(
     ] = None,
     horizon: Annotated[int | None, Option(help="The number of rounds, if there is an end.")] = None,
     seed: options.Seed = 0,
+    unit: Annotated[str | None, Option(help="What a unit is called, as store, to act for many.")] = None,
+    units: Units = None,
+    holdout: Annotated[float, Option(help="The share of the units to hold out, as 0.1.")] = 0.0,
+    holdout_schedule: Annotated[
+        Path | None, Option(help="A table of the actions that they play in turn. By default, all off.")
+    ] = None,
+    link: options.Link = "auto",
+    effect_by: options.EffectBy = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -87,6 +100,12 @@ def init(
         policy_settings={name: _literal(text) for name, text in assignments("--setting", setting).items()},
         horizon=horizon,
         seed=seed,
+        unit=unit,
+        units=_named(units),
+        holdout=holdout,
+        holdout_schedule=holdout_schedule,
+        link=link,
+        effect_by=names(effect_by),
         decimal=decimal,
         sheet=sheet,
         encoding=encoding,
@@ -97,6 +116,41 @@ def init(
         say_json(asdict(state))
     else:
         say(f"Created {study}. {state.exploration}")
+        if unit is not None and created.settings.rules:
+            rules_said = in_words([rule.words(created.vocabulary) for rule in created.settings.rules])
+            say(f"Each {unit} has these rules to itself: {rules_said}.")
+        say_list("Notices", state.notices)
+
+
+@app.command()
+@with_groups(spanning_rules)
+def join(
+    study: StudyFile,
+    units: Units = None,
+    file: UnitsFile = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    as_json: Json = False,
+    **spanning: Any,
+) -> None:
+    """Let units join or come back, perhaps with rules of their own."""
+    rules = spanning_rules(**spanning)
+    _acknowledge(
+        lb.Study(study).join(_named(units), table=file, sheet=sheet, encoding=encoding, **rules), as_json
+    )
+
+
+@app.command()
+def leave(
+    study: StudyFile,
+    units: Units = None,
+    file: UnitsFile = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    as_json: Json = False,
+) -> None:
+    """Give units no further action. Their rounds stay."""
+    _acknowledge(lb.Study(study).leave(_named(units), table=file, sheet=sheet, encoding=encoding), as_json)
 
 
 @app.command()
@@ -109,17 +163,51 @@ def ask(
     skip: Annotated[
         bool, Option("--skip", help="Leave the rounds never issued before --at as a gap.")
     ] = False,
+    units: Units = None,
+    unavailable: Annotated[options.Names, Option(help="The units whose levers cannot act.")] = None,
+    control: Control = None,
+    file: Annotated[
+        Path | None, Option(help="A table of units, known controls and who is available.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="Save the actions as a table, in place of printing them.")
+    ] = None,
+    decimal: options.Decimal = None,
+    dayfirst: options.Dayfirst = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Give the actions to play. Asking again repeats them, and --at moves on."""
     opened = lb.Study(study)
-    frame = opened.ask(rounds, at=at, skip=skip)
+    check_outputs([study, file], table=out)
+    frame = opened.ask(
+        rounds,
+        at=at,
+        skip=skip,
+        units=_named(units),
+        unavailable=names(unavailable),
+        controls=assignments("--control", control, opened.settings.columns.controls),
+        table=file,
+        decimal=decimal,
+        dayfirst=dayfirst,
+        sheet=sheet,
+        encoding=encoding,
+    )
+    if out is not None:
+        from latent_bandits.tables.write import write_table
+
+        write_table(frame, out)
     if (time := opened.settings.columns.time) is not None:
-        frame[time] = [opened.settings.time_of(number) for number in frame["round"]]
+        frame[time] = frame["round"].map({own: opened.settings.time_of(own) for own in set(frame["round"])})
     if as_json:
         say_json({"rounds": frame.to_dict("records")})
         return
-    say(frame.to_string(index=False))
+    say(
+        frame.to_string(index=False, na_rep="")
+        if out is None
+        else f"Wrote {count(len(frame), 'row')} to {out}."
+    )
     if (following := int(frame["round"].iloc[-1]) + 1) != opened.settings.horizon:
         say(f"\nTo move on, with or without the rewards: ask --at {opened.settings.place_of(following)}")
 
@@ -132,9 +220,8 @@ def tell(
     played: Annotated[
         list[str] | None, Option(help="A lever that differed from the ask, as email=off. May be repeated.")
     ] = None,
-    control: Annotated[
-        list[str] | None, Option(help="A control's value, as price=9.5. May be repeated.")
-    ] = None,
+    control: Control = None,
+    units: Units = None,
     file: Annotated[Path | None, Option(help="A table of rounds, in place of the options above.")] = None,
     correct: Correct = False,
     decimal: options.Decimal = None,
@@ -148,8 +235,10 @@ def tell(
     if file is None and at is not None:
         action = assignments("--played", played, opened.settings.columns.actions)
         controls = assignments("--control", control, opened.settings.columns.controls)
-        receipt = opened.tell(at, reward, action=action, controls=controls, correct=correct)
-    elif file is not None and at is None and reward is None and not played and not control:
+        receipt = opened.tell(
+            at, reward, units=_named(units), action=action, controls=controls, correct=correct
+        )
+    elif file is not None and at is None and reward is None and not (played or control or units):
         receipt = opened.tell_table(
             file, correct=correct, decimal=decimal, dayfirst=dayfirst, sheet=sheet, encoding=encoding
         )
@@ -200,6 +289,7 @@ def status(study: StudyFile, as_json: Json = False) -> None:
     if state.waiting:
         more = ", ..." if len(state.waiting) > _SHOWN_WAITING else ""
         say(f"Waiting for: {', '.join(map(opened.settings.label, state.waiting[:_SHOWN_WAITING]))}{more}")
+    say_list("Notices", state.notices)
 
 
 @app.command()
@@ -221,7 +311,11 @@ def export(
     say(f"Wrote {out}.")
 
 
-def _acknowledge(receipt: "Receipt", as_json: bool) -> None:
+def _named(units: options.Names) -> list[str] | None:
+    return None if units is None else names(units)
+
+
+def _acknowledge(receipt: "Receipt | Membership", as_json: bool) -> None:
     if as_json:
         say_json(asdict(receipt))
     else:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.estimation.repeats import window_hashes
 
 # Wild residuals are this many robust deviations out, and this many times the largest of the others.
 _FAR, _GAP = 6.0, 2.0
@@ -12,6 +11,12 @@ _HUBER, _SKEWED = 3.0, 1.25
 _NEIGHBOURS, _FIRST_REWARDS, _SAMPLED = 12, (8, 40), 2000
 # Far rewards are an action's own if two, or three or more, make up these shares of its rounds.
 _HABITUAL_SHARES = 0.1, 0.02
+
+
+def row_kinds(rows: Floats) -> Ints:
+    """Numbers from 0, which are the same for equal rows."""
+    generic = np.sqrt(np.arange(rows.shape[1]) + np.pi)
+    return np.asarray(np.unique((rows * generic).sum(axis=1), return_inverse=True)[1])
 
 
 def robust_deviation(values: Floats) -> float:
@@ -65,7 +70,7 @@ def wild_rewards(actions: Floats, rewards: Floats) -> Ints:
     far = suspects[np.abs(values[suspects] - middles) > _FAR * usual]
     if len(far) > 1:
         # What an action brings time and again is its effect, however rarely it is played.
-        kinds = np.unique(window_hashes(actions, 0)[known], return_inverse=True)[1]
+        kinds = row_kinds(actions[known])
         times, plays = (np.bincount(some)[kinds[far]] for some in (kinds[far], kinds))
         far = far[(times < 2) | (times < np.where(times == 2, *_HABITUAL_SHARES) * plays)]
     return np.asarray(known[far])

@@ -1,5 +1,6 @@
 """A fit to and from its stored form."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
@@ -46,7 +47,7 @@ def fit_record(fit: Fit) -> FitRecord:
         coding=fit.uncertainty.coding.tolist(),
         columns=design.columns.T.tolist(),
         error_factor=PackedArray.of(fit.uncertainty.factor),
-        predictor=None if fit.predictor is None else _predictor_record(fit.predictor, fit.uncertainty.factor),
+        predictor=None if fit.predictor is None else predictor_record(fit.predictor, fit.uncertainty.factor),
     )
 
 
@@ -72,11 +73,12 @@ def recorded_fit(record: FitRecord) -> Fit:
         supported=as_terms(record.supported),
         predictor=None
         if record.predictor is None
-        else _recorded_predictor(record.predictor, design, factor, record.columns),
+        else recorded_predictor(record.predictor, design, factor, record.columns),
     )
 
 
-def _predictor_record(predictor: Predictor, fits_factor: Floats) -> PredictorRecord:
+def predictor_record(predictor: Predictor, fits_factor: Floats | None = None) -> PredictorRecord:
+    """An error factor that is the same as the fit's is not stored again."""
     coding, effects = predictor.coding, predictor.unit_effects
     common, own = (
         ShapedArray.of(np.column_stack([levels.units, levels.times, levels.values]))
@@ -95,7 +97,7 @@ def _predictor_record(predictor: Predictor, fits_factor: Floats) -> PredictorRec
         columns=predictor.design.columns.T.tolist(),
         coefficients=predictor.coefficients.tolist(),
         error_factor=None
-        if np.array_equal(predictor.factor, fits_factor)
+        if fits_factor is not None and np.array_equal(predictor.factor, fits_factor)
         else PackedArray.of(predictor.factor),
         common_levels=common,
         own_levels=own,
@@ -107,9 +109,13 @@ def _predictor_record(predictor: Predictor, fits_factor: Floats) -> PredictorRec
     )
 
 
-def _recorded_predictor(
-    record: PredictorRecord, quadratic: Design, fits_factor: Floats, fits_columns: list[ColumnRecord]
+def recorded_predictor(
+    record: PredictorRecord,
+    quadratic: Design,
+    fits_factor: Floats | None = None,
+    fits_columns: Sequence[ColumnRecord] = (),
 ) -> Predictor:
+    """`quadratic` gives the levers, lags, terms and controls."""
     p, season = quadratic.levers, Season(record.year, record.harmonics)
     curved = tuple((0, lever, lever) in record.columns for lever in range(p))
     design = Design(
@@ -132,6 +138,12 @@ def _recorded_predictor(
         Levels(rows[:, 0].astype(np.int64), rows[:, 1].astype(np.int64), rows[:, 2])
         for rows in (part.array("levels", ("steps", 3)) for part in (record.common_levels, record.own_levels))
     )
+    if record.error_factor is not None:
+        factor = record.error_factor.unpacked((len(places),) * 2)[places]
+    elif fits_factor is not None:
+        factor = fits_factor[design.places_in(fits_columns)]
+    else:
+        raise InputError("a predictor that stands alone must have its error_factor.")
     return Predictor(
         LINKS[as_choice("link", record.link, LINKS)],
         design,
@@ -143,9 +155,7 @@ def _recorded_predictor(
             season,
         ),
         as_array("coefficients", record.coefficients, (len(places),))[places],
-        fits_factor[design.places_in(fits_columns)]
-        if record.error_factor is None
-        else record.error_factor.unpacked((len(places),) * 2)[places],
+        factor,
         common,
         own,
         UnitEffects(

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from latent_bandits.base.documents import Record
 from latent_bandits.base.upgrades import Upgrades
+from latent_bandits.formats.fit import PredictorRecord
 from latent_bandits.formats.names import ClockRecord, ColumnsRecord, VocabularyRecord
 
 APPLICATION_ID = int.from_bytes(b"LBst", "big")
@@ -41,6 +42,29 @@ CREATE TABLE corrections (
     new NOT NULL
 );
 """
+_UNIT_TABLES = """
+ALTER TABLE study ADD COLUMN tells INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE rounds ADD COLUMN available INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE rounds ADD COLUMN probability REAL;
+CREATE TABLE units (
+    number INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    active INTEGER NOT NULL,
+    held_out INTEGER NOT NULL,
+    rules TEXT NOT NULL,
+    block TEXT NOT NULL DEFAULT 'null'
+);
+CREATE TABLE fit (
+    round INTEGER NOT NULL,
+    tells INTEGER NOT NULL,
+    content TEXT NOT NULL
+);
+CREATE TABLE passed_over (
+    series TEXT NOT NULL,
+    round INTEGER NOT NULL,
+    cause TEXT NOT NULL
+)
+"""
 
 
 def _add_checkpoint(connection: Connection) -> None:
@@ -51,8 +75,13 @@ def _allow_rules(connection: Connection) -> None:
     """The settings may now have `rules`, which an older reader must not pass over. No table changes."""
 
 
+def _add_units(connection: Connection) -> None:
+    for statement in _UNIT_TABLES.split(";"):
+        connection.execute(statement)
+
+
 # The steps run inside one transaction, which `executescript` would commit, so they use `execute` alone.
-UPGRADES: Upgrades[Callable[[Connection], None]] = Upgrades([_add_checkpoint, _allow_rules])
+UPGRADES: Upgrades[Callable[[Connection], None]] = Upgrades([_add_checkpoint, _allow_rules, _add_units])
 
 
 class LimitsRecord(Record):
@@ -80,3 +109,25 @@ class SettingsRecord(Record):
     horizon: int | None
     seed: int
     rules: tuple[RuleRecord, ...] = ()
+    own_policy: bool = False
+    link: str = "auto"
+    effect_by: tuple[str, ...] = ()
+    holdout: float = 0.0
+    holdout_schedule: tuple[tuple[float, ...], ...] = ()
+
+
+class PooledFitRecord(Record):
+    """The model that all units of a study choose from. Its time 0 is the study's `first_round`."""
+
+    predictor: PredictorRecord
+    lags: int
+    terms: tuple[str, ...]
+    columns: ColumnsRecord
+    labels: tuple[tuple[str, ...] | None, ...]
+    unit_names: tuple[str, ...]
+    first_round: int
+    last_round: int
+    rounds: int
+    rewards: int
+    # The actions that never earn anything, and to whose rounds it was not fitted.
+    barren: tuple[tuple[float, ...], ...]

@@ -6,6 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Floats
+from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import Seed, as_entropy, stream
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.log import Log
@@ -132,3 +133,9 @@ def agent_seed(seed: int) -> int:
 
 def policy_name(policy: Policy) -> str:
     return str(getattr(policy, "name", type(policy).__name__))
+
+
+def as_policy(policy: Policy) -> Policy:
+    if isinstance(policy, type) or not hasattr(policy, "start"):
+        raise InputError(f"policy must be an object with a start method, but is {policy!r}.")
+    return policy

@@ -1,5 +1,7 @@
 """Bookkeeping that agents share."""
 
+import reprlib
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +10,7 @@ from latent_bandits.base.checks import as_array, as_count
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import stream
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.policies.protocol import Agent, Policy, policy_name
 
 _RANDOM_CHUNK = 4096
 
@@ -25,6 +28,34 @@ def as_rounds(actions: ArrayLike, rewards: ArrayLike, levers: int) -> tuple[Floa
 
 def as_max_rounds(max_rounds: int) -> int:
     return max_rounds if type(max_rounds) is int and max_rounds > 0 else as_count("max_rounds", max_rounds, 1)
+
+
+def asked_block(policy: Policy, agent: Agent, most: int, levers: int, first_round: int) -> Floats:
+    """What `agent.ask(most)` gives, checked for its shape."""
+    asked = agent.ask(most)
+    try:
+        block = np.array(asked, dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        raise InputError(
+            f"ask must return an array of numbers, but {policy_name(policy)} returned "
+            f"{reprlib.repr(asked)} in round {first_round}."
+        ) from None
+    if block.shape[1:] != (levers,) or not 1 <= len(block) <= most:
+        raise InputError(
+            f"ask({most}) must return shape (1 to {most}, {levers}), but "
+            f"{policy_name(policy)} returned shape {block.shape} in round {first_round}."
+        )
+    return block
+
+
+def check_allowed(policy: Policy, action_set: ActionSet, actions: Floats, first_round: int) -> None:
+    inside = action_set.contains(actions)
+    if not inside.all():
+        stray = int(inside.argmin())
+        raise InputError(
+            f"A policy must keep to {action_set!r}, but {policy_name(policy)} chose {actions[stray]} "
+            f"in round {first_round + stray}."
+        )
 
 
 def required_horizon(policy: str, horizon: int | None) -> int:

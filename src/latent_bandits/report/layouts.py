@@ -137,6 +137,11 @@ def _above_budget(result: "Schedule | Portfolio", top: Panel, height: float) -> 
 
 
 def study_layout(study: "Study") -> Layout:
+    if study.settings.columns.unit is not None:
+        from latent_bandits.report.unit_study import unit_study_layout
+        from latent_bandits.study.units.overview import Overview
+
+        return unit_study_layout(study.settings, Overview.of(study.path, study.settings), _WIDTH)
     rounds = study.to_frame()
     timetable = Timetable.of_study(study.settings, rounds)
     rewards = partial(draw_study_rewards, settings=study.settings, rounds=rounds)

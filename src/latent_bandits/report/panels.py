@@ -63,7 +63,7 @@ def draw_effect(axes: Axes, effects: Effects, lever: int) -> None:
                 [(0, (curve.estimates - curve.margins).min()), (0, (curve.estimates + curve.margins).max())]
             )
     axes.autoscale_view()
-    axes.set_ylabel(f"change in\n{_label(effects.reward)}")
+    axes.set_ylabel(f"change in\n{axis_label(effects.reward)}")
 
 
 def draw_carry_over(axes: Axes, effects: Effects) -> None:
@@ -72,7 +72,7 @@ def draw_carry_over(axes: Axes, effects: Effects) -> None:
     for place, (now, then) in enumerate(effects.strongest_pairs(_MOST_PAIRS)):
         label = literal(f"{names[now]}, after {names[then]}")
         draw_curve(axes, effects.carry_over[now][then], effects.noun, place, label)
-    axes.set_ylabel(f"change in its effect on\n{_label(effects.reward)}")
+    axes.set_ylabel(f"change in its effect on\n{axis_label(effects.reward)}")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=points(8))
 
 
@@ -84,7 +84,7 @@ def draw_holdout(axes: Axes, holdout: Holdout, reward: str, noun: str) -> None:
     axes.plot(places, observed, "o", ms=2.5, color="0.3", label="what happened")
     axes.plot(places, predicted, lw=1.1, label="predicted")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(xlabel=f"the last {len(places):,} held-out {noun}s", ylabel=_label(reward))
+    axes.set(xlabel=f"the last {len(places):,} held-out {noun}s", ylabel=axis_label(reward))
     use_amounts(axes.yaxis)
     axes.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
 
@@ -99,8 +99,8 @@ def draw_rewards(axes: Axes, rewards: Floats, times: Sequence[str], time_name: s
     if not len(places):
         axes.set_yticks([])
         axes.text(0.5, 0.5, "no rewards yet", ha="center", transform=axes.transAxes)
-    _mark_times(axes, times, time_name)
-    axes.set_ylabel(_label(reward))
+    mark_times(axes, times, time_name)
+    axes.set_ylabel(axis_label(reward))
     axes.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
 
 
@@ -120,9 +120,9 @@ def draw_timetable(axes: Axes, timetable: Timetable) -> None:
     if len(actions) <= _MOST_RULED_ROUNDS:
         axes.vlines(np.arange(1, len(actions)) - 0.5, -0.5, actions.shape[1] - 0.5, color="white", lw=0.6)
     axes.hlines(np.arange(1, actions.shape[1]) - 0.5, -0.5, len(actions) - 0.5, color="white", lw=2)
-    _mark_times(axes, timetable.times, timetable.time_name)
+    mark_times(axes, timetable.times, timetable.time_name)
     key = axes.secondary_yaxis("right")
-    key.set_yticks(range(actions.shape[1]), [_label(scale) for scale in timetable.scales[shown]])
+    key.set_yticks(range(actions.shape[1]), [axis_label(scale) for scale in timetable.scales[shown]])
     key.tick_params(length=0, labelcolor="0.35", labelsize=points(8))
     key.spines["right"].set_visible(False)
     axes.spines[["left", "bottom"]].set_visible(False)
@@ -156,14 +156,14 @@ def _shade(axes: Axes, actions: Floats, names: Sequence[str], extremes: Floats, 
     axes.set_ylim(len(names) - 0.5, -0.5)
 
 
-def _mark_times(axes: Axes, times: Sequence[str], name: str) -> None:
+def mark_times(axes: Axes, times: Sequence[str], name: str) -> None:
     room = min(_TICK_LETTERS // (max(map(len, times), default=0) + 3), 8)
     step = max(-(-len(times) // max(room, 1)), 1)
     # Whole weeks keep the labels of daily rounds on one weekday.
     places = range(0, len(times), step if step < 5 else -(-step // 7) * 7)
     axes.set_xticks(places, [literal(times[place]) for place in places])
-    axes.set_xlabel(_label(name))
+    axes.set_xlabel(axis_label(name))
 
 
-def _label(name: str) -> str:
+def axis_label(name: str) -> str:
     return literal(short_labels([name])[0])

@@ -47,9 +47,12 @@ from latent_bandits.report.panels import draw_regret
 from latent_bandits.report.plan_sections import certificate_section, heat_map, schedule_section
 from latent_bandits.report.study_sections import limits_section, next_section, progress_section
 from latent_bandits.report.timetable import Timetable
+from latent_bandits.report.unit_study import unit_sections, unit_tiles
 from latent_bandits.simulation.benchmark import is_absent
 from latent_bandits.simulation.run import Run
 from latent_bandits.study.study import Study
+from latent_bandits.study.units.overview import Overview
+from latent_bandits.study.units.status import UnitStatus
 
 
 def page_suffix(path: PathLike) -> str:
@@ -92,7 +95,7 @@ for _page in (schedule_page, portfolio_page, model_page, backtest_page, scenario
 
 @page_of.register
 def _(study: Study) -> Page:
-    settings, status, rounds, model = study.settings, study.status(), study.to_frame(), study.model()
+    settings, status, model = study.settings, study.status(), study.model()
     tiles = [
         Tile("Rewards told", f"{status.rewards:,}"),
         Tile("Rounds awaiting a reward", f"{len(status.waiting):,}"),
@@ -101,6 +104,12 @@ def _(study: Study) -> Page:
         tiles.append(
             Tile(f"Average {settings.columns.reward}", amount(status.mean_reward), "before any costs")
         )
+    if isinstance(status, UnitStatus):
+        tiles = [*unit_tiles(status), *tiles]
+        progress = unit_sections(settings, status, Overview.of(study.path, settings))
+    else:
+        rounds = study.to_frame()
+        progress = [next_section(settings, status, rounds), progress_section(settings, status, rounds)]
     learnt = [
         Section("effects", "What each lever does", [Text("There are too few rewards for a model yet.")])
     ]
@@ -112,9 +121,8 @@ def _(study: Study) -> Page:
         f"{study.path.name}, with the policy {status.policy} and {end}.",
         [
             answer_section(Text(status.summary, "lead"), Tiles(tiles)),
-            warnings_section(() if model is None else model.warnings),
-            next_section(settings, status, rounds),
-            progress_section(settings, status, rounds),
+            warnings_section([*status.notices, *(() if model is None else model.warnings)]),
+            *progress,
             *learnt,
             limits_section(settings),
         ],

@@ -49,8 +49,6 @@ def progress_section(settings: Settings, status: Status, rounds: pd.DataFrame) -
 
 def limits_section(settings: Settings) -> Section:
     lines = settings.limits.describe(settings.vocabulary, settings.action_set())
-    return Section(
-        "limits",
-        "Levels and limits",
-        [Bullets([*lines, *(rule.words(settings.vocabulary) for rule in settings.rules)])],
-    )
+    each = "" if settings.columns.unit is None else f", for each {settings.columns.unit} by itself"
+    rules = (rule.words(settings.vocabulary) + each for rule in settings.rules)
+    return Section("limits", "Levels and limits", [Bullets([*lines, *rules])])

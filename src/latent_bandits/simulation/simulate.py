@@ -1,6 +1,5 @@
 """Playing a policy against an environment, block by block."""
 
-import reprlib
 import time
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +15,8 @@ from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import CheckedEpisode, Environment, action_set_for, as_environment
 from latent_bandits.planning.problem import Planner
 from latent_bandits.planning.result import Plan
-from latent_bandits.policies.protocol import Agent, Policy, agent_seed, policy_name
+from latent_bandits.policies.protocol import Agent, Policy, agent_seed, as_policy
+from latent_bandits.policies.rounds import asked_block, check_allowed
 from latent_bandits.simulation.benchmark import benchmark_plan, valued
 from latent_bandits.simulation.run import Run
 
@@ -75,8 +75,7 @@ def simulate_against(
 ) -> Run:
     """`simulate`, for a caller that may hold the benchmark already."""
     as_environment("system", system)
-    if isinstance(policy, type) or not hasattr(policy, "start"):
-        raise InputError(f"policy must be an object with a start method, but is {policy!r}.")
+    as_policy(policy)
     horizon, entropy = as_count("horizon", horizon), as_entropy(seed)
     if horizon * (system.levers + 2) > MAX_NUMBERS:
         raise LimitError(
@@ -111,23 +110,11 @@ def _play(
     with progress.task("Simulating", horizon) as advance:
         while played < horizon:
             most = min(horizon - played, _LONGEST_BLOCK)
-            asked = agent.ask(most)
-            try:
-                block = np.array(asked, dtype=np.float64, order="C")
-            except (TypeError, ValueError):
-                raise InputError(
-                    f"ask must return an array of numbers, but {policy_name(policy)} returned "
-                    f"{reprlib.repr(asked)} in round {played}."
-                ) from None
-            if block.shape[1:] != actions.shape[1:] or not 1 <= len(block) <= most:
-                raise InputError(
-                    f"ask({most}) must return shape (1 to {most}, {action_set.levers}), but "
-                    f"{policy_name(policy)} returned shape {block.shape} in round {played}."
-                )
+            block = asked_block(policy, agent, most, action_set.levers, played)
             rounds = slice(played, played + len(block))
             actions[rounds], played = block, rounds.stop
             if not checked or played - checked >= _CHECKED_TOGETHER or played == horizon:
-                _check_allowed(policy, action_set, actions[checked:played], checked)
+                check_allowed(policy, action_set, actions[checked:played], checked)
                 advance(played - checked)
                 checked = played
             earned, expected[rounds] = episode.play(block)
@@ -138,13 +125,3 @@ def _play(
             f"An expected reward must be a number, but the environment gave NaN in round {unknown.argmax()}."
         )
     return actions, rewards, expected
-
-
-def _check_allowed(policy: Policy, action_set: ActionSet, actions: Floats, first_round: int) -> None:
-    inside = action_set.contains(actions)
-    if not inside.all():
-        stray = int(inside.argmin())
-        raise InputError(
-            f"A policy must keep to {action_set!r}, but {policy_name(policy)} chose {actions[stray]} "
-            f"in round {first_round + stray}."
-        )

@@ -1,8 +1,11 @@
 """A study's policy at work. No agent outlives a command, so each block has one of its own."""
 
+import json
 from collections.abc import Sequence
 
+from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import stream
+from latent_bandits.estimation.online.learner import Notice, change_notice
 from latent_bandits.policies.names import named_policy
 from latent_bandits.policies.protocol import (
     Agent,
@@ -13,10 +16,12 @@ from latent_bandits.policies.protocol import (
     Resumable,
     StartsAtRandom,
     agent_seed,
+    policy_name,
 )
+from latent_bandits.policies.rounds import asked_block, check_allowed
 from latent_bandits.study.history import agents_log
 from latent_bandits.study.ledger import Block
-from latent_bandits.study.rounds import Round
+from latent_bandits.study.rounds import CHANGE, WILD, Finding, Round
 from latent_bandits.study.settings import Settings
 from latent_bandits.study.within_rules import within_rules
 
@@ -24,54 +29,85 @@ from latent_bandits.study.within_rules import within_rules
 _SHORTEST_CAP, _LONGEST_CAP = 64, 4096
 
 
-def check_policy(settings: Settings) -> None:
+def check_policy(settings: Settings, own: Policy | None) -> None:
     """Refuse now what would fail at the first `ask`."""
-    _policy(settings).start(allowed := settings.action_set(), settings.horizon)
+    _policy(settings, own).start(allowed := settings.action_set(), settings.horizon)
     if settings.rules:
         within_rules(settings, [], 0, allowed.mean[None], None)
 
 
 def next_block(
     settings: Settings,
+    own: Policy | None,
     rounds: Sequence[Round],
     warm_up: int | None,
     checkpoint: Checkpoint | None,
     first: int,
 ) -> Block:
     """The policy's actions from round `first` on, after `rounds` and the last block's `checkpoint`."""
-    policy, action_set, horizon = _policy(settings), settings.action_set(), _horizon(settings, rounds, first)
+    policy, action_set = _policy(settings, own), settings.action_set()
+    horizon = _horizon(settings, rounds, first)
     most = min(
         max(len(rounds), _SHORTEST_CAP), _LONGEST_CAP, (settings.horizon or first + _LONGEST_CAP) - first
     )
     log = agents_log(settings, rounds, warm_up, adjusted=True)
     if isinstance(policy, Resumable):
-        past = Past(log, sum(known.logged for known in rounds), checkpoint)
+        past = Past(log, sum(known.is_logged(settings) for known in rounds), checkpoint)
         agent: Agent = (resumed := policy.resume(action_set, past, horizon, agent_seed(settings.seed)))
-        actions, checkpoint = resumed.ask(most), resumed.checkpoint()
+        actions = asked_block(policy, agent, most, action_set.levers, first)
+        checkpoint = _storable(policy, resumed.checkpoint())
     else:
         # Under one seed, every fresh agent would repeat the random choices of the first.
         agent = policy.start(action_set, horizon, stream(settings.seed, first))
         if len(log):
             agent.tell(log.actions, log.usable_rewards)
-        actions = agent.ask(most)
+        actions = asked_block(policy, agent, most, action_set.levers, first)
+    check_allowed(policy, action_set, actions, first)
     if settings.rules:
         response = agent.response_to_plan_on() if isinstance(agent, PlansOnResponse) else None
         actions = within_rules(settings, rounds, first, actions, response)
-    return Block(first, list(map(tuple, actions.tolist())), checkpoint)
+    return Block(first, list(map(tuple, actions.tolist())), checkpoint, _passed_over(agent, rounds))
 
 
 def exploration_left(
-    settings: Settings, rounds: Sequence[Round], warm_up: int | None, first: int
+    settings: Settings, own: Policy | None, rounds: Sequence[Round], warm_up: int | None, first: int
 ) -> int | None:
     """How many more rewards the policy wants before it stops playing at random. None if it never stops."""
-    if not isinstance(policy := _policy(settings), StartsAtRandom):
+    if (settings.own_policy and own is None) or not isinstance(
+        policy := _policy(settings, own), StartsAtRandom
+    ):
         return 0
-    past = Past(agents_log(settings, rounds, warm_up, adjusted=False), sum(known.logged for known in rounds))
+    past = Past(
+        agents_log(settings, rounds, warm_up, adjusted=False),
+        sum(known.is_logged(settings) for known in rounds),
+    )
     return policy.random_rounds_left(settings.action_set(), past, _horizon(settings, rounds, first))
 
 
-def _policy(settings: Settings) -> Policy:
-    return named_policy(settings.policy, settings=settings.policy_settings)
+def _policy(settings: Settings, own: Policy | None) -> Policy:
+    return named_policy(settings.policy, settings=settings.policy_settings) if own is None else own
+
+
+def _storable(policy: Policy, checkpoint: Checkpoint) -> Checkpoint:
+    """As it comes back from the file."""
+    try:
+        stored: Checkpoint = json.loads(json.dumps(checkpoint))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"A checkpoint must be data that JSON can hold, but that of {policy_name(policy)} is not: "
+            f"{error}."
+        ) from None
+    return stored
+
+
+def _passed_over(agent: Agent, rounds: Sequence[Round]) -> list[Finding]:
+    """From the notices that the library's agents keep, in which a round is a place in `rounds`."""
+    notices = [own for own in getattr(agent, "notices", None) or () if isinstance(own, Notice) and rounds]
+    places = [rounds[min(notice.round, len(rounds) - 1)] for notice in notices]
+    return [
+        Finding(known.series, known.number, CHANGE if notice == change_notice(notice.round) else WILD)
+        for notice, known in zip(notices, places, strict=True)
+    ]
 
 
 def _horizon(settings: Settings, rounds: Sequence[Round], first: int) -> int | None:

@@ -15,8 +15,8 @@ from latent_bandits.formats.study import APPLICATION_ID, FIRST_TABLES, UPGRADES
 _LOCK_SECONDS = 30.0
 
 
-def create_database(path: Path, settings: str) -> None:
-    """Write a new study file whole, where nothing is yet."""
+def create_database(path: Path, settings: str, fill: Callable[[sqlite3.Connection], object]) -> None:
+    """Write a new study file whole, where nothing is yet, with what `fill` puts into its tables."""
     if (journal := Path(f"{path}-journal")).exists():
         raise InputError(
             f"Cannot create {path}: {journal} belongs to an earlier study of that name. Choose another name."
@@ -35,6 +35,7 @@ def create_database(path: Path, settings: str) -> None:
             )
             connection.execute("INSERT INTO study (settings) VALUES (?)", (settings,))
             _upgrade(path, connection)
+            fill(connection)
             connection.commit()
             scratch.write_bytes(connection.serialize())
     except BaseException:

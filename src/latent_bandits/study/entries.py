@@ -2,17 +2,21 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
+from latent_bandits.advice.limits import by_name
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError, LimitError
+from latent_bandits.base.formatting import count
 from latent_bandits.study.controls import Values, logged_values, told_values
 from latent_bandits.study.rounds import OWN, Action, Controls, Round
 from latent_bandits.study.settings import ROUND, Settings
+from latent_bandits.study.units.roster import Names, Roster, respelt
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Logbook
 from latent_bandits.tables.logs import read_log
@@ -24,42 +28,64 @@ MAX_LOG_ROWS = 200_000
 
 def told_round(
     settings: Settings,
+    series: str,
     number: int,
-    known: Round | None,
     reward: float | None,
     action: Mapping[str, object],
     controls: Mapping[str, float | str],
 ) -> Round:
-    """One round. The levers that `action` leaves out are as in `known`."""
+    """One round. The levers that `action` leaves out are NaN, which stands for as they were."""
     if reward is None and not action and not controls:
         raise InputError("There is nothing to tell. Give a reward, the action played, or controls.")
     played = None
     if action:
         vocabulary = settings.vocabulary
         names = [column.name for column in vocabulary.columns]
-        row = {} if known is None else vocabulary.frame(np.array([known.action])).to_dict("records")[0]
-        row |= {_spelt(name, names, "levers"): value for name, value in action.items()}
-        if len(row) == len(names):
-            played = tuple(vocabulary.actions([{name: row[name] for name in names}])[0].tolist())
+        row = {_spelt(name, names, "levers"): value for name, value in action.items()}
+        levers = (
+            column.levers(Column.given(column.name, [row[column.name]]))[0]
+            if column.name in row
+            else np.full(len(column.names), np.nan)
+            for column in vocabulary.columns
+        )
+        played = tuple(np.concatenate(list(levers)).tolist())
+    earned = None if reward is None else as_number("reward", reward)
+    return Round(series, number, None, played, earned, given_controls(settings, controls))
+
+
+def rewards_by_series(
+    settings: Settings, roster: Roster, units: Names | None, rewards: float | Iterable[float | None] | None
+) -> list[tuple[str, float | None]]:
+    """The arguments of `tell`, paired up."""
+    if units is None and settings.columns.unit is not None:
+        raise InputError(f"Say whose round it is: give the {settings.columns.unit} as --units, or units=.")
+    names = [OWN] if units is None else roster.names_of(settings.columns.unit, units)
+    if units is None or not isinstance(rewards, Iterable) or isinstance(rewards, str):
+        return [(name, cast(float | None, rewards)) for name in names]
+    if isinstance(rewards, Mapping) or len(each := list(rewards)) != len(names):
+        raise InputError(
+            f"reward must be one number, or a list with one for each of the {count(len(names), 'unit')}."
+        )
+    return list(zip(names, each, strict=True))
+
+
+def given_controls(settings: Settings, controls: Mapping[str, float | str]) -> Controls:
+    """Arguments, in the form that is stored."""
     given = {
         _spelt(name, list(settings.columns.controls), "controls"): told_values(Column.given(name, [value]))
-        for name, value in controls.items()
+        for name, value in by_name("controls", controls).items()
     }
-    return Round(
-        OWN,
-        number,
-        None,
-        played,
-        None if reward is None else as_number("reward", reward),
-        _controls_of(given, 0),
-    )
+    return controls_of(given, 0)
 
 
-def told_table(settings: Settings, source: Source, dialect: Dialect) -> tuple[list[Round], list[str]]:
+def told_table(
+    settings: Settings, roster: Roster, source: Source, dialect: Dialect
+) -> tuple[list[Round], list[str]]:
     """The rows of a table of rounds or times and their rewards, and remarks on how it was read."""
     columns, levers = settings.columns, [column.name for column in settings.vocabulary.columns]
     places = [ROUND] if columns.time is None else [ROUND, columns.time]
-    table = read_table(source, [columns.reward], dialect, optional=[*places, *levers, *columns.controls])
+    wanted = [columns.reward, *filter(None, [columns.unit])]
+    table = read_table(source, wanted, dialect, optional=[*places, *levers, *columns.controls])
     table.drop_missing_rows()
     if not any(map(table.has, places)):
         raise InputError(f"The table must have a column named {' or '.join(places)}, but has none.")
@@ -68,20 +94,36 @@ def told_table(settings: Settings, source: Source, dialect: Dialect) -> tuple[li
         if len(absent) < len(levers):
             raise InputError(f"The table must have every lever or none, but has no {absent[0]}. Add it.")
     else:
-        played = list(map(tuple, settings.vocabulary.read(table).tolist()))
+        played = list(map(tuple, settings.vocabulary.read(table, missing=settings.by_unit).tolist()))
     controls = {name: told_values(table.column(name)) for name in columns.controls if table.has(name)}
     rewards = table.column(columns.reward).numbers(missing=True).tolist()
+    series = [OWN] * len(table)
+    if columns.unit is not None:
+        series = [unit.name for unit in roster.find(table.column(columns.unit))]
+        if empty := int(np.isnan(rewards).sum()):
+            table.notes.append(
+                f"The table has no {columns.reward} in {count(empty, 'row')}. An empty cell is not 0."
+            )
     rounds = [
-        Round(OWN, number, None, played[row], _known(rewards[row]), _controls_of(controls, row))
-        for row, number in enumerate(_numbers(settings, table))
+        Round(series[row], number, None, played[row], _known(rewards[row]), controls_of(controls, row))
+        for row, number in enumerate(round_numbers(settings, table))
     ]
     return rounds, table.notes
 
 
 def logged_rounds(
-    settings: Settings, source: Source, dialect: Dialect, time: str | None, unit: str | None
+    settings: Settings,
+    source: Source,
+    dialect: Dialect,
+    time: str | None,
+    unit: str | None,
+    known: Iterable[str],
 ) -> tuple[list[Round], list[str]]:
-    """An earlier log's rows and remarks. A dated one goes on the study's clock; any other ends at -1."""
+    """An earlier log's rows and remarks. A dated one goes on the study's clock; any other ends at -1.
+
+    In a study with units, those of the log are spelt as the `known` ones are.
+    """
+    unit = unit or settings.columns.unit
     wanted = {"time": time or settings.columns.time, "unit": unit, "trend": False, "weekday": False}
     book = read_log(source, settings.columns.model_copy(update=wanted), dialect, settings.vocabulary)
     log = book.log
@@ -90,7 +132,7 @@ def logged_rounds(
             f"A study takes a log of at most {MAX_LOG_ROWS:,} rows, not {len(log):,}. Give the latest."
         )
     numbers = log.times - log.times.max() - 1 if settings.clock is None else _on_clock(book, settings.clock)
-    series = book.unit_names or [OWN]
+    series = respelt(book.unit_names, known) if settings.columns.unit else book.unit_names or [OWN]
     # A round without a reward has no use for its controls.
     unused = np.where(np.isnan(log.rewards), np.nan, 0)
     controls = {
@@ -98,7 +140,7 @@ def logged_rounds(
         for name, control in zip(settings.columns.controls, book.controls, strict=True)
     }
     rounds = [
-        Round(series[owner], number, None, tuple(action), _known(reward), _controls_of(controls, row))
+        Round(series[owner], number, None, tuple(action), _known(reward), controls_of(controls, row))
         for row, (owner, number, action, reward) in enumerate(
             zip(
                 book.log.units.tolist(),
@@ -111,12 +153,12 @@ def logged_rounds(
     ]
     if settings.clock is None:
         # Without dates, its content is all that can tell a log from another.
-        digest = hashlib.sha256(repr(rounds).encode()).hexdigest()[:12]
-        return [replace(known, series=f"log {digest} {known.series}".strip()) for known in rounds], book.notes
-    if not rounds[-1].logged:
+        digest = hashlib.sha256(_content(rounds).encode()).hexdigest()[:12]
+        return [replace(own, series=f"log {digest} {own.series}".strip()) for own in rounds], book.notes
+    if not (last := max(rounds, key=lambda own: own.number)).is_logged(settings):
         raise InputError(
             f"A log must end before the study starts, at {settings.label(0)}, but this one reaches "
-            f"{settings.label(rounds[-1].number)}. Tell the later rounds instead."
+            f"{settings.label(last.number)}. Tell the later rounds instead."
         )
     if len(numbers) > 1 and 1 not in np.diff(numbers):
         raise InputError(
@@ -124,6 +166,13 @@ def logged_rounds(
             "close, so it shows no carry-over."
         )
     return rounds, book.notes
+
+
+def _content(rounds: list[Round]) -> str:
+    """Stored series are named after this text, so it must stay as it is."""
+    fields = ("series", "number", "issued", "played", "reward", "controls")
+    rows = (", ".join(f"{name}={getattr(own, name)!r}" for name in fields) for own in rounds)
+    return f"[{', '.join(f'Round({row})' for row in rows)}]"
 
 
 def _on_clock(book: Logbook, clock: Clock) -> Ints:
@@ -142,7 +191,8 @@ def _on_clock(book: Logbook, clock: Clock) -> Ints:
     return numbers
 
 
-def _numbers(settings: Settings, table: Table) -> list[int]:
+def round_numbers(settings: Settings, table: Table) -> list[int]:
+    """Each row's round, by its number or its time. Empty if the table has neither."""
     numbered = (
         list(map(settings.round_of, table.column(ROUND).numbers().tolist())) if table.has(ROUND) else None
     )
@@ -160,7 +210,7 @@ def _numbers(settings: Settings, table: Table) -> list[int]:
     return dated
 
 
-def _controls_of(columns: Mapping[str, Values], row: int) -> Controls:
+def controls_of(columns: Mapping[str, Values], row: int) -> Controls:
     return {name: value for name, column in columns.items() if (value := column[row]) is not None}
 
 

@@ -1,4 +1,4 @@
-"""A study's rounds as a log to fit, and as the past that a policy resumes from."""
+"""A study's rounds as the past that a policy resumes from."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,35 +12,13 @@ from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.result import Fit
 from latent_bandits.model.log import Log
-from latent_bandits.study.controls import stored_control
-from latent_bandits.study.rounds import OWN, OWN_NAME, SERIES, Round
+from latent_bandits.study.panel import Panel
+from latent_bandits.study.rounds import OWN, Round
 from latent_bandits.study.settings import Settings
 from latent_bandits.tables.logbook import Logbook
 
 # How long an effect is taken to last without a fit, and at the least: a dull log shows too little.
 _USUAL_WARM_UP, _LEAST_WARM_UP = 7, 3
-
-
-def logbook(settings: Settings, rounds: Sequence[Round]) -> Logbook:
-    """`rounds`, of which there is at least one, with a unit for each series."""
-    numbers = np.array([known.number for known in rounds], dtype=np.int64)
-    series = {name: unit for unit, name in enumerate(dict.fromkeys(known.series for known in rounds))}
-    controls = (
-        stored_control(name, [known.controls.get(name) for known in rounds])
-        for name in settings.columns.controls
-    )
-    first = int(numbers.min())
-    return Logbook.of(
-        settings.columns.model_copy(update={"unit": SERIES if len(series) > 1 else None}),
-        settings.vocabulary,
-        None if settings.clock is None else settings.clock.shifted(first),
-        actions=np.array([known.action for known in rounds]),
-        rewards=np.array([known.reward for known in rounds], dtype=np.float64),
-        controls=[control for control in controls if not np.isnan(control.values).all()],
-        times=numbers - first,
-        units=np.array([series[known.series] for known in rounds], dtype=np.int64),
-        unit_names=[name or OWN_NAME for name in series] if len(series) > 1 else [],
-    )
 
 
 def agents_log(settings: Settings, rounds: Sequence[Round], warm_up: int | None, *, adjusted: bool) -> Log:
@@ -51,7 +29,7 @@ def agents_log(settings: Settings, rounds: Sequence[Round], warm_up: int | None,
     """
     if not rounds:
         return Log.of(np.zeros((0, len(settings.vocabulary.names))), [])
-    book = logbook(settings, rounds)
+    book = Panel.of(settings, rounds).logbook(settings)
     log = book.log
     settled = log.age >= (warm_up or _USUAL_WARM_UP)
     if (rounds[0].series, rounds[0].number) == (OWN, 0):
@@ -70,7 +48,7 @@ def agents_log(settings: Settings, rounds: Sequence[Round], warm_up: int | None,
 
 def fitted_warm_up(settings: Settings, rounds: Sequence[Round]) -> int:
     """How many rounds an effect lasts in `rounds`."""
-    fit = _fitted(logbook(settings, rounds))
+    fit = _fitted(Panel.of(settings, rounds).logbook(settings))
     return _USUAL_WARM_UP if fit is None else max(fit.lags, _LEAST_WARM_UP)
 
 

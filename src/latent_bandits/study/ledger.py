@@ -2,14 +2,22 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from latent_bandits.study.database import transaction
-from latent_bandits.study.rounds import OWN, Action, Conflict, Round
+from latent_bandits.study.panel import Panel, action_rows, control_rows
+from latent_bandits.study.rounds import OWN, WILD, Action, Conflict, Finding, Round
+from latent_bandits.study.settings import Settings
+from latent_bandits.study.units.roster import Roster, Unit
+
+_ROWS_AT_ONCE, _EVER = 20_000, -(2**62)
 
 
 @dataclass(frozen=True)
@@ -18,15 +26,25 @@ class Block:
 
     Attributes:
         checkpoint: What the agent remembered afterwards. Only the latest is stored.
+        passed_over: What the agent did not learn from.
     """
 
     first: int
     actions: list[Action]
     checkpoint: dict[str, Any] | None = None
+    passed_over: Sequence[Finding] = ()
 
     @property
     def stop(self) -> int:
         return self.first + len(self.actions)
+
+
+class StoredFit(NamedTuple):
+    """The pooled model as JSON, made for `round` after so many `tells`."""
+
+    round: int
+    tells: int
+    content: str
 
 
 class Ledger:
@@ -54,12 +72,27 @@ class Ledger:
 
     def next_round(self) -> int:
         """The round after the last that was issued or told."""
-        return max(self._value("SELECT max(round) + 1 FROM rounds WHERE series = ?", OWN) or 0, 0)
+        query = (
+            "SELECT max((SELECT max(round) + 1 FROM rounds WHERE series = name)) "
+            "FROM (SELECT name FROM units UNION ALL SELECT ?)"
+        )
+        return max(self._value(query, OWN) or 0, 0)
 
-    def current_round(self) -> int:
-        """Where the furthest `ask` started, or the round after the last reward if that is later."""
-        told = self._value("SELECT max(round) + 1 FROM rounds WHERE series = ? AND reward NOT NULL", OWN)
-        return int(max(self._value("SELECT asked FROM study"), told or 0))
+    def current_round(self, series: Sequence[str] = (OWN,)) -> int:
+        """Where the furthest `ask` started, or the round after each one's last reward if that is later."""
+        query = (
+            "SELECT min(coalesce((SELECT round + 1 FROM rounds WHERE series = value AND reward NOT NULL "
+            "ORDER BY round DESC LIMIT 1), 0)) FROM json_each(?)"
+        )
+        return max(self.furthest_ask(), self._value(query, json.dumps(series)) or 0)
+
+    def tells(self) -> int:
+        """A count of the changes that a fit could learn from."""
+        return int(self._value("SELECT tells FROM study"))
+
+    def furthest_ask(self) -> int:
+        """The round at which it started."""
+        return int(self._value("SELECT asked FROM study"))
 
     def all_rounds(self) -> list[Round]:
         """Series by series in time order, with the study's own last."""
@@ -69,6 +102,23 @@ class Ledger:
     def own_rounds(self, first: int, stop: int) -> list[Round]:
         query = "SELECT * FROM rounds WHERE series = ? AND round >= ? AND round < ? ORDER BY round"
         return list(map(_round, self._run(query, (OWN, first, stop))))
+
+    def panel(self, settings: Settings, series: Sequence[str] | None = None, first: int = _EVER) -> Panel:
+        """The rounds from `first` on, of some series or of all, with the study's own series last."""
+        among = "" if series is None else "series IN (SELECT value FROM json_each(:series)) AND"
+        rows = self._run(
+            f"SELECT * FROM rounds WHERE {among} round >= :first ORDER BY series, round",
+            {"series": json.dumps(series), "first": first},
+        )
+        parts = [_panel(settings, part) for part in iter(lambda: rows.fetchmany(_ROWS_AT_ONCE), [])]
+        panel = Panel.joined(parts or [Panel.of(settings, [])])
+        if len(panel.names) < 2 or panel.names[0] != OWN:
+            return panel
+        panel = panel[np.argsort(panel.series == 0, kind="stable")]
+        return replace(panel, names=[*panel.names[1:], OWN], series=(panel.series - 1) % len(panel.names))
+
+    def series(self) -> list[str]:
+        return [name for (name,) in self._run("SELECT DISTINCT series FROM rounds")]
 
     def find(self, series: str, number: int) -> Round | None:
         row = self._run("SELECT * FROM rounds WHERE series = ? AND round = ?", (series, number)).fetchone()
@@ -83,6 +133,36 @@ class Ledger:
         query = "SELECT DISTINCT value FROM rounds, json_each(controls) WHERE key = ?"
         return {value for (value,) in self._run(query, (name,))}
 
+    def has_control_like(self, name: str, value: float | str) -> bool:
+        """Whether a round has this word for the control, or if `value` is a number, any number."""
+        query = "SELECT 1 FROM rounds, json_each(controls) WHERE key = ? AND iif(type = 'text', value, 0) = ?"
+        return bool(self._run(f"{query} LIMIT 1", (name, value if isinstance(value, str) else 0)).fetchone())
+
+    def passed_over(self) -> list[Finding]:
+        """What the policy did not learn from when it last chose."""
+        return [Finding(*row) for row in self._run("SELECT * FROM passed_over")]
+
+    def roster(self) -> Roster:
+        rows = self._run("SELECT number, name, active, held_out, rules FROM units ORDER BY number")
+        return Roster(
+            [
+                Unit(number, name, bool(active), bool(held), rules)
+                for number, name, active, held, rules in rows
+            ]
+        )
+
+    def unit_blocks(self) -> dict[str, Block]:
+        """The latest block of each unit that has an agent of its own. One that was dropped has no actions."""
+        rows = self._run("SELECT name, block FROM units WHERE block != 'null'")
+        stored = {name: json.loads(block) for name, block in rows}
+        return {
+            name: Block(**own | {"actions": list(map(tuple, own["actions"]))}) for name, own in stored.items()
+        }
+
+    def fit(self) -> StoredFit | None:
+        row = self._run("SELECT * FROM fit").fetchone()
+        return None if row is None else StoredFit(*row)
+
     def corrections(self) -> list[tuple[object, ...]]:
         return self._run(
             "SELECT made, series, round, name, old, new FROM corrections ORDER BY rowid"
@@ -90,10 +170,37 @@ class Ledger:
 
     def put(self, known: Round) -> None:
         issued, played = (action and json.dumps(action) for action in (known.issued, known.played))
+        told = (known.reward, json.dumps(known.controls), known.available, known.probability)
         self._run(
-            "INSERT OR REPLACE INTO rounds VALUES (?, ?, ?, ?, ?, ?)",
-            (known.series, known.number, issued, played, known.reward, json.dumps(known.controls)),
+            "INSERT OR REPLACE INTO rounds VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (known.series, known.number, issued, played, *told),
         )
+
+    def put_units(self, units: Iterable[Unit]) -> None:
+        self._run_many(
+            "INSERT INTO units (number, name, active, held_out, rules) VALUES (?, ?, ?, ?, ?) "
+            "ON CONFLICT (number) DO UPDATE SET active = excluded.active, rules = excluded.rules",
+            units,
+        )
+        self._run("UPDATE study SET revision = revision + 1")
+
+    def put_unit_blocks(self, blocks: Mapping[str, Block]) -> None:
+        rows = [(json.dumps(vars(block)), name) for name, block in blocks.items()]
+        self._run_many("UPDATE units SET block = ? WHERE name = ?", rows)
+
+    def put_fit(self, fit: StoredFit) -> None:
+        self.drop_fit()
+        self._run("INSERT INTO fit VALUES (?, ?, ?)", fit)
+
+    def drop_fit(self) -> None:
+        self._run("DELETE FROM fit")
+
+    def put_passed_over(self, findings: Iterable[Finding]) -> None:
+        self._run("DELETE FROM passed_over")
+        self._run_many("INSERT INTO passed_over VALUES (?, ?, ?)", findings)
+
+    def count_tell(self) -> None:
+        self._run("UPDATE study SET tells = tells + 1")
 
     def issue(self, first: int, rounds: Iterable[Round], blocks: Sequence[Block]) -> None:
         """Record an `ask` that started at round `first`, with the rounds and blocks that it added."""
@@ -105,10 +212,16 @@ class Ledger:
         )
         if blocks:
             self._run("UPDATE study SET checkpoint = ?", (json.dumps(blocks[-1].checkpoint),))
+            self.put_passed_over(blocks[-1].passed_over)
         self._run("UPDATE study SET asked = max(asked, ?), revision = revision + 1", (first,))
 
-    def drop_block(self) -> None:
-        """Have the rounds that are not yet issued chosen afresh."""
+    def drop_blocks(self, series: Iterable[str]) -> None:
+        """Have the rounds that are not yet issued chosen afresh: the study's, and those of these units."""
+        self._run_many(
+            "UPDATE units SET block = json_set(block, '$.actions', json('[]')) WHERE name = ? AND block != "
+            "'null'",
+            [(name,) for name in series],
+        )
         self._run("UPDATE blocks SET dropped = 1 WHERE first_round = (SELECT max(first_round) FROM blocks)")
         self._run("UPDATE study SET revision = revision + 1")
 
@@ -116,6 +229,10 @@ class Ledger:
         self._run(
             "INSERT INTO corrections (series, round, name, old, new) VALUES (?, ?, ?, ?, ?)",
             (known.series, known.number, *astuple(conflict)),
+        )
+        self._run(
+            "DELETE FROM passed_over WHERE series = ? AND round = ? AND cause = ?",
+            (known.series, known.number, WILD),
         )
 
     def set_warm_up(self, rounds: int) -> None:
@@ -132,6 +249,29 @@ def ledger_of(path: Path, *, writing: bool = False) -> Iterator[Ledger]:
 
 
 def _round(row: tuple[Any, ...]) -> Round:
-    series, number, issued, played, reward, controls = row
+    series, number, issued, played, reward, controls, available, probability = row
     issued, played = (text and tuple(json.loads(text)) for text in (issued, played))
-    return Round(series, number, issued, played, reward, json.loads(controls))
+    return Round(series, number, issued, played, reward, json.loads(controls), bool(available), probability)
+
+
+def _panel(settings: Settings, rows: list[tuple[Any, ...]]) -> Panel:
+    series, numbers, issued, played, rewards, controls, available, probabilities = np.array(rows, object).T
+
+    def parsed(texts: Any, as_rows: Callable[[Settings, list[Any]], Any], nothing: object) -> Any:
+        """Most texts repeat, so each is parsed once."""
+        places, distinct = pd.factorize(texts)
+        return as_rows(settings, [*json.loads(f"[{','.join(distinct)}]"), nothing])[places]
+
+    places, names = pd.factorize(series)
+    as_issued, as_played = parsed(issued, action_rows, None), parsed(played, action_rows, None)
+    return Panel(
+        names.tolist(),
+        places,
+        numbers.astype(np.int64),
+        as_issued,
+        np.where(np.isnan(as_played), as_issued, as_played),
+        rewards.astype(np.float64),
+        parsed(controls, control_rows, {}),
+        available.astype(bool),
+        probabilities.astype(np.float64),
+    )

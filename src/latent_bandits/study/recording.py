@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from latent_bandits.base.errors import InputError
 from latent_bandits.study.controls import check_values
 from latent_bandits.study.ledger import Ledger
-from latent_bandits.study.rounds import OWN, Round, conflicts
+from latent_bandits.study.rounds import Round, conflicts
 from latent_bandits.study.settings import Settings
 
 # Fits square products of values, which must stay finite.
 _LARGEST = 1e50
+_REWARD_RANGES = {"identity": (-np.inf, np.inf), "log": (0, np.inf), "logit": (0, 1)}
 _CORRECT = "If the new value is right, mark it as a correction: --correct, or correct=True."
 
 
@@ -23,7 +26,8 @@ class Receipt:
         new: The rounds that gained something new.
         corrected: Those in which a value was replaced.
         unchanged: Those that were already known as told.
-        notes: Remarks on how a table was read, such as its gaps and skipped rows.
+        notes: Remarks on how a table was read, such as its gaps and skipped rows, and on a wild reward
+            or a change among the rounds.
     """
 
     new: int = 0
@@ -39,16 +43,25 @@ class Receipt:
 
 
 def record(
-    ledger: Ledger, settings: Settings, told: Iterable[Round], notes: Iterable[str] = (), *, correct: bool
+    ledger: Ledger,
+    settings: Settings,
+    told: Iterable[Round],
+    notes: Iterable[str] = (),
+    *,
+    correct: bool,
+    remedy: str = _CORRECT,
 ) -> Receipt:
     """Store each of `told`. An error leaves the transaction to be rolled back."""
     outcomes: Counter[str] = Counter()
-    surprised = False
-    for news in _distinct(told, settings):
-        known = ledger.find(news.series, news.number)
+    distinct, following = _distinct(told, settings), ledger.next_round()
+    unfamiliar = _unfamiliar_controls(ledger, settings, distinct)
+    surprised, teaches, revises = set[str](), False, False
+    for news in distinct:
+        known, logged = ledger.find(news.series, news.number), news.is_logged(settings)
         if known is None:
-            _check_unissued(ledger, settings, news)
-            merged, clashes = news, []
+            merged, clashes = news if logged else _unissued(settings, news, following), []
+            following = following if logged else max(following, news.number + 1)
+            outcomes["absent"] += not merged.available
         else:
             news = known.restored(news)
             # An exported sheet lists the actions of rounds to come, which says nothing of how they went.
@@ -56,7 +69,7 @@ def record(
                 news = replace(news, played=None)
             merged, clashes = known.updated(news), list(conflicts(known, news, settings))
         if clashes and not correct:
-            raise clashes[0].refusal(_label(news, settings), _CORRECT)
+            raise clashes[0].refusal(_label(news, settings), remedy)
         if merged == known:
             outcomes["unchanged"] += 1
             continue
@@ -65,12 +78,34 @@ def record(
         for clash in clashes:
             ledger.record_correction(merged, clash)
         outcomes["corrected" if clashes else "new"] += 1
-        surprised |= bool(clashes) or known is None or merged.logged or merged.action != known.action
-    for name in settings.columns.controls:
+        if clashes or known is None or logged or merged.action != known.action:
+            surprised.add(news.series)
+        teaches, revises = teaches or merged.reward is not None, revises or bool(clashes) or logged
+    for name in unfamiliar:
         check_values(settings, name, ledger.control_values(name))
     if surprised:
-        ledger.drop_block()
+        ledger.drop_blocks(surprised)
+    if surprised or teaches:
+        ledger.count_tell()
+    if revises:
+        ledger.drop_fit()
+    if absent := outcomes["absent"]:
+        notes = [*notes, f"No action was issued for {absent:,} of them, so their levers are recorded as off."]
     return Receipt(outcomes["new"], outcomes["corrected"], outcomes["unchanged"], tuple(notes))
+
+
+def _unfamiliar_controls(ledger: Ledger, settings: Settings, told: list[Round]) -> list[str]:
+    """Those that gain a word, or their first number. Checking the others would read every round in vain."""
+
+    def kinds(name: str) -> set[float | str]:
+        values = (news.controls[name] for news in told if name in news.controls)
+        return {value if isinstance(value, str) else 0.0 for value in values}
+
+    return [
+        name
+        for name in settings.columns.controls
+        if not all(ledger.has_control_like(name, value) for value in kinds(name))
+    ]
 
 
 def _distinct(told: Iterable[Round], settings: Settings) -> list[Round]:
@@ -85,19 +120,22 @@ def _distinct(told: Iterable[Round], settings: Settings) -> list[Round]:
     return [joined[key] for key in sorted(joined)]
 
 
-def _check_unissued(ledger: Ledger, settings: Settings, news: Round) -> None:
-    if news.logged:
-        return
-    if news.number > (following := ledger.next_round()):
+def _unissued(settings: Settings, news: Round, following: int) -> Round:
+    """A round that was never asked for, as it is stored."""
+    if news.number > following:
         raise InputError(
             f"The study has not reached {settings.label(news.number)}: its next is "
             f"{settings.label(following)}. Check the round, or ask for it first."
         )
-    if news.played is None:
-        raise InputError(
-            f"No action was issued for {settings.label(news.number)}. Ask for it first, or give the value "
-            "that every lever had."
-        )
+    if news.played is not None and not np.isnan(news.played).any():
+        return news
+    unsaid = news.played is None or np.isnan(news.played).all()
+    if unsaid and settings.columns.unit and news.number < following and not (rest := settings.rest()).any():
+        return replace(news, played=tuple(rest.tolist()), available=False)
+    raise InputError(
+        f"No action was issued for {_label(news, settings)}. Ask for it first, or give the value that every "
+        "lever had."
+    )
 
 
 def _check_round(known: Round, settings: Settings) -> None:
@@ -106,6 +144,13 @@ def _check_round(known: Round, settings: Settings) -> None:
         raise InputError(
             f"A value must be at most {_LARGEST:g} in size, but {_label(known, settings)} has {largest:g}."
         )
+    if settings.link != "auto" and known.reward is not None:
+        low, high = _REWARD_RANGES[settings.link]
+        if not low <= known.reward <= high:
+            raise InputError(
+                f"Under the {settings.link} link a reward must lie between {low:g} and {high:g}, but "
+                f"{_label(known, settings)} has {known.reward:g}. Correct it."
+            )
     missing = [name for name in settings.columns.controls if name not in known.controls]
     if known.reward is not None and missing:
         raise InputError(
@@ -115,4 +160,4 @@ def _check_round(known: Round, settings: Settings) -> None:
 
 
 def _label(known: Round, settings: Settings) -> str:
-    return settings.label(known.number) + ("" if known.series == OWN else f" of {known.series}")
+    return settings.label(known.number, known.series)

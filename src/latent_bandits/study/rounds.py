@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ Controls = dict[str, float | str]
 # The series of the study's own rounds, and of a dated log that leads up to them.
 OWN, OWN_NAME = "", "the study"
 SERIES = "series"
+WILD, CHANGE, SHIFT = "wild", "change", "shift"
 # A spreadsheet keeps 15 digits.
 _ROUNDING = 1e-14
 
@@ -29,6 +30,8 @@ class Round:
     Attributes:
         series: The trajectory that it belongs to. Lags never reach from one to another.
         played: The action that the user reported, which overrules `issued`.
+        available: Whether the levers could act.
+        probability: That with which `issued` was chosen, if the policy can give it.
     """
 
     series: str
@@ -37,6 +40,8 @@ class Round:
     played: Action | None = None
     reward: float | None = None
     controls: Controls = field(default_factory=dict)
+    available: bool = True
+    probability: float | None = None
 
     @property
     def action(self) -> Action:
@@ -44,10 +49,9 @@ class Round:
         assert action is not None
         return action
 
-    @property
-    def logged(self) -> bool:
+    def is_logged(self, settings: Settings) -> bool:
         """Whether it comes from an added log."""
-        return self.series != OWN or self.number < 0
+        return self.number < 0 or (self.series != OWN and settings.columns.unit is None)
 
     def updated(self, told: "Round") -> "Round":
         return replace(
@@ -58,7 +62,7 @@ class Round:
         )
 
     def restored(self, told: "Round") -> "Round":
-        """`told` with this round's own numbers, where the two differ only as saving rounds them."""
+        """`told` with this round's own numbers, where it has an empty cell or differs only by rounding."""
         return replace(
             told,
             played=told.played and tuple(map(_unrounded, told.played, self.action)),
@@ -70,10 +74,17 @@ class Round:
 
 
 def _unrounded(told: T, known: T) -> T:
-    same = (
-        isinstance(told, float) and isinstance(known, float) and math.isclose(told, known, rel_tol=_ROUNDING)
-    )
-    return known if same else told
+    if isinstance(told, float) and isinstance(known, float):
+        return known if math.isnan(told) or math.isclose(told, known, rel_tol=_ROUNDING) else told
+    return told
+
+
+class Finding(NamedTuple):
+    """A wild reward, or the first round after a change, which belongs to no series."""
+
+    series: str
+    number: int
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -95,9 +106,16 @@ def conflicts(known: Round, told: Round, settings: Settings) -> Iterator[Conflic
     """Where `told` contradicts what was told before."""
     if known.reward is not None and told.reward is not None and known.reward != told.reward:
         yield Conflict(settings.columns.reward, known.reward, told.reward)
-    if known.played and told.played and known.played != told.played:
-        old, new = settings.vocabulary.frame(np.array([known.played, told.played])).to_dict("records")
-        yield from (Conflict(str(name), old[name], new[name]) for name in old if old[name] != new[name])
+    if known.played and told.played and not np.array_equal(known.played, told.played, equal_nan=True):
+        old, new = (
+            settings.vocabulary.frame(np.nan_to_num([own.played])).to_dict("records")[0]
+            for own in (known, told)
+        )
+        yield from (
+            Conflict(str(name), old.get(name, "none"), new.get(name, "none"))
+            for name in settings.columns.actions
+            if old.get(name) != new.get(name)
+        )
     for name, value in told.controls.items():
         if known.controls.get(name, value) != value:
             yield Conflict(name, known.controls[name], value)

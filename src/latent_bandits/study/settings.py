@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from latent_bandits.advice.limits import Limits
-from latent_bandits.advice.rules import Rule
+from latent_bandits.advice.rules import Rule, off_levels
+from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_count
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
@@ -18,6 +19,7 @@ from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.vocabulary import Vocabulary
 
 ROUND = "round"
+AVAILABLE, HELD_OUT, PROBABILITY = UNIT_COLUMNS = "available", "held_out", "probability"
 _LAST_ROUND = 10**9
 
 
@@ -29,6 +31,8 @@ class Settings(Record):
         policy_settings: The policy's keyword arguments.
         horizon: The number of rounds, if the study has an end.
         rules: Those that span rounds.
+        own_policy: Whether `policy` names an object of the user's, which the file does not hold.
+        holdout: The share of the units that play `holdout_schedule` over and over from round 0.
     """
 
     columns: Columns
@@ -40,6 +44,25 @@ class Settings(Record):
     horizon: int | None
     seed: int
     rules: tuple[Rule, ...] = ()
+    own_policy: bool = False
+    link: str = "auto"
+    effect_by: tuple[str, ...] = ()
+    holdout: float = 0.0
+    holdout_schedule: tuple[tuple[float, ...], ...] = ()
+
+    @property
+    def by_unit(self) -> bool:
+        """Whether it chooses as a study with units does. One with a link or `effect_by` has a single unit."""
+        return self.columns.unit is not None or bool(self.effect_by) or self.link != "auto"
+
+    @property
+    def pools(self) -> bool:
+        """Whether its actions come from the pooled model."""
+        return self.by_unit and not self.own_policy and self.policy == "thompson"
+
+    def rest(self) -> Floats:
+        """What is played in a round in which nothing is: each lever's least level, and no arm."""
+        return off_levels(self.action_set().levels)
 
     def action_set(self) -> ActionSet:
         """The actions that the study may issue."""
@@ -81,9 +104,10 @@ class Settings(Record):
         """A round as one word that `round_of` reads."""
         return (self.time_of(number) or str(number)).replace(" ", "T")
 
-    def label(self, number: int) -> str:
+    def label(self, number: int, series: str = "") -> str:
         """A round as a message names it."""
-        return f"round {number}" + ("" if self.clock is None else f" ({self.time_of(number)})")
+        time = "" if self.clock is None else f" ({self.time_of(number)})"
+        return f"round {number}{time}" + (f" of {series}" if series else "")
 
 
 def storable(policy_settings: Mapping[str, object]) -> dict[str, object]:
@@ -98,15 +122,20 @@ def storable(policy_settings: Mapping[str, object]) -> dict[str, object]:
     return plain
 
 
-def check_names(names: Sequence[str]) -> None:
+def issued_name(lever: str) -> str:
+    """The column of an export that has a lever as it was issued."""
+    return f"issued_{lever}"
+
+
+def check_names(names: Sequence[str], reserved: Sequence[str] = ()) -> None:
     """Every name becomes a column of one table, so no two may be alike."""
-    seen = {ROUND}
+    seen = {ROUND, *map(folded, reserved)}
     for name in names:
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise InputError(f"A name must be printable text that is not empty, but is {name!r}.")
         if folded(name) in seen:
             raise InputError(
                 f"The levers, controls, reward and time must have different names, and none may be "
-                f"{ROUND!r}, but {name!r} is taken. Rename it."
+                f"{' or '.join(map(repr, [ROUND, *reserved]))}, but {name!r} is taken. Rename it."
             )
         seen.add(folded(name))

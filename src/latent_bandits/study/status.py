@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from latent_bandits.advice.switchback.power import rounds_to_detect
 from latent_bandits.policies.names import LEARNING
 from latent_bandits.policies.protocol import RandomPlay
-from latent_bandits.study.agents import exploration_left
-from latent_bandits.study.ledger import Ledger
-from latent_bandits.study.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -27,6 +24,7 @@ class Status:
         next_time: Its date or time, if the study has dates.
         exploration_left: About how many more rewards random play will take. None if it never ends.
         mean_reward: Over the study's own rounds, before costs.
+        notices: What deserves a look, such as a wild reward or a change in the system.
     """
 
     policy: str
@@ -41,6 +39,7 @@ class Status:
     next_time: str | None
     exploration_left: int | None
     mean_reward: float | None
+    notices: tuple[str, ...] = ()
 
     @property
     def exploration(self) -> str:
@@ -58,13 +57,16 @@ class Status:
     @property
     def summary(self) -> str:
         """The status in a few sentences."""
+        return self._progress("Rounds so far")
+
+    def _progress(self, counted: str) -> str:
         logs = f" Added logs hold {self.logged:,} more." if self.logged else ""
         onward = "Every round of the horizon has been issued."
         if self.next_round is not None:
             time = f" ({self.next_time})" if self.next_time else ""
             onward = f"The next round to issue is {self.next_round}{time}. {self.exploration}"
         have = "has" if self.rewards == 1 else "have"
-        return f"Rounds so far: {self.rounds:,}, of which {self.rewards:,} {have} a reward.{logs} {onward}"
+        return f"{counted}: {self.rounds:,}, of which {self.rewards:,} {have} a reward.{logs} {onward}"
 
 
 def _test_length() -> str:
@@ -72,25 +74,4 @@ def _test_length() -> str:
     return (
         f"Showing that a lever works takes about {large} randomised rounds if its lift is as large as the "
         f"noise, {small} if it is a quarter of that, and more with carry-over. design works it out for you."
-    )
-
-
-def status_of(ledger: Ledger, settings: Settings) -> Status:
-    rounds, following = ledger.all_rounds(), ledger.next_round()
-    own = [known for known in rounds if not known.logged]
-    rewards = [known.reward for known in own if known.reward is not None]
-    finished = following == settings.horizon
-    return Status(
-        policy=settings.policy,
-        horizon=settings.horizon,
-        rounds=len(own),
-        rewards=len(rewards),
-        waiting=tuple(known.number for known in own if known.reward is None),
-        logged=len(rounds) - len(own),
-        corrections=len(ledger.corrections()),
-        current_round=ledger.current_round(),
-        next_round=None if finished else following,
-        next_time=None if finished else settings.time_of(following),
-        exploration_left=exploration_left(settings, rounds, ledger.warm_up(), following),
-        mean_reward=sum(rewards) / len(rewards) if rewards else None,
     )

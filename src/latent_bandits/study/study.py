@@ -1,7 +1,8 @@
 """A live run that outlasts its process."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,16 +16,24 @@ from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import PathLike, as_path, explaining, same_file
 from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.formats.study import SettingsRecord
+from latent_bandits.policies.protocol import Policy
 from latent_bandits.study import entries
+from latent_bandits.study.briefing import Briefing
 from latent_bandits.study.database import check_database, create_database
 from latent_bandits.study.frames import actions_frame, corrections_frame, rounds_frame
-from latent_bandits.study.issuing import issue
-from latent_bandits.study.ledger import ledger_of
+from latent_bandits.study.issuing import Request, issue
+from latent_bandits.study.ledger import Ledger, ledger_of
 from latent_bandits.study.levers import Levels, declared_levers
+from latent_bandits.study.notices import news, watched
 from latent_bandits.study.overlaps import counted_once
+from latent_bandits.study.own_policy import matching_policy
 from latent_bandits.study.recording import Receipt, record
-from latent_bandits.study.rounds import OWN
-from latent_bandits.study.settings import Settings, check_names, storable
+from latent_bandits.study.rounds import OWN, Round
+from latent_bandits.study.settings import Settings, check_names
+from latent_bandits.study.units import membership
+from latent_bandits.study.units.issuing import issue_to_units
+from latent_bandits.study.units.membership import Membership
+from latent_bandits.study.units.roster import Names, Roster, as_cells, named_units
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Columns, as_names
 from latent_bandits.tables.reading import Dialect, Source
@@ -54,15 +63,17 @@ class Study:
 
     Args:
         path: The study's file.
+        policy: The policy object of your own that it was created with. Only `ask` needs it.
 
     Raises:
-        InputError: If the file is missing, is no study, is damaged, or is of a newer version.
+        InputError: If the file is missing, is no study, is damaged, is of a newer version, or runs a policy
+            of another name.
 
     Attributes:
         settings: The names, limits, clock and policy.
     """
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, policy: Policy | None = None) -> None:
         with explaining("open", path):
             self.path = as_path(path).absolute()
         check_database(self.path)
@@ -73,6 +84,7 @@ class Study:
         except ValueError as error:
             raise InputError(f"The settings in {path} are damaged: {error}. Restore a copy.") from None
         self.settings = Settings.parse(SettingsRecord.parse(content, path).model_dump(), path)
+        self._policy = matching_policy(self.settings, policy)
 
     @classmethod
     def create(
@@ -94,13 +106,19 @@ class Study:
         exactly_one: bool = False,
         menu: Source | None = None,
         rules: PathLike | None = None,
-        policy: str = "thompson",
+        policy: str | Policy = "thompson",
         policy_settings: Mapping[str, bool | int | float | str] | None = None,
         horizon: int | None = None,
         seed: Seed = 0,
         decimal: str | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
+        unit: str | None = None,
+        units: Names | None = None,
+        holdout: float = 0.0,
+        holdout_schedule: Source | None = None,
+        link: str = "auto",
+        effect_by: Sequence[str] = (),
         **spanning: Any,
     ) -> Self:
         """Start a study in a new file. An existing file is never overwritten.
@@ -124,30 +142,46 @@ class Study:
             menu: A table of the allowed actions, in place of `levels`.
             rules: A TOML file with any of the limits above, and of `spanning`. Arguments win.
             policy: "thompson", "explore-then-commit", "kalman", "block-optimism", "linucb", "dynlin-ucb"
-                or "random".
+                or "random", or a policy object. The file keeps only the name of one of your own.
             policy_settings: Keyword arguments of the policy's class.
             horizon: The number of rounds, if there is an end. Explore-then-commit needs it.
             seed: Fixes every random choice.
             decimal: "." or ",", if the menu leaves it open.
             sheet: The menu's sheet, in a workbook.
             encoding: The menu's encoding, in a text file.
+            unit: What a unit is called, such as "store", if the study acts for many.
+            units: The names of the first units. More can `join` at any time.
+            holdout: The share of the units that is held out, to measure the lift against.
+            holdout_schedule: A table of the actions that they play in turn. By default every lever is off.
+            link: As in `learn`. A reward that the link rules out is refused.
+            effect_by: Controls, or "weekday", with which the levers' direct effects differ. The action
+                responds to those that `ask` is given.
             **spanning: The rules that span rounds, as in `advise`. Totals are over the study's own rounds,
-                and are paced evenly if it has a `horizon`.
+                and are paced evenly if it has a `horizon`. Every rule holds for each unit by itself.
 
         Returns:
             The new study.
 
         Raises:
             InputError: If the file exists or cannot be made, or a setting is not valid.
+            LimitError: If a study with units would have over 1,024 possible actions in a round.
         """
-        from latent_bandits.study.agents import check_policy
+        from latent_bandits.study import creation
 
         if start is None and (weekday or every or time):
             raise InputError("weekday, every and time need dates. Give the date of the first round as start.")
         clock = None if start is None else Clock.starting(time or "date", str(start), every or "day")
         actions, controls = as_names("actions", actions), as_names("controls", controls)
         dialect = Dialect.of(decimal, sheet, encoding)
-        check_names([*actions, reward, *controls, *([] if clock is None else [clock.name])])
+        check_names(
+            [
+                *actions,
+                reward,
+                *controls,
+                *([] if clock is None else [clock.name]),
+                *([] if unit is None else [unit]),
+            ]
+        )
         each_round: dict[str, Any] = dict(
             zip(LIMITS, (levels, costs, budget, at_most, exactly_one, menu), strict=True)
         )
@@ -156,35 +190,113 @@ class Study:
         vocabulary, each_round["levels"] = declared_levers(
             actions, by_name("levels", each_round["levels"]), each_round["menu"], dialect
         )
+        columns = Columns(
+            actions=actions,
+            reward=reward,
+            time=None if clock is None else clock.name,
+            unit=unit,
+            controls=controls,
+            trend=bool(trend),
+            weekday=bool(weekday),
+        )
         settings = Settings(
-            columns=Columns(
-                actions=actions,
-                reward=reward,
-                time=None if clock is None else clock.name,
-                controls=controls,
-                trend=bool(trend),
-                weekday=bool(weekday),
-            ),
+            **creation.model_fields(columns, link, effect_by),
+            **creation.policy_fields(policy, policy_settings),
             vocabulary=vocabulary,
             limits=Limits.of(vocabulary, **each_round, dialect=dialect),
             clock=clock,
-            policy=str(policy),
-            policy_settings=storable(policy_settings or {}),
             horizon=None if horizon is None else as_count("horizon", horizon, 1),
             seed=as_entropy(seed),
             rules=rules_of(vocabulary, spanning),
         )
-        check_policy(settings)
+        settings = creation.with_holdout(settings, holdout, holdout_schedule, dialect)
+        own_policy = policy if settings.own_policy and not isinstance(policy, str) else None
+        creation.check_settings(settings, own_policy)
+        first = None if units is None else as_cells(unit, units)
         with explaining("create", path):
-            create_database(as_path(path).absolute(), SettingsRecord.like(settings).model_dump_json())
-        return cls(path)
+            create_database(
+                as_path(path).absolute(),
+                SettingsRecord.like(settings).model_dump_json(),
+                lambda connection: membership.seat_first_units(Ledger(connection), settings, first),
+            )
+        return cls(path, own_policy)
 
     @property
     def vocabulary(self) -> Vocabulary:
         """The levers' names and words."""
         return self.settings.vocabulary
 
-    def ask(self, rounds: int = 1, *, at: When | None = None, skip: bool = False) -> pd.DataFrame:
+    def join(
+        self,
+        units: Names | None = None,
+        *,
+        table: Source | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        **spanning: Any,
+    ) -> Membership:
+        """Let units join, or come back with their history. Naming one that is in the study does no harm.
+
+        Args:
+            units: A name, or a list of names.
+            table: In their place, a file or a data frame with the column of units.
+            sheet: The sheet of a workbook.
+            encoding: The encoding of a text file.
+            **spanning: Rules of these units' own, each in place of the study's of that kind for that lever.
+
+        Returns:
+            How many joined, and remarks on names that may be misspelt.
+
+        Raises:
+            InputError: If the study has no units, a name is empty, or a rule is not valid.
+            LimitError: If it would have over 100,000 units.
+        """
+        cells = named_units(self.settings.columns.unit, units, table, Dialect.of(None, sheet, encoding))
+        rules = rules_of(self.vocabulary, spanning)
+        with ledger_of(self.path, writing=True) as ledger:
+            return membership.join(ledger, self.settings, cells, rules)
+
+    def leave(
+        self,
+        units: Names | None = None,
+        *,
+        table: Source | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> Membership:
+        """Give units no further action. Their rounds stay, and their late rewards can still be told.
+
+        Args:
+            units: A name, or a list of names.
+            table: In their place, a file or a data frame with the column of units.
+            sheet: The sheet of a workbook.
+            encoding: The encoding of a text file.
+
+        Returns:
+            How many left.
+
+        Raises:
+            InputError: If a name is not that of a unit.
+        """
+        cells = named_units(self.settings.columns.unit, units, table, Dialect.of(None, sheet, encoding))
+        with ledger_of(self.path, writing=True) as ledger:
+            return membership.leave(ledger, cells)
+
+    def ask(
+        self,
+        rounds: int = 1,
+        *,
+        at: When | None = None,
+        skip: bool = False,
+        units: Names | None = None,
+        unavailable: Names = (),
+        controls: Mapping[str, float | str] | None = None,
+        table: Source | None = None,
+        decimal: str | None = None,
+        dayfirst: bool | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> pd.DataFrame:
         """The actions of `rounds` rounds, or of as many as the horizon has left. Once issued, they stay.
 
         Args:
@@ -193,25 +305,48 @@ class Study:
                 as played. By default it is where the furthest `ask` started, or the round after the last
                 reward if that is later.
             skip: Allow `at` to pass over rounds that were never issued. They become a gap.
+            units: A name, or a list of names. By default those that `table` lists, or else all.
+            unavailable: The units whose levers cannot act in these rounds.
+            controls: Those that are known, for all that is asked for. They need not be told again.
+            table: A file or a data frame with any of the controls and the column "available". Its rows are
+                for one unit or round if it has a column for them, and otherwise for all.
+            decimal: "." or ",", if the file leaves it open.
+            dayfirst: Whether 01/02/2027 is in February, if the file leaves it open.
+            sheet: The sheet of a workbook.
+            encoding: The encoding of a text file.
 
         Returns:
-            A row for each round: its number, its time if there are dates, and the levers.
+            A row for each round: its number, its time if there are dates, and the levers. With units, a row
+            for each unit too, which also says whether it is held out and whether it is available.
 
         Raises:
-            InputError: If `at` is outside the study, was skipped, or is past the next round without `skip`.
-            LimitError: If over 10,000 rounds are asked for.
+            InputError: If `at` is outside the study, was skipped, or is past the next round without `skip`,
+                if a unit is unknown or has left, or if a policy of your own is needed and was not given.
+            LimitError: If over 10,000 rounds, or a million actions, are asked for.
         """
         if (count := as_count("rounds", rounds, 1)) > MAX_ASKED:
             raise LimitError(f"One ask gives at most {MAX_ASKED:,} rounds, but {count:,} are wanted.")
-        first = None if at is None else self.settings.round_of(at)
-        issued = issue(self.path, self.settings, first, count, skip=skip)
-        return actions_frame(self.settings, issued, [known.issued or known.action for known in issued])
+        settings, roster = self.settings, self._roster()
+        first = None if at is None else settings.round_of(at)
+        names = None if units is None else roster.names_of(settings.columns.unit, units)
+        briefing = (
+            Briefing()
+            if table is None
+            else Briefing.read(settings, roster, table, Dialect.of(decimal, sheet, encoding, dayfirst))
+        )
+        briefing = briefing.with_arguments(
+            settings, controls or {}, roster.names_of(settings.columns.unit, unavailable)
+        )
+        request = Request(first, count, skip, briefing, names)
+        issued = (issue_to_units if settings.by_unit else issue)(self.path, settings, self._policy, request)
+        return actions_frame(settings, issued, self._roster() if names is None else roster)
 
     def tell(
         self,
         at: When,
-        reward: float | None = None,
+        reward: float | Iterable[float | None] | None = None,
         *,
+        units: Names | None = None,
         action: Mapping[str, object] | None = None,
         controls: Mapping[str, float | str] | None = None,
         correct: bool = False,
@@ -220,7 +355,8 @@ class Study:
 
         Args:
             at: The round, as a number or a date.
-            reward: Before costs.
+            reward: Before costs. For a list of units, one for all or one for each.
+            units: In a study with units, the name of one, or a list of names.
             action: The levers that were not played as issued, with their real values.
             controls: The round's controls, by name.
             correct: Replace values that were told before. The old ones stay in `corrections`.
@@ -229,13 +365,15 @@ class Study:
             How many rounds were new, corrected or already known.
 
         Raises:
-            InputError: If it contradicts what was told before, or the round has no action or lacks a control.
+            InputError: If it contradicts what was told before, the round has no action or lacks a control,
+                or a unit or an arm is unknown.
         """
-        number = self.settings.round_of(at)
-        with ledger_of(self.path, writing=True) as ledger:
-            known = ledger.find(OWN, number)
-            told = entries.told_round(self.settings, number, known, reward, action or {}, controls or {})
-            return record(ledger, self.settings, [told], correct=correct)
+        settings, number = self.settings, self.settings.round_of(at)
+        told = [
+            entries.told_round(settings, series, number, own, action or {}, controls or {})
+            for series, own in entries.rewards_by_series(settings, self._roster(), units, reward)
+        ]
+        return self._told(told, [], correct=correct)
 
     def tell_table(
         self,
@@ -250,6 +388,7 @@ class Study:
         """`tell` each row of a file or a data frame: all of them, or none.
 
         It has the column "round" or the time column, the reward, the controls, and perhaps all the levers.
+        In a study with units it has their column too.
 
         Args:
             source: A path or a data frame.
@@ -266,9 +405,9 @@ class Study:
             InputError: If the table cannot be read, or `tell` would refuse a row.
         """
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
-        told, notes = entries.told_table(self.settings, source, dialect)
-        with ledger_of(self.path, writing=True) as ledger:
-            return record(ledger, self.settings, told, notes, correct=correct)
+        return self._told(
+            *entries.told_table(self.settings, self._roster(), source, dialect), correct=correct
+        )
 
     def add_log(
         self,
@@ -288,6 +427,7 @@ class Study:
             source: A path or a data frame.
             time: Its time column, by default the study's. A study with dates needs one.
             unit: A column that separates trajectories, such as stores, which share the study's response.
+                By default that of a study with units, where a dated log becomes each unit's own past.
             correct: Replace the values of dated rounds that an earlier log gave.
             decimal: "." or ",", if the file leaves it open.
             dayfirst: Whether 01/02/2027 is in February, if the file leaves it open.
@@ -304,9 +444,10 @@ class Study:
         from latent_bandits.study.history import fitted_warm_up
 
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
-        logged, notes = entries.logged_rounds(self.settings, source, dialect, time, unit)
         with ledger_of(self.path) as ledger:
-            earlier = ledger.all_rounds()
+            known_names = [*ledger.series(), *ledger.roster().by_name]
+            earlier = [] if self.settings.by_unit and self.settings.clock else ledger.all_rounds()
+        logged, notes = entries.logged_rounds(self.settings, source, dialect, time, unit, known_names)
         if self.settings.clock is None:
             logged = counted_once(logged, earlier, notes)
         rounds = {(known.series, known.number): known for known in [*earlier, *logged]}
@@ -314,10 +455,10 @@ class Study:
         in_order = sorted(
             rounds.values(), key=lambda known: (known.series == OWN, known.series, known.number)
         )
-        warm_up = fitted_warm_up(self.settings, in_order)
+        warm_up = None if self.settings.by_unit else fitted_warm_up(self.settings, in_order)
         with ledger_of(self.path, writing=True) as ledger:
             receipt = record(ledger, self.settings, logged, notes, correct=correct)
-            if receipt.new or receipt.corrected:
+            if warm_up and (receipt.new or receipt.corrected):
                 ledger.set_warm_up(warm_up)
             return receipt
 
@@ -325,15 +466,18 @@ class Study:
         """How far the study is, which rewards it waits for, and how long it expects to explore.
 
         Returns:
-            The counts, with `summary` to say them in words.
+            The counts, with `summary` to say them in words, and `notices` of what deserves a look. With units
+            it has the `lift` over those that are held out.
         """
-        from latent_bandits.study.status import status_of
+        from latent_bandits.study.standing import status_of
 
-        with ledger_of(self.path) as ledger:
-            return status_of(ledger, self.settings)
+        return status_of(self.path, self.settings, self._policy)
 
     def to_frame(self, *, logs: bool = False) -> pd.DataFrame:
         """A row for each round: its action as played, its controls and its reward.
+
+        With units it also says whether the unit is held out and was available, what was issued, and with
+        which probability.
 
         Args:
             logs: Include the rounds of added logs.
@@ -342,8 +486,8 @@ class Study:
             The rounds in time order.
         """
         with ledger_of(self.path) as ledger:
-            rounds = ledger.all_rounds()
-        return rounds_frame(self.settings, [known for known in rounds if logs or not known.logged])
+            panel, roster = ledger.panel(self.settings), ledger.roster()
+        return rounds_frame(self.settings, panel if logs else panel[panel.own(self.settings)], roster)
 
     def corrections(self) -> pd.DataFrame:
         """Every value that a correction replaced.
@@ -374,16 +518,26 @@ class Study:
         Returns:
             What `learn` would give, or None while the rounds are too few.
         """
-        from latent_bandits.advice.learn import model_of
-        from latent_bandits.estimation.fit import named_estimator
-        from latent_bandits.study.history import logbook
+        from latent_bandits.study.modelling import model_of_study
 
         with ledger_of(self.path) as ledger:
-            rounds = ledger.all_rounds()
-        try:
-            return model_of(logbook(self.settings, rounds), named_estimator(link="auto")) if rounds else None
-        except InputError:
-            return None
+            panel = ledger.panel(self.settings)
+        return model_of_study(self.settings, panel)
 
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r}, policy={self.settings.policy!r})"
+
+    def _roster(self) -> Roster:
+        if self.settings.columns.unit is None:
+            return Roster([])
+        with ledger_of(self.path) as ledger:
+            return ledger.roster()
+
+    def _told(self, told: list[Round], notes: list[str], *, correct: bool) -> Receipt:
+        with ledger_of(self.path, writing=True) as ledger:
+            receipt = record(ledger, self.settings, told, notes, correct=correct)
+        if not (receipt.new or receipt.corrected) or all(own.reward is None for own in told):
+            return receipt
+        with ledger_of(self.path) as ledger:
+            panel, whole = watched(ledger, self.settings, told)
+        return replace(receipt, notes=(*receipt.notes, *news(self.settings, panel, told, whole=whole)))

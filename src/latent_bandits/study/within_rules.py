@@ -44,7 +44,7 @@ def within_rules(
 
     spans = [rule.numbers[-1] for rule in settings.rules if not rule.is_total and rule.kind != "max_step"]
     horizon = len(proposed) + int(max(_LEAST_LOOKAHEAD, 2 * max(spans, default=0)))
-    spent = played[[not known.logged for known in own]].sum(axis=0)
+    spent = played[[not known.is_logged(settings) for known in own]].sum(axis=0)
     rules = _Rules(settings, allowed, spent, first)
     horizon = min(horizon, rules.rounds_left or horizon)
     if response is None:

@@ -1,0 +1,198 @@
+"""The searches behind `viability` and `lookahead`. A path is a list of actions from the coming round on."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.compiling import inlined, kernel
+
+# A search for a way to go on gives up after this many tries for each round of its depth.
+_TRIES = 2000
+
+
+class Rows(NamedTuple):
+    """The rules as inequalities on the latest action: a row for each sliding limit, and then each total.
+
+    Attributes:
+        needs: Shape (rows, actions): what the latest action adds to each row.
+        amounts: Shape (measures, actions): what the sliding rules count in an action.
+        measures: For each sliding row, its row of `amounts`.
+        edges: Sliding row r has the terms `edges[r]` to `edges[r + 1] - 1`.
+        backs: For each term, how many rounds before the latest it looks, with the factor `weights`.
+        closed: The sliding rows that must also hold just after the last round, with a measure of 0.
+    """
+
+    needs: Floats
+    amounts: Floats
+    measures: Ints
+    limits: Floats
+    edges: Ints
+    backs: Ints
+    weights: Floats
+    closed: Bools
+
+
+@inlined
+def _find_room(rows: Rows, past: Floats, caps: Floats, path: Ints, step: int, room: Floats) -> None:
+    """What each row leaves for the action at `step`. It is NaN if the row reaches before the history."""
+    sliding = len(rows.limits)
+    for row in range(sliding):
+        left, measure = rows.limits[row], rows.measures[row]
+        for term in range(rows.edges[row], rows.edges[row + 1]):
+            at = step - rows.backs[term]
+            left -= rows.weights[term] * (rows.amounts[measure, path[at]] if at >= 0 else past[measure, at])
+        room[row] = left
+    for total in range(len(caps)):
+        left = caps[total, step]
+        for at in range(step):
+            left -= rows.needs[sliding + total, path[at]]
+        room[sliding + total] = left
+
+
+@inlined
+def _fits(needs: Floats, room: Floats, action: int) -> bool:
+    fits = True
+    for row in range(len(room)):
+        fits &= not needs[row, action] > room[row]
+    return fits
+
+
+@kernel
+def can_go_on(rows: Rows, pasts: Floats, caps: Floats, tried: Ints, depth: int, closing: bool) -> Bools:
+    """For each trajectory and each of `tried`, whether a path of `depth` that starts so keeps the rules."""
+    found = np.zeros((len(pasts), len(tried)), dtype=np.bool_)
+    path, places = np.zeros(depth + 1, dtype=np.int64), np.zeros(depth + 1, dtype=np.int64)
+    rooms = np.empty((depth + 1, len(rows.needs)))
+    for unit in range(len(pasts)):
+        _find_room(rows, pasts[unit], caps[unit], path, 0, rooms[0])
+        for first in range(len(tried)):
+            step, places[0] = 0, first
+            for _ in range(_TRIES * depth):
+                if places[0] != first:
+                    break
+                if places[step] == len(tried):
+                    step -= 1
+                elif _fits(rows.needs, rooms[step], tried[places[step]]):
+                    path[step] = tried[places[step]]
+                    _find_room(rows, pasts[unit], caps[unit], path, step + 1, rooms[step + 1])
+                    if step + 1 < depth:
+                        step += 1
+                        places[step] = 0
+                        continue
+                    ends = True
+                    for row in range(len(rows.closed)):
+                        ends &= not (closing and rows.closed[row] and rooms[depth, row] < 0)
+                    if ends:
+                        found[unit, first] = True
+                        break
+                places[step] += 1
+    return found
+
+
+@inlined
+def _mean(curve: int, predictor: float) -> float:
+    if curve == 0:
+        return predictor
+    return math.exp(min(predictor, 300.0)) if curve == 1 else 1 / (1 + math.exp(-predictor))
+
+
+@inlined
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@kernel
+def first_of_best_path(
+    rows: Rows,
+    pasts: Floats,
+    caps: Floats,
+    viable: Bools,
+    signals: Floats,
+    costs: Floats,
+    earns: Bools,
+    curve: int,
+    tensors: Floats,
+    inherited: Floats,
+    shares: Floats,
+    taper: Floats,
+    usual: Floats,
+    states: int,
+) -> Ints:
+    """For each trajectory and each of its models. `Lookahead` says what the arrays hold."""
+    (units, models, steps, width), lags, actions = inherited.shape, tensors.shape[2] - 1, len(signals)
+    firsts = np.zeros((units, models), dtype=np.int64)
+    carried, ahead = np.empty((lags + 1, actions, width)), np.empty((steps, actions))
+    same_round, room, carry = np.empty(actions), np.empty(len(rows.needs)), np.empty(width)
+    values, next_values = np.empty(states), np.empty(states)
+    paths, next_paths = np.zeros((states, steps), dtype=np.int64), np.zeros((states, steps), dtype=np.int64)
+    parents, moves = np.zeros(states, dtype=np.int64), np.zeros(states, dtype=np.int64)
+    for unit in range(units):
+        mean_signal, share, past, cap = usual[unit], shares[unit], pasts[unit], caps[unit]
+        for model in range(models):
+            tensor, given = tensors[unit, model], inherited[unit, model]
+            predictor = _dot(mean_signal, given[steps - 1])
+            for lag in range(lags + 1):
+                for i in range(width):
+                    predictor += mean_signal[i] * _dot(tensor[lag, i], mean_signal)
+                    for action in range(actions):
+                        carried[lag, action, i] = _dot(tensor[lag, i], signals[action])
+            mean = _mean(curve, predictor)
+            slope = 1.0 if curve == 0 else mean if curve == 1 else mean * (1 - mean)
+            # An action is credited at once with what it would do to usual later rounds, and the credit is
+            # taken back as they come. Totals stay the same, and unfinished paths compare fairly.
+            for action in range(actions):
+                same_round[action] = _dot(signals[action], carried[0, action])
+                for step in range(steps):
+                    ahead[step, action] = -taper[step] * costs[action]
+                for lag in range(1, lags + 1):
+                    later = slope * _dot(mean_signal, carried[lag, action])
+                    for step in range(steps - lag):
+                        ahead[step, action] += share[step + lag] * later
+
+            for state in range(states):
+                values[state] = -np.inf if state else 0.0
+            for step in range(steps):
+                for state in range(states):
+                    next_values[state] = -np.inf
+                for state in range(states):
+                    if values[state] == -np.inf:
+                        continue
+                    path, credited = paths[state], 0.0
+                    for i in range(width):
+                        total = 0.0
+                        for lag in range(1, min(lags, step) + 1):
+                            total += carried[lag, path[step - lag], i]
+                        credited += mean_signal[i] * total
+                        carry[i] = given[step, i] + total
+                    before = values[state] - share[step] * slope * credited
+                    _find_room(rows, past, cap, path, step, room)
+                    for action in range(actions):
+                        if viable[unit, action] if step == 0 else _fits(rows.needs, room, action):
+                            value = before + ahead[step, action]
+                            if earns[action]:
+                                value += share[step] * _mean(
+                                    curve, same_round[action] + _dot(signals[action], carry)
+                                )
+                            reached = (state * actions + action) % states
+                            if value > next_values[reached]:
+                                next_values[reached], parents[reached], moves[reached] = value, state, action
+                best, agreed = -1, True
+                for state in range(states):
+                    if next_values[state] > -np.inf:
+                        for at in range(step):
+                            next_paths[state, at] = paths[parents[state], at]
+                        next_paths[state, step] = moves[state]
+                        agreed &= best < 0 or next_paths[state, 0] == next_paths[best, 0]
+                        if best < 0 or next_values[state] > next_values[best]:
+                            best = state
+                if best >= 0:
+                    firsts[unit, model] = next_paths[best, 0]
+                if agreed:
+                    break
+                values, next_values, paths, next_paths = next_values, values, next_paths, paths
+    return firsts

@@ -1,0 +1,54 @@
+"""Working out a study's status from its file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from latent_bandits.policies.protocol import Policy
+from latent_bandits.study.agents import exploration_left
+from latent_bandits.study.ledger import ledger_of
+from latent_bandits.study.notices import findings, notices
+from latent_bandits.study.own_policy import missing_policy
+from latent_bandits.study.rounds import CHANGE, OWN
+from latent_bandits.study.settings import Settings
+from latent_bandits.study.status import Status
+from latent_bandits.study.units.status import UnitStatus, unit_fields, unit_notices
+
+
+def status_of(path: Path, settings: Settings, policy: Policy | None) -> Status:
+    with ledger_of(path) as ledger:
+        panel, roster, following = ledger.panel(settings), ledger.roster(), ledger.next_round()
+        passed_over, corrections = ledger.passed_over(), len(ledger.corrections())
+        current = ledger.current_round([unit.name for unit in roster.units if unit.active] or [OWN])
+        rounds, warm_up = [] if settings.by_unit else ledger.all_rounds(), ledger.warm_up()
+    own, found, finished = (
+        panel[panel.own(settings)],
+        findings(settings, panel),
+        following == settings.horizon,
+    )
+    lines = notices(settings, panel, found, passed_over)
+    if settings.columns.unit is not None:
+        lines += unit_notices(settings, panel, roster)
+    if settings.own_policy and policy is None:
+        lines.insert(0, missing_policy(settings))
+    shared: dict[str, Any] = {
+        "policy": settings.policy,
+        "horizon": settings.horizon,
+        "rounds": len(own),
+        "rewards": int(own.rewarded.sum()),
+        "waiting": tuple(np.unique(own.numbers[~own.rewarded & own.available]).tolist()),
+        "logged": len(panel) - len(own),
+        "corrections": corrections,
+        "current_round": current,
+        "next_round": None if finished else following,
+        "next_time": None if finished else settings.time_of(following),
+        "mean_reward": float(own.rewards[own.rewarded].mean()) if own.rewarded.any() else None,
+        "notices": tuple(lines),
+    }
+    if not settings.by_unit:
+        return Status(
+            **shared, exploration_left=exploration_left(settings, policy, rounds, warm_up, following)
+        )
+    restart = max((one.number for one in found if one.cause == CHANGE), default=-np.inf)
+    return UnitStatus(**shared, **unit_fields(settings, panel, roster, restart))

@@ -1,0 +1,128 @@
+"""Some units with the same rules, and their rounds around those that are asked for."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latent_bandits.advice.rules import constraints_of
+from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.errors import InfeasibleError
+from latent_bandits.base.formatting import in_words
+from latent_bandits.planning.receding.viability import Standing, Viability
+from latent_bandits.study.briefing import Briefing
+from latent_bandits.study.panel import Panel, control_rows
+from latent_bandits.study.rounds import Round
+from latent_bandits.study.settings import Settings
+from latent_bandits.study.units.membership import rules_of_unit
+from latent_bandits.study.units.roster import Unit
+
+# A control that is not yet known is taken to be the unit's mean over this many rounds.
+USUAL_ROUNDS = 28
+
+
+class Cohort:
+    """`panel` has these units' rounds, and `places` says whose each is. `add` takes in those that are issued.
+
+    Attributes:
+        actions: Every action that is allowed in a round.
+        span: The most rounds that a rule looks back.
+    """
+
+    def __init__(
+        self, settings: Settings, units: Sequence[Unit], panel: Panel, places: Ints, asked: range, lags: int
+    ) -> None:
+        self.settings, self.units, self.actions = settings, units, settings.action_set().vectors
+        self._rest, self._panel, self._places = settings.rest(), panel, places
+        self._rules = rules_of_unit(settings, units[0].rules)
+        self._constraints = constraints_of(
+            self._rules, settings.vocabulary, settings.limits.costs, self._rest
+        )
+        sliding = [rule for rule in self._rules if not rule.is_total and rule.kind != "max_step"]
+        self.span = max((int(rule.numbers[-1]) + 1 for rule in sliding), default=1)
+        self._added: list[list[Round]] = [[] for _ in units]
+
+        self._origin = asked.start - max(self.span, lags, USUAL_ROUNDS)
+        shape, near = (
+            (len(units), asked.stop - self._origin),
+            (panel.numbers >= self._origin) & (panel.numbers < asked.stop),
+        )
+        self._played = np.full((*shape, len(self._rest)), np.nan)
+        self._controls = np.full((*shape, len(settings.columns.controls)), None)
+        cells = places[near], panel.numbers[near] - self._origin
+        self._played[cells], self._controls[cells] = panel.actions[near], panel.controls[near]
+
+        own = panel.own(settings)
+        self._spent, self._latest = (
+            np.zeros((len(units), len(self._rest))),
+            np.full_like(self._played[:, 0], np.nan),
+        )
+        np.add.at(self._spent, places[own], panel.actions[own])
+        self._latest[places[panel.available]] = panel.actions[panel.available]
+        self._began = np.full(len(units), np.inf)
+        np.minimum.at(self._began, places[own], panel.numbers[own])
+
+    def rounds_left(self, number: int) -> int | None:
+        return None if self.settings.horizon is None else self.settings.horizon - number
+
+    def played(self, members: Ints, number: int, rounds: int) -> Floats:
+        """In the `rounds` before round `number`, with NaN where there is none."""
+        return self._played[members, number - rounds - self._origin : number - self._origin]
+
+    def controls(self, members: Ints, number: int, briefing: Briefing, ahead: int) -> NDArray[np.object_]:
+        """From `USUAL_ROUNDS` before round `number`, and for `ahead` rounds from it on."""
+        past = self._controls[members, number - USUAL_ROUNDS - self._origin : number - self._origin]
+        known = np.concatenate([past, np.full((len(members), ahead, past.shape[2]), None)], axis=1)
+        names = [self.units[member].name for member in members]
+        # Beyond the round itself only dated rows count, so one ask for many rounds knows what many asks do.
+        for step in range(ahead if past.shape[2] else 0):
+            if not step or number + step in briefing.dated:
+                rows = [briefing.controls_at(name, number + step, dated_only=bool(step)) for name in names]
+                known[:, USUAL_ROUNDS + step] = control_rows(self.settings, rows)
+        return known
+
+    def history(self, member: int) -> Panel:
+        """All the rounds of one unit."""
+        return Panel.joined(
+            [self._panel[self._places == member], Panel.of(self.settings, self._added[member])]
+        )
+
+    def viability(self, members: Ints, number: int, steps: int) -> Viability:
+        """What each may play in round `number`, with its totals for `steps` rounds."""
+        histories = self.played(members, number, self.span)
+        histories = np.where(np.isnan(histories), self._rest, histories)
+        # A lever that cannot be off, such as a price, takes its next step from where it last was.
+        stays = [
+            rule.lever or 0 for rule in self._rules if rule.kind == "max_step" and self._rest[rule.lever]
+        ]
+        latest = self._latest[members]
+        histories[:, -1, stays] = np.where(np.isnan(latest), self._rest, latest)[:, stays]
+        fresh: Bools = np.isnan(latest[:, 0])
+        standing = Standing(
+            [
+                history[:0] if is_fresh else history
+                for history, is_fresh in zip(histories, fresh, strict=True)
+            ],
+            self._spent[members],
+            np.maximum(number - self._began[members], 0),
+            self.rounds_left(number),
+        )
+        viability = Viability.of(self._constraints, self.actions, standing, steps)
+        if len(stuck := members[~viability.viable.any(axis=1)]):
+            remedy = "Ask with that unit unavailable, or tell what was played in the round."
+            raise InfeasibleError(
+                f"Nothing can be issued for {self.settings.label(number, self.units[stuck[0]].name)}: no way "
+                f"was found to keep {in_words(list(map(str, self._constraints)))}. "
+                + (remedy if np.isfinite(self._began[stuck[0]]) else "Loosen a rule.")
+            )
+        return viability
+
+    def add(self, members: Ints, issued: Sequence[Round]) -> None:
+        """One round, of each of `members`."""
+        new, cells = Panel.of(self.settings, issued), (members, issued[0].number - self._origin)
+        self._played[cells], self._controls[cells] = new.actions, new.controls
+        self._spent[members] += new.actions
+        self._began[members] = np.minimum(self._began[members], new.numbers)
+        self._latest[members[new.available]] = new.actions[new.available]
+        for member, known in zip(members, issued, strict=True):
+            self._added[member].append(known)

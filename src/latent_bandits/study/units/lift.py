@@ -1,0 +1,132 @@
+"""The lift over the held-out units, with an interval that holds however often it is looked at.
+
+Units were randomised, not rounds, so each unit is one cluster. The interval is Robbins's normal mixture
+boundary, an asymptotic confidence sequence, widened by Student's t for few units. The boundary is that for
+independent rounds, and a unit's lasting level only makes its rounds more alike.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.formatting import amount, estimate, percent, span
+from latent_bandits.study.panel import Panel
+from latent_bandits.study.settings import Settings
+from latent_bandits.study.units.roster import Roster
+
+LEVEL = 0.9
+# The precision of the mixture, for each round. It makes the interval tightest after a month or two of days.
+_PRECISION = 0.2
+_LEAST_UNITS = 3
+
+
+@dataclass(frozen=True)
+class Lift:
+    """The mean reward of a unit in a round so far, less that of a held-out unit.
+
+    Attributes:
+        low: With `high`, the ends of the interval. All that a study ever gives hold with probability 90%.
+        baseline: The mean of the held-out units.
+        units: How many units that are not held out were compared.
+        held_out: How many held-out ones were.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    baseline: float
+    units: int
+    held_out: int
+
+    def words(self, reward: str) -> str:
+        interval = (self.estimate, self.low, self.high)
+        share = f", or {percent(self.estimate / self.baseline, signed=True)}" if self.baseline > 0 else ""
+        verdict = "a gain" if self.low > 0 else "a loss" if self.high < 0 else "no clear difference yet"
+        return (
+            f"The lift in {reward} is {estimate(interval, signed=True)} a unit and round{share}, over "
+            f"{amount(self.baseline)} for {self.held_out:,} held-out units. Its {LEVEL:.0%} interval, valid "
+            f"however often you look, is {span(interval)}: {verdict}."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The rewards that count: each unit's, from the first round that was issued to it.
+
+    Attributes:
+        units: Each reward's unit, by its number.
+        held_out: For each unit.
+        before: Each unit's mean reward in added logs, or NaN.
+    """
+
+    units: Ints
+    numbers: Ints
+    rewards: Floats
+    costs: Floats
+    held_out: Bools
+    before: Floats
+
+    @classmethod
+    def of(cls, settings: Settings, panel: Panel, roster: Roster) -> "Comparison":
+        units, count = panel.places_among(list(roster.by_name)), len(roster.units)
+        issued, began = (units >= 0) & ~np.isnan(panel.issued[:, 0]), np.full(count, np.inf)
+        np.minimum.at(began, units[issued], panel.numbers[issued])
+        known = (units >= 0) & panel.rewarded
+        counted, logged = known & (panel.numbers >= began[units]), known & (panel.numbers < 0)
+        with np.errstate(invalid="ignore"):
+            before = np.bincount(units[logged], panel.rewards[logged], count) / np.bincount(
+                units[logged], None, count
+            )
+        return cls(
+            units[counted],
+            panel.numbers[counted],
+            panel.rewards[counted],
+            panel.actions[counted] @ np.array(settings.limits.costs),
+            np.array([unit.held_out for unit in roster.units], dtype=bool),
+            before,
+        )
+
+    def lift(self, *, net: bool = False, last_round: float = math.inf) -> Lift | None:
+        """None until a few units of each group have a reward. With `net`, rewards are less their costs."""
+        rounds, held = np.unique(self.numbers, return_inverse=True)[1], self.held_out[self.units]
+        sizes = np.bincount(2 * rounds + held, minlength=2 * rounds.max(initial=0) + 2).reshape(-1, 2)
+        # Groups are compared within a round, so that a trend cannot pass for a lift as units join and leave.
+        kept = sizes[rounds].all(axis=1) & (self.numbers <= last_round)
+        units, rounds, held = self.units[kept], rounds[kept], held[kept]
+        present = np.bincount(units, minlength=len(self.held_out)) > 0
+        groups = [present & ~self.held_out, present & self.held_out]
+        counts = np.sum(groups, axis=1)
+        if counts.min() < _LEAST_UNITS:
+            return None
+        cells, rewards = 2 * rounds + held, (self.rewards - net * self.costs)[kept]
+        weights = sizes.sum(axis=1)[rounds] / sizes.ravel()[cells] / len(units)
+
+        def centred(values: Floats) -> Floats:
+            return np.asarray(values - np.bincount(cells, values)[cells] / sizes.ravel()[cells])
+
+        # What a unit earned before the study explains much of what it earns in it (CUPED).
+        before = self.before[units]
+        before = (
+            np.nan_to_num(before - np.nanmean(before)) if np.isfinite(before).any() else np.zeros(len(units))
+        )
+        if varies := float(centred(before) @ before):
+            rewards = rewards - before * (centred(before) @ rewards) / varies
+        baseline, others = weights @ (rewards * held), weights @ (rewards * ~held)
+
+        scores = np.bincount(units, weights * centred(rewards), len(present))
+        freedoms = counts - 1
+        own = np.array([scores[group] @ scores[group] for group in groups]) * counts / freedoms
+        # A small group can miss the rare large units, so it is never taken to vary less than both together.
+        pooled = (own * counts) @ freedoms / freedoms.sum() * (1 / counts).sum()
+        variance = max(own.sum(), pooled)
+        if not variance > 0:
+            return None
+        freedom = own.sum() ** 2 / (own**2 / freedoms).sum() - bool(varies)
+        growth = _PRECISION * len(units) / sizes[rounds.min()].sum()
+        boundary = math.sqrt((1 + 1 / growth) * math.log((1 + growth) / (1 - LEVEL) ** 2))
+        margin = -float(stdtrit(max(freedom, 1), ndtr(-boundary))) * math.sqrt(variance)
+        lift = float(others - baseline)
+        return Lift(lift, lift - margin, lift + margin, float(baseline), int(counts[0]), int(counts[1]))

@@ -1,0 +1,134 @@
+"""A study's units, and finding them by name."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from latent_bandits.base.errors import InputError
+from latent_bandits.base.formatting import listed, quoted
+from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.reading import Column, Dialect, Source, read_table
+
+Names = str | int | Iterable[str | int]
+
+_SHORTEST_COMPARED = 5
+
+
+class Unit(NamedTuple):
+    """A store or a user.
+
+    Attributes:
+        number: Its place in the order of joining.
+        active: False once it has left.
+        rules: Its own rules that span rounds, as a JSON list.
+    """
+
+    number: int
+    name: str
+    active: bool
+    held_out: bool
+    rules: str = "[]"
+
+
+class Roster:
+    """All that ever joined."""
+
+    def __init__(self, units: list[Unit]) -> None:
+        self.units = units
+
+    @cached_property
+    def by_name(self) -> dict[str, Unit]:
+        return {unit.name: unit for unit in self.units}
+
+    def get(self, name: str) -> Unit | None:
+        return self.by_name.get(name) or self._by_key.get(unit_key(name))
+
+    def find(self, cells: Column) -> list[Unit]:
+        """The unit of each cell."""
+        places, names = names_in(cells)
+        units = list(map(self.get, names))
+        if unknown := [name for name, unit in zip(names, units, strict=True) if unit is None]:
+            close = difflib.get_close_matches(unit_key(unknown[0]), self._by_key, n=1)
+            hint = f" Is it {quoted(self._by_key[close[0]].name)}?" if close else ""
+            others = f" Nor do these: {listed(unknown[1:], 5)}." if len(unknown) > 1 else ""
+            raise cells.error(
+                places.index(names.index(unknown[0])),
+                f"names no unit of the study.{hint}{others} Correct the spelling, or let it join first.",
+            )
+        return [unit for place in places if (unit := units[place]) is not None]
+
+    def names_of(self, column: str | None, units: Names) -> list[str]:
+        """Those of an argument, as the study spells them."""
+        if isinstance(units, tuple | list) and not units:
+            return []
+        return [unit.name for unit in self.find(as_cells(column, units))]
+
+    @cached_property
+    def _by_key(self) -> dict[str, Unit]:
+        return {unit_key(unit.name): unit for unit in self.units}
+
+
+def unit_key(name: str) -> str:
+    """What is the same in every spelling. A spreadsheet turns 007 into 7."""
+    return re.sub(r"^0+(?=\d+$)", "", folded(name))
+
+
+def name_order(name: str) -> str:
+    """Sorts store 9 before store 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name.casefold())
+
+
+def as_cells(column: str | None, units: Names) -> Column:
+    """One name or several, as an argument gives them."""
+    if column is None:
+        raise InputError(
+            "This study has no units. To have some, create a study with a name for them, as unit."
+        )
+    if hasattr(units, "columns"):
+        raise InputError("units must be a name or a list of names, but is a table. Give that as table.")
+    return Column.given(
+        column, units if isinstance(units, Iterable) and not isinstance(units, str) else [units]
+    )
+
+
+def named_units(column: str | None, units: Names | None, table: Source | None, dialect: Dialect) -> Column:
+    """From an argument, or from a table's column of units."""
+    if (units is None) == (table is None):
+        raise InputError("Give either the names of the units, or a table that lists them.")
+    if table is None or column is None:
+        return as_cells(column, () if units is None else units)
+    return read_table(table, [column], dialect).column(column)
+
+
+def names_in(cells: Column) -> tuple[list[int], list[str]]:
+    """Each cell's place among the distinct names, and those."""
+    places, names = cells.categories()
+    cells.refuse(places < 0, "stands where a unit is needed. Name the unit in every row.")
+    return places.tolist(), names
+
+
+def respelt(names: Sequence[str], known: Iterable[str]) -> list[str]:
+    """Each as it is spelt among the `known` names, or else among `names` first."""
+    spellings = {unit_key(name): name for name in known}
+    return [spellings.setdefault(unit_key(name), name) for name in names]
+
+
+def look_alikes(names: Sequence[str]) -> list[tuple[str, str]]:
+    """The pairs that are one slip of a letter apart and like no third name, as a typo would be."""
+    groups = defaultdict[str, set[int]](set)
+    for place, key in enumerate(map(unit_key, names)):
+        cuts = [cut for cut, letter in enumerate(key) if not letter.isdigit()]
+        if len(cuts) >= _SHORTEST_COMPARED - 1 and len(key) >= _SHORTEST_COMPARED:
+            for shortened in (key, *(key[:cut] + key[cut + 1 :] for cut in cuts)):
+                groups[shortened].add(place)
+    alike = defaultdict[int, set[int]](set)
+    for group in groups.values():
+        for place in group if len(group) > 1 else ():
+            alike[place] |= group if len(group) == 2 else {-1, -2, -3}
+    pairs = sorted(
+        (min(own), max(own)) for place, own in alike.items() if len(own) == 2 and place == max(own)
+    )
+    return [(names[first], names[second]) for first, second in pairs if len(alike[first]) == 2]

@@ -1,0 +1,137 @@
+"""Where a study with units stands."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from latent_bandits.base.formatting import count, listed, percent
+from latent_bandits.study.panel import Panel
+from latent_bandits.study.settings import Settings
+from latent_bandits.study.status import Status
+from latent_bandits.study.units.lift import Comparison, Lift
+from latent_bandits.study.units.membership import misspelling_notes
+from latent_bandits.study.units.pooled_fit import informative_rounds
+from latent_bandits.study.units.roster import Roster, look_alikes
+from latent_bandits.study.units.thompson import RANDOM_ROUNDS, PooledThompson
+
+# A unit is overdue once it has no reward from this many rounds for which others have theirs.
+_OVERDUE = 5
+_UNEVEN = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnitStatus(Status):
+    """What `Study.status` returns for a study with units, where a round of each unit counts as a round.
+
+    Attributes:
+        reward: The reward's name.
+        units: The units in the study now.
+        held_out: How many of those are held out.
+        left: The units that have left.
+        random_share: The share of the actions that is drawn at random. None if each unit has its own agent.
+        lift: Over the held-out units. None without any, or until both groups have rewards.
+        net_lift: The same after costs, if there are costs.
+    """
+
+    reward: str
+    units: int
+    held_out: int
+    left: int
+    random_share: float | None
+    lift: Lift | None
+    net_lift: Lift | None
+
+    @property
+    def exploration(self) -> str:
+        """How much it explores, in words."""
+        if self.random_share is None:
+            return "Each unit learns from its own rounds alone."
+        if self.exploration_left is None:
+            return "It plays at random throughout."
+        if self.exploration_left:
+            return f"It plays at random until the rewards of more than {RANDOM_ROUNDS} rounds are in."
+        return (
+            f"It chooses from what it has learnt, and draws {percent(self.random_share)} of the actions at "
+            "random."
+        )
+
+    @property
+    def lifts(self) -> list[str]:
+        """The lift before and after costs, in words."""
+        named = ((self.reward, self.lift), (f"{self.reward} less costs", self.net_lift))
+        unknown = ["The lift is measured once 3 units in each group have rewards that vary."] * bool(
+            self.held_out
+        )
+        return [lift.words(name) for name, lift in named if lift is not None] or unknown
+
+    @property
+    def summary(self) -> str:
+        """The status in a few sentences."""
+        held = f", of which {self.held_out:,} held out" if self.held_out else ""
+        left = f", and {self.left:,} more that left" if self.left else ""
+        counts = f"Units: {self.units:,}{held}{left}. Rounds so far, over all units"
+        counts = "Rounds so far" if self.units == 1 and not self.left else counts
+        return " ".join([self._progress(counts), *self.lifts])
+
+
+def unit_fields(settings: Settings, panel: Panel, roster: Roster, restart: float) -> dict[str, Any]:
+    """Those that `UnitStatus` adds, and the rewards that random play still wants."""
+    active, comparison = (
+        [unit for unit in roster.units if unit.active],
+        Comparison.of(settings, panel, roster),
+    )
+    share, left = None, 0
+    if settings.pools:
+        rounds = informative_rounds(settings, panel[panel.numbers >= restart])
+        share = PooledThompson.of(settings.policy_settings).random_share(rounds)
+        left = max(RANDOM_ROUNDS + 1 - rounds, 0) * max(len(active), 1)
+    at_random = settings.policy == "random" and not settings.own_policy
+    return {
+        "reward": settings.columns.reward,
+        "units": len(active),
+        "held_out": sum(unit.held_out for unit in active),
+        "left": len(roster.units) - len(active),
+        "exploration_left": None if at_random else left,
+        "random_share": 1.0 if at_random else share,
+        "lift": comparison.lift(),
+        "net_lift": comparison.lift(net=True) if any(settings.limits.costs) else None,
+    }
+
+
+def unit_notices(settings: Settings, panel: Panel, roster: Roster) -> list[str]:
+    """On units that may be misspelt, and on rewards that are missing more in one group than in the other."""
+    names, panel = list(roster.by_name), panel[panel.own(settings)]
+    units, rewarded = panel.places_among(names), panel.rewarded
+
+    def rounds_of(name: str) -> set[int]:
+        rows = (
+            slice(*panel.series.searchsorted(panel.names.index(name) + np.arange(2)))
+            if name in panel.names
+            else slice(0)
+        )
+        return set(panel.numbers[rows][rewarded[rows]].tolist())
+
+    # Two names that have rewards in the same round are two units.
+    pairs = look_alikes([unit.name for unit in roster.units if unit.active])
+    notices = misspelling_notes([pair for pair in pairs if not rounds_of(pair[0]) & rounds_of(pair[1])])
+    due = np.isin(panel.numbers, panel.numbers[rewarded]) & panel.available
+    asked, told = (np.bincount(units[rows], minlength=len(names)) for rows in (due, rewarded))
+    if silent := [
+        unit.name
+        for unit in roster.units
+        if unit.active and asked[unit.number] >= _OVERDUE and not told[unit.number]
+    ]:
+        notices.append(
+            f"No reward was ever told for {count(len(silent), 'unit')}. Check the spelling: "
+            f"{listed(silent, 5)}."
+        )
+    held = np.array([unit.held_out for unit in roster.units], dtype=bool)[units]
+    if (due & held).any() and (due & ~held).any():
+        others, own = (1 - rewarded[due & group].mean() for group in (~held, held))
+        if abs(others - own) > _UNEVEN:
+            notices.append(
+                f"Rewards are missing in {percent(own)} of the held-out units' rounds and {percent(others)} "
+                "of the others', which can bias the lift. Tell every unit's reward, also where it is 0."
+            )
+    return notices

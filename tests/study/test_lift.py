@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+from benchmarks.study import false_alarms
+
+
+@pytest.mark.parametrize("name", false_alarms.TRIALS)
+def test_a_daily_look_seldom_misses_the_true_lift(name):
+    (units, held, draw), misses = false_alarms.TRIALS[name], 0
+    for seed in range(20):
+        generator = np.random.default_rng([seed, 1])
+        held_out = generator.permutation(units) < held
+        _, low, high = false_alarms.looks(draw(generator, units)[:25] + 0.5 * ~held_out, held_out).T
+        misses += ((low > 0.5) | (high < 0.5)).any()
+    assert misses <= 2
+
+
+def trial(create, past=False):
+    """Stores of unlike size, in which a promotion adds 6 and costs 2."""
+    study = create(
+        actions=["promo"],
+        costs={"promo": 2},
+        unit="store",
+        units=range(40),
+        holdout=0.25,
+        policy="random",
+        start="2027-01-04",
+    )
+    generator = np.random.default_rng(0)
+    sizes = generator.normal(100, 10, 40)
+    if past:
+        days = pd.date_range(end="2027-01-03", periods=10).repeat(40)
+        study.add_log(
+            pd.DataFrame(
+                {
+                    "date": days,
+                    "store": [*range(40)] * 10,
+                    "promo": 0,
+                    "sales": generator.normal(np.tile(sizes, 10)),
+                }
+            )
+        )
+    asked = study.ask(30)
+    study.tell_table(asked.assign(sales=generator.normal(np.tile(sizes, 30) + 6 * (asked.promo == "on"))))
+    return study
+
+
+def test_the_lift_is_that_of_a_regression_on_the_export_with_a_wider_interval(create):
+    study = trial(create)
+    status, rounds = study.status(), study.to_frame()
+    rounds["treated"] = 1 - rounds.held_out
+    peer = smf.ols("sales ~ treated + C(date)", rounds).fit(
+        cov_type="cluster", cov_kwds={"groups": rounds.store.astype(int)}
+    )
+    assert status.lift.estimate == pytest.approx(peer.params["treated"])
+    assert 2.5 < (status.lift.high - status.lift.estimate) / peer.bse["treated"] < 4.5
+    assert (status.lift.units, status.lift.held_out) == (30, 10)
+    assert status.lift.baseline == pytest.approx(rounds.sales[rounds.held_out].mean())
+    share = (rounds.promo[~rounds.held_out] == "on").mean()
+    assert status.net_lift.estimate == pytest.approx(status.lift.estimate - 2 * share)
+    assert "no clear difference yet" in status.summary
+
+
+def test_the_units_own_past_narrows_the_interval(create):
+    status = trial(create, past=True).status()
+    assert 2 < status.lift.low < 3 < status.lift.high < 4
+    assert ": a gain." in status.summary
+
+
+def test_rewards_that_are_told_for_one_group_only_are_warned_of(create):
+    study = create(actions=["send"], unit="user", units=range(20), holdout=0.2)
+    study.tell_table(study.ask(3).query("send == 'on'").assign(sales=1))
+    assert study.status().lift is None
+    assert "missing in 100% of the held-out units' rounds" in study.status().notices[-1]

@@ -1,0 +1,92 @@
+"""Each unit keeps its rules, and learns to earn more within them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import latent_bandits as lb
+from benchmarks.study import users
+from benchmarks.study.messages import StudySender
+from tests.study.test_own_policy import Alternating
+
+LEVERS = {
+    "actions": ["email", "discount"],
+    "levels": {"discount": [0, 5, 10]},
+    "costs": {"email": 2, "discount": 1},
+}
+RULES = {
+    "total_budget": 90,
+    "per_window": {"email": (3, 7)},
+    "min_run": {"email": 2},
+    "max_step": {"discount": 5},
+}
+
+
+def runs(on):
+    return np.diff(np.flatnonzero(np.diff(on, prepend=0, append=0)))[::2]
+
+
+@pytest.mark.parametrize("policy", ["thompson", "random", Alternating()])
+def test_no_unit_ever_breaks_a_rule(create, policy):
+    study = create(**LEVERS, **RULES, unit="store", units=range(8), horizon=36, policy=policy)
+    study.join(["small"], total_budget=20, per_window={"email": (2, 10)})
+    generator = np.random.default_rng(0)
+    for first in range(0, 36, 12):
+        asked = study.ask(12, at=first)
+        sales = 9 * (asked.email == "on") + 3 * asked.discount + generator.normal(size=len(asked))
+        study.tell_table(asked.assign(sales=sales))
+    for store, rounds in study.to_frame().groupby("store"):
+        email, discount = 1 * (rounds.email == "on").to_numpy(), rounds.discount.to_numpy()
+        budget, most, window = (20, 2, 10) if store == "small" else (90, 3, 7)
+        spent = np.cumsum(2 * email + discount)
+        assert budget / 2 < spent[-1] <= budget
+        assert spent[8] < 0.8 * budget
+        assert np.convolve(email, np.ones(window)).max() <= most
+        assert runs(email).min(initial=2) >= 2
+        assert np.abs(np.diff(discount)).max() <= 5
+
+
+def test_held_out_units_play_their_schedule_and_are_the_share_asked_for(create):
+    mondays = pd.DataFrame({"email": ["on", *["off"] * 6]})
+    held = []
+    for seed in range(3):
+        study = create(
+            actions=["email"], unit="user", units=range(40), holdout=0.15, holdout_schedule=mondays, seed=seed
+        )
+        for user in range(40, 60):
+            study.join(user)
+        asked = study.ask(9).query("held_out")
+        assert ((asked.email == "on") == (asked["round"] % 7 == 0)).all()
+        held.append(frozenset(asked.user))
+    assert list(map(len, set(held))) == [9] * 3
+
+
+def test_a_unit_that_cannot_keep_its_rules_is_named_and_need_not_stop_the_others(create):
+    study = create(
+        actions=["tv"], unit="store", units=["a", "b"], min_run={"tv": 3}, totals={"tv": 2}, policy="random"
+    )
+    study.ask()
+    study.tell(0, units="b", action={"tv": "on"})
+    with pytest.raises(
+        lb.InfeasibleError, match="round 1 of b: no way was found to keep tv at most 2 in all and"
+    ):
+        study.ask(at=1)
+    assert study.ask(at=1, unavailable="b").tv.tolist() == ["off", "off"]
+
+
+class Weekly(StudySender):
+    """It tells once in a while, which spares the test a fit for each day."""
+
+    def tell(self, day, states, sent, rewards):
+        self.waiting = [*getattr(self, "waiting", []), (day, states, sent, rewards)]
+        while day in (9, 20) and self.waiting:
+            super().tell(*self.waiting.pop())
+
+
+@pytest.mark.parametrize("world", ["Strong fatigue", "Clicks only when sent"])
+def test_users_who_tire_are_learnt_together(tmp_path, world):
+    people = users.Users(world, 150, 0)
+    expected, sent = users.play(people, Weekly(tmp_path / "users.study", people), 38)
+    assert not users.broken_caps(sent)
+    for rival in (users.CoinFlips, users.EachAlone, users.WithoutCarryOver):
+        assert expected[-14:].mean() > users.play(people, rival(people, 38), 38)[0][-14:].mean()
