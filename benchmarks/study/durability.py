@@ -190,7 +190,12 @@ def _warm_study(path: Path, units: bool, days: int = 24) -> int:
     """A study past its random start, with the planner loaded. Returns its next round."""
     with_units = {"unit": "store", "units": UNITS, "holdout": 0.1, "per_window": {"email": (3, 7)}}
     lb.Study.create(path, actions=LEVERS, **with_units if units else {})
-    _run_days(path, lambda _: None, range(days))
+    study = lb.Study(path)
+    if units:  # in one go, which spares a fit for each day
+        study.ask(days - 1)
+        for day in range(days - 1):
+            _tell(study, day, lambda _: None)
+    _run_days(path, lambda _: None, range(study.status().next_round or 0, days))
     return days
 
 

@@ -70,10 +70,12 @@ def test_a_locked_file_is_explained(create, monkeypatch):
 @posix
 @forks
 @pytest.mark.parametrize(("hazard", "size"), [("kills", 10), ("two_writers", 16), ("full_disk", 3)])
-def test_no_acknowledged_reward_is_lost(tmp_path, hazard, size):
+@pytest.mark.parametrize("units", [False, True])
+def test_no_acknowledged_reward_is_lost(tmp_path, hazard, size, units):
     from benchmarks.study import durability
 
-    outcome = getattr(durability, hazard)(tmp_path, size)
+    size = max(size // 4, 3) if units else size
+    outcome = getattr(durability, hazard)(tmp_path, size, units=units)
     assert (outcome.lost, outcome.broken) == (0, 0)
     assert outcome.acknowledged > 0
     assert outcome.refused == (size if hazard == "full_disk" else 0)

@@ -19,7 +19,7 @@ _SHOWN_LEVERS = 8
 
 
 def draw_mean_rewards(axes: Axes, settings: Settings, overview: Overview) -> None:
-    names = ["chosen for", "held out"] if settings.holdout else ["all"]
+    names = ["not held out", "held out"] if settings.holdout else ["all"]
     for place, (name, means) in enumerate(zip(names, overview.rewards.T, strict=False)):
         axes.plot(means, "o-", ms=2, lw=1, color=colour(place), label=name, zorder=3 - place)
     _finish(axes, settings, overview, f"mean {axis_label(settings.columns.reward)}")
