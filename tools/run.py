@@ -1,6 +1,8 @@
 """Set up a virtual environment in this clone, then run the demo, the tests, the static checks or MkDocs.
 
-python3 tools/run.py demo|test|lint|docs|lowest [arguments]
+python3 tools/run.py demo|test|lint|docs|install|lowest [arguments]
+
+`install` only installs what the others need, after which they can run side by side.
 
 `lowest` runs the tests on the oldest release of each dependency that pyproject.toml allows, in an environment
 of its own. Run it after changing a bound or using a library's newer feature, on the oldest supported Python.
@@ -20,36 +22,40 @@ PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 
 # For each task, the extras that it needs and its commands. Arguments go to the last command.
 TASKS = {
-    "demo": ("", [["latent-bandits", "demo"]]),
-    "test": ("[test]", [["pytest", "--numprocesses=auto"]]),
-    "lint": ("[test,lint]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
-    "docs": ("[test,docs]", [["mkdocs", "build"]]),
+    "demo": ([], [["latent-bandits", "demo"]]),
+    "test": (["test"], [["pytest", "--numprocesses=auto"]]),
+    "lint": (["test", "lint"], [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
+    "docs": (["test", "docs"], [["mkdocs", "build"]]),
+    "install": (["test", "lint", "docs"], []),
     # Old libraries use what their newer dependencies deprecate, so a warning is no failure here.
-    "lowest": ("[test]", [["pytest", "--numprocesses=auto", "--override-ini=filterwarnings=default"]]),
+    "lowest": (["test"], [["pytest", "--numprocesses=auto", "--override-ini=filterwarnings=default"]]),
 }
 
 
-def install(environment: Path, extras: str) -> None:
+def install(environment: Path, extras: list[str]) -> None:
     """Install the clone with `extras`, unless that was done for this very pyproject.toml."""
-    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + extras.encode()).hexdigest()
-    stamp = environment / f"installed-{wanted[:16]}"
-    if stamp.exists():
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    stamps = [environment / f"installed-{part}-{wanted[:16]}" for part in ["package", *extras]]
+    if all(stamp.exists() for stamp in stamps):
         return
     print(f"Installing into {environment} ...", flush=True)
     # An installer keeps a release that is allowed, so the lowest are found afresh.
     if environment == LOWEST or not any((environment / PROGRAMS).glob("pip*")):
         venv.create(environment, clear=environment == LOWEST, with_pip=True, symlinks=os.name != "nt")
-    installer = ["python", "-m", "pip", "install", "--quiet"]
+    installer = ["python", "-m", "pip", "install", "--quiet", "--no-compile"]
     if environment == LOWEST:
         run(environment, [*installer, "uv"])  # pip cannot choose the lowest
         installer = ["python", "-m", "uv", "pip", "install", "--resolution=lowest-direct"]
         installer += ["--only-binary=:all:", f"--python={environment}"]
-    run(environment, [*installer, "--editable", f".{extras}"])
-    stamp.touch()
+    run(environment, [*installer, "--editable", f".[{','.join(extras)}]" if extras else "."])
+    for stamp in stamps:
+        stamp.touch()
 
 
 def run(environment: Path, command: list[str]) -> None:
-    status = subprocess.call([str(environment / PROGRAMS / command[0]), *command[1:]], cwd=ROOT)
+    # Modules are compiled as they are first imported, and that must be kept for the next process.
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    status = subprocess.call([str(environment / PROGRAMS / command[0]), *command[1:]], cwd=ROOT, env=variables)
     if status:
         sys.exit(status)
 
@@ -62,9 +68,8 @@ def main(arguments: list[str]) -> None:
     extras, commands = TASKS[arguments[0]]
     environment = LOWEST if arguments[0] == "lowest" else ENVIRONMENT
     install(environment, extras)
-    for command in commands[:-1]:
-        run(environment, command)
-    run(environment, commands[-1] + arguments[1:])
+    for command in commands:
+        run(environment, command + arguments[1:] * (command is commands[-1]))
 
 
 if __name__ == "__main__":

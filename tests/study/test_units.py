@@ -257,3 +257,12 @@ def test_an_ask_that_is_overtaken_starts_again(stores, monkeypatch):
     monkeypatch.setattr(deciding.Decision, "rounds", overtaken)
     assert study.ask(at=0)["store"].tolist() == ["Bath", "Hull", "Leeds"]
     assert study.to_frame().sales.sum() == 1
+
+
+def test_clicks_may_be_told_as_true_and_false_or_in_words(stores):
+    study = stores(units=["a", "b", "c"])
+    asked = study.ask(3)
+    study.tell(0, np.array([True, False, True]), units=["a", "b", "c"])
+    study.tell_table(asked[3:6].assign(sales=[False, True, True]))
+    study.tell_table(asked[6:].assign(sales=["Yes", "", "no"]))
+    assert study.to_frame().sales.fillna(-1).tolist() == [1, 0, 1, 0, 1, 1, 1, -1, 0]

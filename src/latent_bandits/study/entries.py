@@ -19,7 +19,7 @@ from latent_bandits.study.settings import ROUND, Settings
 from latent_bandits.study.units.roster import Names, Roster, respelt
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Logbook
-from latent_bandits.tables.logs import read_log
+from latent_bandits.tables.logs import read_log, read_rewards
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import Column, Dialect, Source, Table, read_table
 
@@ -49,7 +49,8 @@ def told_round(
             for column in vocabulary.columns
         )
         played = tuple(np.concatenate(list(levers)).tolist())
-    earned = None if reward is None else as_number("reward", reward)
+    clicked = isinstance(reward, bool | np.bool_)
+    earned = None if reward is None else as_number("reward", float(reward) if clicked else reward)
     return Round(series, number, None, played, earned, given_controls(settings, controls))
 
 
@@ -96,7 +97,7 @@ def told_table(
     else:
         played = list(map(tuple, settings.vocabulary.read(table, missing=settings.by_unit).tolist()))
     controls = {name: told_values(table.column(name)) for name in columns.controls if table.has(name)}
-    rewards = table.column(columns.reward).numbers(missing=True).tolist()
+    rewards = read_rewards(table.column(columns.reward)).tolist()
     series = [OWN] * len(table)
     if columns.unit is not None:
         series = [unit.name for unit in roster.find(table.column(columns.unit))]

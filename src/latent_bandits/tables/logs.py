@@ -16,6 +16,7 @@ from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import (
     DETECT,
     NO_LABEL,
+    SWITCH_WORDS,
     Column,
     Dialect,
     Source,
@@ -263,8 +264,15 @@ def _refuse_unlabelled_totals(table: Table, reward: str, actions: Floats, reward
         )
 
 
+def read_rewards(cells: Column) -> Floats:
+    """Numbers, or for clicks and the like, words such as yes and no or true and false. NaN is missing."""
+    if cells.holds_switch_words() and all(folded(label) in SWITCH_WORDS for label in cells.labels()[1]):
+        return Control.numeric(cells).values
+    return cells.numbers(missing=True)
+
+
 def _rewards(table: Table, name: str) -> Floats:
-    rewards = table.column(name).numbers(missing=True)
+    rewards = read_rewards(table.column(name))
     if np.isnan(rewards).all():
         raise InputError(f"{table.origin} has no value in the reward column {quoted(name)}.")
     return rewards

@@ -1,5 +1,6 @@
 """A designed experiment, and its analysis."""
 
+from latent_bandits.tables.logs import read_rewards
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -184,7 +185,7 @@ class Design:
                 f"{read.origin} must have the schedule's {len(planned):,} rows and levers, in its order. If "
                 "something else was played, analyse it with fit."
             )
-        rewards = read.column(reward).numbers(missing=True)
+        rewards = read_rewards(read.column(reward))
         if model is not None:
             expected, errors = model._predicted(table, held=layout.low), ForecastErrors(model)
             scales = errors.scale(np.where(expected == 0, np.nan, expected) / (usual_reward(model) or 1))
