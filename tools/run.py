@@ -24,7 +24,10 @@ PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 TASKS = {
     "demo": ([], [["latent-bandits", "demo"]]),
     "test": (["test"], [["pytest", "--numprocesses=auto"]]),
-    "lint": (["test", "lint"], [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
+    "lint": (
+        ["test", "lint"],
+        [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    ),
     "docs": (["test", "docs"], [["mkdocs", "build"]]),
     "install": (["test", "lint", "docs"], []),
     # Old libraries use what their newer dependencies deprecate, so a warning is no failure here.
@@ -55,7 +58,9 @@ def install(environment: Path, extras: list[str]) -> None:
 def run(environment: Path, command: list[str]) -> None:
     # Modules are compiled as they are first imported, and that must be kept for the next process.
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    status = subprocess.call([str(environment / PROGRAMS / command[0]), *command[1:]], cwd=ROOT, env=variables)
+    status = subprocess.call(
+        [str(environment / PROGRAMS / command[0]), *command[1:]], cwd=ROOT, env=variables
+    )
     if status:
         sys.exit(status)
 

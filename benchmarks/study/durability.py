@@ -108,7 +108,7 @@ def two_writers(folder: Path, days: int, *, units: bool = False) -> Outcome:
 
 
 def full_disk(folder: Path, count: int, *, units: bool = False) -> Outcome:
-    """Work until a file-size limit refuses. The limits run from nothing to a little over the file's size."""
+    """Work until a file-size limit refuses. The limits run from nothing to more than the file's size."""
     outcome, path = Outcome(), folder / "full.study"
     _warm_study(path, units)
 
@@ -119,7 +119,7 @@ def full_disk(folder: Path, count: int, *, units: bool = False) -> Outcome:
         except lb.InputError as error:
             acknowledge("refused" if "disk is full" in str(error) else "failed")
 
-    for share in np.linspace(0, 1.05, count):
+    for share in np.linspace(0, 1.5 if units else 1.05, count):
         outcome.audit(path, _Worker(partial(work, int(share * path.stat().st_size))).lines())
     return outcome
 

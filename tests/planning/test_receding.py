@@ -14,7 +14,10 @@ LEVELS = np.arange(4.0)[:, None]
 
 def viability(rules, actions, history, rounds_left, steps=1):
     history = np.reshape(history, (-1, actions.shape[1])).astype(float)
-    standing = Standing([history], np.zeros((1, actions.shape[1])), np.zeros(1), rounds_left)
+    footing = history[-1:] if len(history) else np.full((1, actions.shape[1]), np.nan)
+    standing = Standing(
+        history[None], footing, np.zeros_like(footing), np.zeros(1), np.ones(1, bool), rounds_left
+    )
     return Viability.of(rules, actions, standing, steps)
 
 

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from scipy.special import expit
 
-from latent_bandits.estimation.screening import changes_in, wild_among_units
+from latent_bandits.estimation.shared_changes import changes_in
+from latent_bandits.estimation.wild_among_units import wild_among_units
 from latent_bandits.model.log import Log
 from latent_bandits.study.units.roster import look_alikes
 
@@ -124,3 +126,18 @@ def test_a_misspelt_unit_is_pointed_out_until_it_leaves(create):
     assert "No reward was ever told for 1 unit. Check the spelling: 'Londn'" in silent
     study.leave("Londn")
     assert study.status().notices == ()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_slow_effect_that_builds_up_as_a_policy_settles_is_no_change(sign):
+    log, generator = panel("sales", 0, units=200), np.random.default_rng(0)
+    sent = (generator.random((200, 60)) < np.linspace(0.5, 2, 60)) & (np.arange(200) >= 40)[:, None]
+    stock = lfilter([0, 0.1], [1, -0.9], sent)
+    log.actions[:, 0], log.rewards[:] = sent.ravel(), generator.normal(10 + sent + 3 * sign * stock).ravel()
+    assert changes_in(log) == []
+
+
+def test_a_level_that_multiplies_the_effects_does_not_make_the_study_forget():
+    log = panel("counts", 0, units=300)
+    log.rewards[log.times >= 40] *= 2
+    assert changes_in(log) == [(40, False)]

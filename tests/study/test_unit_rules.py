@@ -90,3 +90,50 @@ def test_users_who_tire_are_learnt_together(tmp_path, world):
     assert not users.broken_caps(sent)
     for rival in (users.CoinFlips, users.EachAlone, users.WithoutCarryOver):
         assert expected[-14:].mean() > users.play(people, rival(people, 38), 38)[0][-14:].mean()
+
+
+def test_what_was_played_while_unavailable_counts(create):
+    study = create(actions=["promo"], unit="store", units=range(8), min_gap={"promo": 7}, policy="random")
+    study.ask(unavailable=range(8))
+    study.tell(0, units=range(8), action={"promo": "on"})
+    assert set(study.ask(6, at=1).promo) == {"off"}
+
+
+def test_a_price_far_from_its_levels_holds_a_unit_up_only_until_a_pause(create):
+    study = create(
+        actions=["price"],
+        levels={"price": [8, 9, 10]},
+        max_step={"price": 1},
+        unit="store",
+        units=range(20),
+        policy="random",
+    )
+    assert set(study.ask().price) == {8, 9, 10}
+    study.tell(0, units=range(20), action={"price": 5})
+    with pytest.raises(lb.InfeasibleError, match="price moves by at most 1"):
+        study.ask(at=1)
+    study.ask(at=1, unavailable=range(20))
+    assert set(study.ask(at=2).price) == {8, 9}
+
+
+def test_a_units_own_rules_add_up_and_must_be_possible(create):
+    study = create(actions=["promo", "tv"], levels={"tv": [1, 2]}, unit="store", policy="random")
+    study.join("York", totals={"promo": 1})
+    study.join("York", max_run={"promo": 3})
+    assert (study.ask(20).promo == "on").sum() == 1
+    with pytest.raises(lb.InfeasibleError, match="Loosen a rule"):
+        study.join("York", per_window={"tv": (3, 7)})
+
+
+def test_the_held_out_schedule_is_not_paced(create):
+    early = pd.DataFrame({"promo": [1] * 20 + [0] * 40})
+    study = create(
+        actions=["promo"],
+        unit="store",
+        units=[1, 2],
+        holdout=0.5,
+        holdout_schedule=early,
+        horizon=60,
+        totals={"promo": 20},
+    )
+    assert (study.ask(60).query("held_out").promo == "on").tolist() == early.promo.tolist()

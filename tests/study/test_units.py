@@ -1,5 +1,6 @@
 """Asking and telling for many units: who gets an action, and what the file keeps."""
 
+import re
 import shutil
 
 import numpy as np
@@ -89,6 +90,8 @@ def test_the_action_responds_to_a_control_given_with_ask(copy_of):
     assert shares[-1] < 0.25 < 0.75 < shares[1]
     with pytest.raises(lb.InputError, match=r"warmth of round 22 .* An issued action stays"):
         study.ask(at=22, controls={"warmth": 3})
+    assert study.tell(22, 50, units=1, controls={"warmth": 0.7}).new == 1
+    assert study.corrections()[["old", "new"]].to_numpy().tolist() == [[1, 0.7]]
 
 
 def test_a_study_without_units_responds_to_controls_too(create):
@@ -98,7 +101,7 @@ def test_a_study_without_units_responds_to_controls_too(create):
     study.tell_table(table.assign(sales=50 + lifts + generator.normal(size=60)))
     coming = pd.DataFrame({"round": range(60, 70), "weather": ["rain", "sun"] * 5})
     assert np.mean(study.ask(10, table=coming).promo == ["off", "on"] * 5) >= 0.9
-    assert study.model().fit.rows == 70
+    assert study.model().fit.rows == 60
 
 
 def test_controls_given_with_a_plain_ask_need_not_be_told_again(create):
@@ -127,7 +130,12 @@ def test_units_join_leave_and_come_back_with_their_history(stores):
     assert study.leave("york").active == 3
     assert study.join(["Ely", "Leeds"]).changed == 1
     assert study.ask(at=1)["store"].tolist() == ["Bath", "Ely", "Hull", "Leeds"]
-    assert "Ely" not in study.ask(at=0)["store"].tolist()
+    assert study.ask(at=0).set_index("store").available.to_dict() == {
+        "Bath": 1,
+        "Ely": 0,
+        "Hull": 1,
+        "Leeds": 1,
+    }
     with pytest.raises(lb.InputError, match="have left the study: 'York'"):
         study.ask(at=1, units="York")
     assert "are back" in study.join("York").summary
@@ -208,6 +216,16 @@ def test_a_dated_log_is_each_units_own_past(stores):
             lambda study: study.ask(table=pd.DataFrame({"shop": STORES})),
             "one of the columns store, available",
         ),
+        (
+            lambda study: study.ask(table=pd.DataFrame({"shop": ["York"], "available": 0})),
+            "has no column 'store'",
+        ),
+        (
+            lambda study: study.ask(table=pd.DataFrame({"store": STORES, "unavailable": 1})),
+            "'unavailable' is not used",
+        ),
+        (lambda study: study.tell(0, {"York": 1}, units="Hull"), "names its own units"),
+        (lambda study: study.join("York", totals={"promo": 1}, min_gap={"prom": 2}), "not a lever"),
         (lambda study: study.join(["Ely", ""]), "stands where a unit is needed"),
         (lambda study: study.leave(), "either the names"),
     ],
@@ -266,3 +284,74 @@ def test_clicks_may_be_told_as_true_and_false_or_in_words(stores):
     study.tell_table(asked[3:6].assign(sales=[False, True, True]))
     study.tell_table(asked[6:].assign(sales=["Yes", "", "no"]))
     assert study.to_frame().sales.fillna(-1).tolist() == [1, 0, 1, 0, 1, 1, 1, -1, 0]
+
+
+def test_rewards_that_are_indexed_by_unit_go_to_those_units(stores):
+    study = stores()
+    asked = study.ask(3)
+    study.tell(0, pd.Series({"Hull": 2, "York": 1}), units=["York", "Hull"])
+    study.tell(1, {"Hull": 4, "York": 3})
+    late = asked.query("round == 2 and store in ['Hull', 'York']").assign(sales=[6, 5])
+    study.tell(2, late.sales, units=late.store)
+    assert study.to_frame().dropna().groupby("store").sales.agg(list).to_dict() == {
+        "Hull": [2, 4, 6],
+        "York": [1, 3, 5],
+    }
+
+
+def test_a_unit_can_turn_out_to_be_unavailable_after_its_action_was_issued(stores):
+    study = stores(levels={"promo": [1, 2]})
+    asked = study.ask()
+    study.tell(0, units="York", available=False)
+    study.tell_table(asked.query("store == 'Hull'").assign(sales=0, available="no"))
+    again = study.ask(at=0, unavailable=["York", "Hull"])
+    assert again.available.tolist() == again.promo.notna().tolist() == [True, False, True, False]
+    study.tell(0, 5, units=["Bath", "Leeds"])
+    assert (study.status().waiting, study.status().current_round) == ((), 1)
+    assert study.tell_table(study.to_frame()).unchanged == 4
+
+
+def test_a_unit_that_is_asked_far_ahead_does_not_keep_the_others_from_learning(stores):
+    study, generator = stores(units=range(12)), np.random.default_rng(0)
+    study.ask(30, units=0)
+    asked = study.ask(12, units=range(1, 12))
+    study.tell_table(asked[:11].assign(sales=0))
+    study.ask(30, at=30, units=0)
+    study.tell_table(asked[11:].assign(sales=5 * (asked.promo[11:] == "on") + generator.normal(size=121)))
+    assert (study.ask(5, at=12, units=range(1, 12)).promo == "on").mean() > 0.75
+
+
+def test_slips_that_may_be_real_are_stored_with_a_word(stores, caplog):
+    study = stores(levels={"promo": [8, 9, 10]}, controls=["weather"], start="2027-01-04", policy="random")
+    study.ask(controls={"weather": "rain"})
+    assert (
+        "95, is far outside its levels of 8 to 10"
+        in study.tell(0, units="York", action={"promo": 95}).summary
+    )
+    study.ask(at=1, controls={"weather": "rian"})
+    assert "new value 'rian'. If that is a slip for 'rain'" in caplog.text
+    table = pd.DataFrame({"date": "2027-01-04", "store": ["Hull"], "prmo": 9, "sales": 3, "weather": "rain"})
+    assert "no column 'promo', and 'prmo' is not used" in study.tell_table(table).summary
+    log = pd.DataFrame(
+        {"date": ["2027-01-02", "2027-01-03"], "store": "Yrok", "promo": 8, "sales": 5, "weather": "sun"}
+    )
+    assert "have not joined: 'Yrok'. Is it 'York'?" in study.add_log(log).summary
+
+
+def test_a_log_may_come_before_any_unit_and_a_forecast_may_outlast_the_horizon(stores, log):
+    study = stores(actions=["email"], units=None, start="2027-01-04", controls=["rain"], horizon=2)
+    study.add_log(log[-5:].assign(store="York", rain=0))
+    assert (study.status().logged, study.status().units) == (5, 0)
+    study.join("York")
+    assert (
+        len(study.ask(9, table=pd.DataFrame({"date": pd.date_range("2027-01-01", periods=9), "rain": 1})))
+        == 2
+    )
+
+
+def test_the_report_shows_the_lift_and_how_the_effects_differ(learnt, tmp_path):
+    lb.write_report(lb.Study(learnt), page := tmp_path / "page.html")
+    text = page.read_text(encoding="utf-8")
+    assert "The lift over the held-out units" in text
+    shown = re.findall(r"warmth is (\S+?)<.*?>([-+][\d.]+)", text, re.S)
+    assert [float(effect) / float(warmth) for warmth, effect in shown] == pytest.approx([8, 8], abs=0.6)

@@ -26,7 +26,9 @@ StudyFile = Annotated[Path, Argument(metavar="STUDY", help="The study's file.")]
 Correct = Annotated[
     bool, Option("--correct", help="Replace values told before. The old ones stay on record.")
 ]
-Units = Annotated[options.Names, Option(help="The names of units, separated by commas.")]
+Units = Annotated[
+    options.Names, Option(help="Names of units, separated by commas. One with a comma goes in double quotes.")
+]
 UnitsFile = Annotated[Path | None, Option(help="A table with the column of units, in place of --units.")]
 Control = Annotated[list[str] | None, Option(help="A control's value, as price=9.5. May be repeated.")]
 
@@ -222,6 +224,9 @@ def tell(
     ] = None,
     control: Control = None,
     units: Units = None,
+    unavailable: Annotated[
+        bool, Option("--unavailable", help="The units' levers could not act after all.")
+    ] = False,
     file: Annotated[Path | None, Option(help="A table of rounds, in place of the options above.")] = None,
     correct: Correct = False,
     decimal: options.Decimal = None,
@@ -236,9 +241,17 @@ def tell(
         action = assignments("--played", played, opened.settings.columns.actions)
         controls = assignments("--control", control, opened.settings.columns.controls)
         receipt = opened.tell(
-            at, reward, units=_named(units), action=action, controls=controls, correct=correct
+            at,
+            reward,
+            units=_named(units),
+            action=action,
+            controls=controls,
+            available=not unavailable,
+            correct=correct,
         )
-    elif file is not None and at is None and reward is None and not (played or control or units):
+    elif (
+        file is not None and at is None and reward is None and not (played or control or units or unavailable)
+    ):
         receipt = opened.tell_table(
             file, correct=correct, decimal=decimal, dayfirst=dayfirst, sheet=sheet, encoding=encoding
         )

@@ -113,7 +113,7 @@ def link_advantage(plain: Backfit, linked: Backfit) -> float:
     spread that each model expected. They are taken to have Laplace's tails, so that no one peak decides.
     """
     errors, variances = np.stack([plain.forward_errors(), linked.forward_errors()], axis=1)
-    both = np.isfinite(errors).all(axis=0) & (plain.log.age > 0)
+    both = np.isfinite(errors).all(axis=0) & (variances > 0).all(axis=0) & (plain.log.age > 0)
     if both.sum() < 2:
         return -math.inf
     errors, spreads, units = (

@@ -52,10 +52,11 @@ CREATE TABLE units (
     active INTEGER NOT NULL,
     held_out INTEGER NOT NULL,
     rules TEXT NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 0,
     block TEXT NOT NULL DEFAULT 'null'
 );
-CREATE TABLE fit (
-    round INTEGER NOT NULL,
+CREATE TABLE fits (
+    round INTEGER NOT NULL UNIQUE,
     tells INTEGER NOT NULL,
     content TEXT NOT NULL
 );

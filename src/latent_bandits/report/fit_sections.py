@@ -25,6 +25,7 @@ from latent_bandits.report.html_elements import (
     Tiles,
 )
 from latent_bandits.report.layouts import MOST_CURVES
+from latent_bandits.report.modifier_section import modifier_section
 from latent_bandits.report.panels import draw_carry_over, draw_effect, draw_holdout
 
 _MOST_FINDINGS, _MOST_PAIRED_LEVERS = 3, 20
@@ -44,6 +45,7 @@ def model_sections(model: Model, effects: Effects) -> list[Section]:
     rival = "the controls alone" if model.context.control_names else "the average alone"
     return [
         effects_section(effects, doubtful=model.context.in_doubt),
+        modifier_section(model, effects),
         carry_over_section(effects),
         holdout_section(
             model.fit,

@@ -1,11 +1,13 @@
 """What the user knows when asking: the rounds' controls, and which units are unavailable."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 from latent_bandits.base.errors import InputError
+from latent_bandits.base.formatting import quoted
 from latent_bandits.study.controls import told_values
 from latent_bandits.study.entries import controls_of, given_controls, round_numbers
 from latent_bandits.study.ledger import Ledger
@@ -19,6 +21,7 @@ from latent_bandits.tables.reading import Dialect, Source, read_table
 # A unit and a round, where None stands for each that is asked for.
 Place = tuple[str | None, int | None]
 
+_LOG = logging.getLogger("latent_bandits")
 _REMEDY = "An issued action stays. Leave the value out, or tell it as a correction."
 
 
@@ -38,11 +41,24 @@ class Briefing:
     def read(cls, settings: Settings, roster: Roster, source: Source, dialect: Dialect) -> Self:
         columns = settings.columns
         known = [*filter(None, [columns.unit]), *columns.controls, AVAILABLE]
-        table = read_table(source, [], dialect, optional=[ROUND, *filter(None, [columns.time]), *known])
+        places = [ROUND, *filter(None, [columns.time])]
+        table = read_table(source, [], dialect, optional=[*places, *known])
         table.drop_missing_rows()
+        # An issued action stays, so what may be a slip is refused and not merely remarked on.
+        for slip in table.near_misses([*places, *known], [columns.reward, *columns.actions]):
+            raise InputError(f"{slip} Rename it, or leave it out.")
         if not any(map(table.has, known)):
             raise InputError(f"{table.origin} must have one of the columns {', '.join(known)}, but has none.")
         lists_units = columns.unit is not None and table.has(columns.unit)
+        if (
+            not lists_units
+            and columns.unit
+            and not any(map(table.has, places))
+            and (len(table) > 1 or table.has(AVAILABLE))
+        ):
+            raise InputError(
+                f"{table.origin} must say whose each row is, but has no column {quoted(columns.unit)}."
+            )
         names: list[str | None] = [None] * len(table)
         if lists_units:
             names = [unit.name for unit in roster.find(table.column(columns.unit or ""))]
@@ -88,8 +104,9 @@ class Briefing:
 
     def controls_at(self, name: str, number: int, *, dated_only: bool = False) -> Controls:
         known: Controls = {}
-        for place in _places(name, number)[dated_only :: 1 + dated_only]:
-            known |= self.controls.get(place, {})
+        for place in _places(name, number):
+            if place[1] is not None or not dated_only:
+                known |= self.controls.get(place, {})
         return known
 
     def is_available(self, name: str, number: int) -> bool:
@@ -102,7 +119,9 @@ class Briefing:
         told = (
             Round(own.series, own.number, controls=self.controls_at(own.series, own.number)) for own in rounds
         )
-        record(ledger, settings, [own for own in told if own.controls], correct=False, remedy=_REMEDY)
+        if given := [own for own in told if own.controls]:
+            for note in record(ledger, settings, given, correct=False, remedy=_REMEDY).notes:
+                _LOG.warning("%s", note)
 
 
 def _places(name: str, number: int) -> list[Place]:

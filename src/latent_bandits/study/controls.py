@@ -1,5 +1,6 @@
 """Controls as a study stores them, a number or a folded word for each round."""
 
+import difflib
 import math
 
 import numpy as np
@@ -11,6 +12,8 @@ from latent_bandits.tables.controls import Control
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import SWITCH_WORDS, Column
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
+
+_ALIKE = 0.75
 
 Values = list[float | str | None]
 
@@ -48,7 +51,20 @@ def check_values(settings: Settings, name: str, values: set[float | str]) -> Non
     if words and (numbers := [value for value in values if not isinstance(value, str)]):
         raise InputError(
             f"The control {name} must be a number in every round or a word in every round, but would have "
-            f"both {min(numbers):g} and {quoted(words[0])}. Nothing was stored."
+            f"both {min(numbers):g} and {quoted(words[0])}. Nothing was stored. If the earlier values are "
+            "wrong, correct them all in one table."
         )
     room = MAX_CONTROLS // len(settings.columns.controls)
     check_size(f"The control {name}", len(words), room, "different words", "Merge the rare ones.")
+
+
+def misspelt_words(name: str, before: set[float | str], after: set[float | str]) -> list[str]:
+    """A remark on each new word that is much like an earlier one."""
+    earlier = sorted(value for value in before if isinstance(value, str))
+    return [
+        f"The control {name} has the new value {quoted(word)}. If that is a slip for {quoted(close)}, "
+        "correct it."
+        for word in sorted(value for value in after - before if isinstance(value, str))
+        for close in difflib.get_close_matches(word, earlier, n=1, cutoff=_ALIKE)
+        if not any(map(str.isdigit, word))
+    ]

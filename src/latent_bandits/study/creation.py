@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from latent_bandits.advice.model_options import ModelOptions
-from latent_bandits.advice.rules import constraints_of
+from latent_bandits.advice.rules import Rule, constraints_of
 from latent_bandits.base.checks import as_choice, as_number
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import quoted
@@ -19,6 +19,7 @@ from latent_bandits.study.agents import check_policy
 from latent_bandits.study.panel import Panel
 from latent_bandits.study.settings import UNIT_COLUMNS, Settings, check_names, issued_name, storable
 from latent_bandits.study.units.cohort import Cohort
+from latent_bandits.study.units.membership import with_rules
 from latent_bandits.study.units.roster import Unit
 from latent_bandits.study.units.thompson import PooledThompson
 from latent_bandits.tables.logbook import Columns, as_names
@@ -76,7 +77,8 @@ def with_holdout(settings: Settings, holdout: float, schedule: Source | None, di
     cycle = np.zeros((1, allowed.levers)) if schedule is None else read_actions(schedule, vocabulary, dialect)
     if not (inside := allowed.contains(cycle)).all():
         raise InputError(
-            "The levers cannot all be off, so say what the held-out units play, as holdout_schedule."
+            "The levers cannot all be off, so say what the held-out units play, as holdout_schedule or "
+            "--holdout-schedule."
             if schedule is None
             else "holdout_schedule must keep to the levels and limits, but has "
             f"{vocabulary.describe(cycle[inside.argmin()])}."
@@ -115,6 +117,18 @@ def check_settings(settings: Settings, policy: Policy | None) -> None:
         PooledThompson.of(settings.policy_settings)
     else:
         check_policy(settings.model_copy(update={"rules": ()}), policy)
+    check_rules(settings, ())
+
+
+def check_rules(settings: Settings, own_rules: Sequence[Rule]) -> None:
+    """Whether a new unit could keep the study's rules, with these of its own."""
     nobody = np.zeros(0, dtype=np.int64)
-    cohort = Cohort(settings, [Unit(0, "", True, False)], Panel.of(settings, []), nobody, range(1), 0)
+    cohort = Cohort(
+        settings,
+        [Unit(0, "", True, False, with_rules("[]", own_rules))],
+        Panel.of(settings, []),
+        nobody,
+        range(1),
+        0,
+    )
     cohort.viability(np.array([0]), 0, 1)

@@ -7,21 +7,24 @@ from dataclasses import replace
 from typing import cast
 
 import numpy as np
+import pandas as pd
 
 from latent_bandits.advice.limits import by_name
 from latent_bandits.base.arrays import Ints
-from latent_bandits.base.checks import as_number
+from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.formatting import count
+from latent_bandits.base.formatting import count, listed
 from latent_bandits.study.controls import Values, logged_values, told_values
 from latent_bandits.study.rounds import OWN, Action, Controls, Round
-from latent_bandits.study.settings import ROUND, Settings
+from latent_bandits.study.settings import AVAILABLE, ROUND, Settings, issued_name
 from latent_bandits.study.units.roster import Names, Roster, respelt
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Logbook
-from latent_bandits.tables.logs import read_log, read_rewards
+from latent_bandits.tables.logs import availability, read_log, read_rewards
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import Column, Dialect, Source, Table, read_table
+
+Rewards = float | Iterable[float | None] | Mapping[str | int, float] | None
 
 MAX_LOG_ROWS = 200_000
 
@@ -33,9 +36,10 @@ def told_round(
     reward: float | None,
     action: Mapping[str, object],
     controls: Mapping[str, float | str],
+    available: bool,
 ) -> Round:
     """One round. The levers that `action` leaves out are NaN, which stands for as they were."""
-    if reward is None and not action and not controls:
+    if reward is None and not action and not controls and available:
         raise InputError("There is nothing to tell. Give a reward, the action played, or controls.")
     played = None
     if action:
@@ -51,23 +55,37 @@ def told_round(
         played = tuple(np.concatenate(list(levers)).tolist())
     clicked = isinstance(reward, bool | np.bool_)
     earned = None if reward is None else as_number("reward", float(reward) if clicked else reward)
-    return Round(series, number, None, played, earned, given_controls(settings, controls))
+    return Round(series, number, None, played, earned, given_controls(settings, controls), available)
 
 
 def rewards_by_series(
-    settings: Settings, roster: Roster, units: Names | None, rewards: float | Iterable[float | None] | None
+    settings: Settings, roster: Roster, units: Names | None, rewards: Rewards
 ) -> list[tuple[str, float | None]]:
-    """The arguments of `tell`, paired up."""
-    if units is None and settings.columns.unit is not None:
-        raise InputError(f"Say whose round it is: give the {settings.columns.unit} as --units, or units=.")
-    names = [OWN] if units is None else roster.names_of(settings.columns.unit, units)
-    if units is None or not isinstance(rewards, Iterable) or isinstance(rewards, str):
-        return [(name, cast(float | None, rewards)) for name in names]
-    if isinstance(rewards, Mapping) or len(each := list(rewards)) != len(names):
+    """The arguments of `tell`, paired up. A mapping, or a pandas series indexed by units, names its own."""
+    column = settings.columns.unit
+    names = None if units is None else roster.names_of(column, units)
+    if isinstance(rewards, Mapping) or (isinstance(rewards, pd.Series) and _is_by_unit(rewards, units)):
+        named, values = zip(*rewards.items(), strict=True) if len(rewards) else ((), ())
+        pairs = list(zip(roster.names_of(column, named), values, strict=True))
+        if names is not None and sorted(names) != sorted(name for name, _ in pairs):
+            raise InputError("reward names its own units, which differ from units. Leave units out.")
+        return pairs
+    if names is None and column is not None:
+        raise InputError(f"Say whose round it is: give the {column} as --units, or units=.")
+    if names is None or not isinstance(rewards, Iterable) or isinstance(rewards, str):
+        return [(name, cast(float | None, rewards)) for name in ([OWN] if names is None else names)]
+    if len(each := list(rewards)) != len(names):
         raise InputError(
             f"reward must be one number, or a list with one for each of the {count(len(names), 'unit')}."
         )
     return list(zip(names, each, strict=True))
+
+
+def _is_by_unit(rewards: pd.Series, units: Names | None) -> bool:
+    """Otherwise its index merely numbers rows, as where it and `units` are columns of one table."""
+    if isinstance(units, pd.Series) and units.index.equals(rewards.index):
+        return False
+    return rewards.index.name is not None or rewards.index.dtype.kind not in "iu"
 
 
 def given_controls(settings: Settings, controls: Mapping[str, float | str]) -> Controls:
@@ -86,7 +104,9 @@ def told_table(
     columns, levers = settings.columns, [column.name for column in settings.vocabulary.columns]
     places = [ROUND] if columns.time is None else [ROUND, columns.time]
     wanted = [columns.reward, *filter(None, [columns.unit])]
-    table = read_table(source, wanted, dialect, optional=[*places, *levers, *columns.controls])
+    optional = [*levers, *columns.controls, *([AVAILABLE] if settings.by_unit else [])]
+    table = read_table(source, wanted, dialect, optional=[*places, *optional])
+    table.notes += table.near_misses(optional, [*wanted, *places, *map(issued_name, levers)])
     table.drop_missing_rows()
     if not any(map(table.has, places)):
         raise InputError(f"The table must have a column named {' or '.join(places)}, but has none.")
@@ -98,7 +118,9 @@ def told_table(
         played = list(map(tuple, settings.vocabulary.read(table, missing=settings.by_unit).tolist()))
     controls = {name: told_values(table.column(name)) for name in columns.controls if table.has(name)}
     rewards = read_rewards(table.column(columns.reward)).tolist()
-    series = [OWN] * len(table)
+    series, available = [OWN] * len(table), [True] * len(table)
+    if settings.by_unit and table.has(AVAILABLE):
+        available = availability(table.column(AVAILABLE)).tolist()
     if columns.unit is not None:
         series = [unit.name for unit in roster.find(table.column(columns.unit))]
         if empty := int(np.isnan(rewards).sum()):
@@ -106,8 +128,16 @@ def told_table(
                 f"The table has no {columns.reward} in {count(empty, 'row')}. An empty cell is not 0."
             )
     rounds = [
-        Round(series[row], number, None, played[row], _known(rewards[row]), controls_of(controls, row))
-        for row, number in enumerate(round_numbers(settings, table))
+        Round(
+            series[row],
+            number,
+            None,
+            played[row],
+            _known(rewards[row]),
+            controls_of(controls, row),
+            available[row],
+        )
+        for row, number in enumerate(map(settings.checked_round, round_numbers(settings, table)))
     ]
     return rounds, table.notes
 
@@ -118,11 +148,12 @@ def logged_rounds(
     dialect: Dialect,
     time: str | None,
     unit: str | None,
+    roster: Roster,
     known: Iterable[str],
 ) -> tuple[list[Round], list[str]]:
     """An earlier log's rows and remarks. A dated one goes on the study's clock; any other ends at -1.
 
-    In a study with units, those of the log are spelt as the `known` ones are.
+    In a study with units, those of the log are spelt as in the roster, or as the `known` series are.
     """
     unit = unit or settings.columns.unit
     wanted = {"time": time or settings.columns.time, "unit": unit, "trend": False, "weekday": False}
@@ -133,7 +164,14 @@ def logged_rounds(
             f"A study takes a log of at most {MAX_LOG_ROWS:,} rows, not {len(log):,}. Give the latest."
         )
     numbers = log.times - log.times.max() - 1 if settings.clock is None else _on_clock(book, settings.clock)
-    series = respelt(book.unit_names, known) if settings.columns.unit else book.unit_names or [OWN]
+    series = book.unit_names or [OWN]
+    if settings.columns.unit is not None:
+        series = respelt(series, [*known, *roster.by_name])
+        if roster.units and (strangers := [name for name in series if name not in roster.by_name]):
+            book.notes.append(
+                f"The log has units that have not joined: {listed(strangers, 5)}.{roster.hint(strangers[0])} "
+                "They are learnt from, and get no action until they join."
+            )
     # A round without a reward has no use for its controls.
     unused = np.where(np.isnan(log.rewards), np.nan, 0)
     controls = {
@@ -193,15 +231,15 @@ def _on_clock(book: Logbook, clock: Clock) -> Ints:
 
 
 def round_numbers(settings: Settings, table: Table) -> list[int]:
-    """Each row's round, by its number or its time. Empty if the table has neither."""
+    """Each row's round, be it outside the study, by its number or time. Empty if the table has neither."""
     numbered = (
-        list(map(settings.round_of, table.column(ROUND).numbers().tolist())) if table.has(ROUND) else None
+        [as_count("A round", own) for own in table.column(ROUND).numbers().tolist()]
+        if table.has(ROUND)
+        else None
     )
     if settings.clock is None or not table.has(settings.clock.name):
         return numbered or []
-    dated = list(
-        map(settings.checked_round, settings.clock.rounds_of(table.column(settings.clock.name)).tolist())
-    )
+    dated: list[int] = settings.clock.rounds_of(table.column(settings.clock.name)).tolist()
     for by_number, by_time in zip(numbered or dated, dated, strict=True):
         if by_number != by_time:
             raise InputError(

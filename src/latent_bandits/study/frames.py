@@ -14,8 +14,10 @@ from latent_bandits.study.units.roster import Roster, name_order
 
 
 def actions_frame(settings: Settings, rounds: Sequence[Round], roster: Roster) -> pd.DataFrame:
-    """What `ask` gives: the actions as they were issued."""
-    panel = Panel.of(settings, [replace(known, played=known.issued or known.played) for known in rounds])
+    """What `ask` gives: the actions as issued, unless their unit has turned out to be unavailable."""
+    panel = Panel.of(settings, rounds)
+    as_issued = panel.available[:, None] & ~np.isnan(panel.issued)
+    panel = replace(panel, actions=np.where(as_issued, panel.issued, panel.actions))
     frame = _with_levers(settings, panel)
     if settings.columns.unit is not None:
         frame[HELD_OUT] = _held_out(panel, roster)

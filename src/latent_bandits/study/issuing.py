@@ -13,6 +13,8 @@ from latent_bandits.study.own_policy import require_policy
 from latent_bandits.study.rounds import OWN, Round
 from latent_bandits.study.settings import Settings
 
+NO_UNIT_TO_BE_UNAVAILABLE = "Only a unit can be unavailable, and this study has none. Tell what was played."
+
 
 @dataclass(frozen=True)
 class Request:
@@ -33,9 +35,7 @@ def issue(path: Path, settings: Settings, policy: Policy | None, request: Reques
     """Those that were issued before, and then new ones."""
     at, count, briefing = request.at, request.count, request.briefing
     if not all(briefing.available.values()):
-        raise InputError(
-            "Only a unit can be unavailable, and this study has none. Tell what was played instead."
-        )
+        raise InputError(NO_UNIT_TO_BE_UNAVAILABLE)
     while True:
         with ledger_of(path) as ledger:
             current, following, revision = ledger.current_round(), ledger.next_round(), ledger.revision()

@@ -2,11 +2,12 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ from latent_bandits.study.rounds import OWN, WILD, Action, Conflict, Finding, Ro
 from latent_bandits.study.settings import Settings
 from latent_bandits.study.units.roster import Roster, Unit
 
-_ROWS_AT_ONCE, _EVER = 20_000, -(2**62)
+_ROWS_AT_ONCE, _EVER, _KEPT_FITS = 20_000, -(2**62), 4
+_LISTED = "(SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,6 @@ class Block:
     @property
     def stop(self) -> int:
         return self.first + len(self.actions)
-
-
-class StoredFit(NamedTuple):
-    """The pooled model as JSON, made for `round` after so many `tells`."""
-
-    round: int
-    tells: int
-    content: str
 
 
 class Ledger:
@@ -79,10 +73,14 @@ class Ledger:
         return max(self._value(query, OWN) or 0, 0)
 
     def current_round(self, series: Sequence[str] = (OWN,)) -> int:
-        """Where the furthest `ask` started, or the round after each one's last reward if that is later."""
+        """Where the furthest `ask` started, or the round after each one's last reward if that is later.
+
+        It does not wait for a unit that was unavailable.
+        """
         query = (
             "SELECT min(coalesce((SELECT round + 1 FROM rounds WHERE series = value AND reward NOT NULL "
-            "ORDER BY round DESC LIMIT 1), 0)) FROM json_each(?)"
+            "ORDER BY round DESC LIMIT 1), 0)) FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM rounds, "
+            "study WHERE series = value AND round = asked AND NOT available AND reward IS NULL)"
         )
         return max(self.furthest_ask(), self._value(query, json.dumps(series)) or 0)
 
@@ -105,10 +103,9 @@ class Ledger:
 
     def panel(self, settings: Settings, series: Sequence[str] | None = None, first: int = _EVER) -> Panel:
         """The rounds from `first` on, of some series or of all, with the study's own series last."""
-        among = "" if series is None else "series IN (SELECT value FROM json_each(:series)) AND"
+        among, named = ("", []) if series is None else (f"AND series IN {_LISTED}", [json.dumps(series)])
         rows = self._run(
-            f"SELECT * FROM rounds WHERE {among} round >= :first ORDER BY series, round",
-            {"series": json.dumps(series), "first": first},
+            f"SELECT * FROM rounds WHERE round >= ? {among} ORDER BY series, round", [first, *named]
         )
         parts = [_panel(settings, part) for part in iter(lambda: rows.fetchmany(_ROWS_AT_ONCE), [])]
         panel = Panel.joined(parts or [Panel.of(settings, [])])
@@ -151,17 +148,25 @@ class Ledger:
             ]
         )
 
-    def unit_blocks(self) -> dict[str, Block]:
+    def unit_revisions(self, names: Sequence[str]) -> int:
+        """Like `revision`, for the changes that bear on these units."""
+        return int(
+            self._value(f"SELECT total(revision) FROM units WHERE name IN {_LISTED}", json.dumps(names))
+        )
+
+    def unit_blocks(self, names: Sequence[str]) -> dict[str, Block]:
         """The latest block of each unit that has an agent of its own. One that was dropped has no actions."""
-        rows = self._run("SELECT name, block FROM units WHERE block != 'null'")
-        stored = {name: json.loads(block) for name, block in rows}
+        rows = self._run(f"SELECT name, block FROM units WHERE name IN {_LISTED}", (json.dumps(names),))
+        stored = {name: content for name, block in rows if (content := json.loads(block))}
         return {
             name: Block(**own | {"actions": list(map(tuple, own["actions"]))}) for name, own in stored.items()
         }
 
-    def fit(self) -> StoredFit | None:
-        row = self._run("SELECT * FROM fit").fetchone()
-        return None if row is None else StoredFit(*row)
+    def fit_for(self, number: int) -> str | None:
+        """The pooled model that was fitted for this round, or else one that has seen all that was told."""
+        query = "SELECT content FROM fits WHERE round = ? OR tells = ? ORDER BY round = ? DESC LIMIT 1"
+        row = self._run(query, (number, self.tells(), number)).fetchone()
+        return None if row is None else sys.intern(row[0])  # many rounds may share one, and it is large
 
     def corrections(self) -> list[tuple[object, ...]]:
         return self._run(
@@ -176,24 +181,25 @@ class Ledger:
             (known.series, known.number, issued, played, *told),
         )
 
-    def put_units(self, units: Iterable[Unit]) -> None:
+    def put_units(self, units: Sequence[Unit]) -> None:
         self._run_many(
             "INSERT INTO units (number, name, active, held_out, rules) VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (number) DO UPDATE SET active = excluded.active, rules = excluded.rules",
             units,
         )
-        self._run("UPDATE study SET revision = revision + 1")
+        self._revise([unit.name for unit in units])
 
     def put_unit_blocks(self, blocks: Mapping[str, Block]) -> None:
         rows = [(json.dumps(vars(block)), name) for name, block in blocks.items()]
         self._run_many("UPDATE units SET block = ? WHERE name = ?", rows)
 
-    def put_fit(self, fit: StoredFit) -> None:
-        self.drop_fit()
-        self._run("INSERT INTO fit VALUES (?, ?, ?)", fit)
+    def put_fit(self, number: int, tells: int, content: str) -> None:
+        """Only the latest few are kept."""
+        self._run("INSERT OR IGNORE INTO fits VALUES (?, ?, ?)", (number, tells, content))
+        self._run("DELETE FROM fits WHERE rowid <= (SELECT max(rowid) FROM fits) - ?", (_KEPT_FITS,))
 
-    def drop_fit(self) -> None:
-        self._run("DELETE FROM fit")
+    def drop_fits(self) -> None:
+        self._run("DELETE FROM fits")
 
     def put_passed_over(self, findings: Iterable[Finding]) -> None:
         self._run("DELETE FROM passed_over")
@@ -215,13 +221,16 @@ class Ledger:
             self.put_passed_over(blocks[-1].passed_over)
         self._run("UPDATE study SET asked = max(asked, ?), revision = revision + 1", (first,))
 
-    def drop_blocks(self, series: Iterable[str]) -> None:
+    def issue_to_units(self, first: int, rounds: Sequence[Round]) -> None:
+        """Like `issue`. It overtakes only the asks for the same units."""
+        for issued in rounds:
+            self.put(issued)
+        self._revise({issued.series for issued in rounds})
+        self._run("UPDATE study SET asked = max(asked, ?)", (first,))
+
+    def drop_blocks(self, series: Collection[str]) -> None:
         """Have the rounds that are not yet issued chosen afresh: the study's, and those of these units."""
-        self._run_many(
-            "UPDATE units SET block = json_set(block, '$.actions', json('[]')) WHERE name = ? AND block != "
-            "'null'",
-            [(name,) for name in series],
-        )
+        self._revise(series, "block = iif(block = 'null', block, json_set(block, '$.actions', json('[]')))")
         self._run("UPDATE blocks SET dropped = 1 WHERE first_round = (SELECT max(first_round) FROM blocks)")
         self._run("UPDATE study SET revision = revision + 1")
 
@@ -237,6 +246,10 @@ class Ledger:
 
     def set_warm_up(self, rounds: int) -> None:
         self._run("UPDATE study SET warm_up = ?", (rounds,))
+
+    def _revise(self, names: Collection[str], *changes: str) -> None:
+        assignments = ", ".join(["revision = revision + 1", *changes])
+        self._run(f"UPDATE units SET {assignments} WHERE name IN {_LISTED}", (json.dumps([*names]),))
 
     def _value(self, query: str, *parameters: object) -> Any:
         return self._run(query, parameters).fetchone()[0]

@@ -1,13 +1,14 @@
 """What `tell` and `status` point out: wild rewards, and changes in the system."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from latent_bandits.base.formatting import count
 from latent_bandits.estimation.outliers import wild_rewards
-from latent_bandits.estimation.screening import changes_in, wild_among_units
+from latent_bandits.estimation.shared_changes import changes_in
+from latent_bandits.estimation.wild_among_units import wild_among_units
 from latent_bandits.study.ledger import Ledger
 from latent_bandits.study.panel import Panel
 from latent_bandits.study.rounds import CHANGE, OWN, SHIFT, WILD, Finding, Round
@@ -41,11 +42,16 @@ def findings(settings: Settings, panel: Panel, *, changes: bool = True) -> list[
     return found
 
 
+def last_change(found: Iterable[Finding]) -> float:
+    """The round at which the levers' effects last changed."""
+    return max((own.number for own in found if own.cause == CHANGE), default=-np.inf)
+
+
 def notices(
     settings: Settings, panel: Panel, found: Sequence[Finding], passed_over: Collection[Finding]
 ) -> list[str]:
     """A sentence for each of `found`, and for each that the policy has `passed_over`."""
-    restarted = max((own.number for own in passed_over if own.cause == CHANGE), default=-1)
+    restarted = last_change(passed_over)
     every = {*passed_over, *(own for own in found if own.cause == WILD or own.number > restarted)}
     latest_first = sorted(every, key=lambda own: (-own.number, own.series))
     wild = [own for own in latest_first if own.cause == WILD]
@@ -64,7 +70,7 @@ def watched(ledger: Ledger, settings: Settings, told: Sequence[Round]) -> tuple[
     return ledger.panel(settings, [*names, *others], first), whole
 
 
-def news(settings: Settings, panel: Panel, told: Sequence[Round], *, whole: bool) -> list[str]:
+def notices_of_tell(settings: Settings, panel: Panel, told: Sequence[Round], *, whole: bool) -> list[str]:
     """The wild rewards among `told`, and a change that did not show without them."""
     places, found = {(own.series, own.number) for own in told}, findings(settings, panel, changes=whole)
     wild = [own for own in found if own.cause == WILD and own[:2] in places]
@@ -81,7 +87,7 @@ def _wild(settings: Settings, panel: Panel, found: Finding, passed_over: bool) -
     return (
         f"The {settings.columns.reward} of {settings.label(found.number, found.series)}, {reward:,.10g}, is "
         f"far from the others{', and is not learnt from' * passed_over}. If it is a mistake, tell it as a "
-        "correction."
+        f"correction{', or it will stay in the lift' * bool(settings.holdout)}."
     )
 
 

@@ -88,6 +88,11 @@ class Panel:
             pd.Index(list(names), dtype=object).get_indexer(pd.Index(self.names, dtype=object))
         )[self.series]
 
+    def rows_of(self, name: str) -> slice:
+        """Those of one series."""
+        place = self.names.index(name) if name in self.names else -1
+        return slice(*self.series.searchsorted([place, place + 1]))
+
     def up_to_last_rewards(self) -> Self:
         """Without the rounds after a series' last reward, which can teach nothing."""
         last = np.full(len(self.names), -1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.study.controls import check_values
+from latent_bandits.study.controls import check_values, misspelt_words
 from latent_bandits.study.ledger import Ledger
 from latent_bandits.study.rounds import Round, conflicts
 from latent_bandits.study.settings import Settings
@@ -54,22 +54,24 @@ def record(
     """Store each of `told`. An error leaves the transaction to be rolled back."""
     outcomes: Counter[str] = Counter()
     distinct, following = _distinct(told, settings), ledger.next_round()
-    unfamiliar = _unfamiliar_controls(ledger, settings, distinct)
-    surprised, teaches, revises = set[str](), False, False
+    unfamiliar = {
+        name: ledger.control_values(name) for name in _unfamiliar_controls(ledger, settings, distinct)
+    }
+    stored, surprised, revised = list[Round](), set[str](), False
     for news in distinct:
         known, logged = ledger.find(news.series, news.number), news.is_logged(settings)
         if known is None:
             merged, clashes = news if logged else _unissued(settings, news, following), []
             following = following if logged else max(following, news.number + 1)
-            outcomes["absent"] += not merged.available
+            outcomes["absent"] += merged.available != news.available
         else:
-            news = known.restored(news)
-            # An exported sheet lists the actions of rounds to come, which says nothing of how they went.
-            if news.reward is None and known.played is None and news.played == known.issued:
-                news = replace(news, played=None)
+            news = _as_meant(settings, known, news)
             merged, clashes = known.updated(news), list(conflicts(known, news, settings))
-        if clashes and not correct:
-            raise clashes[0].refusal(_label(news, settings), remedy)
+        # Until its round has a reward, a unit's control is a forecast, which the real value may replace.
+        forecasts = settings.columns.controls if settings.by_unit and known and known.reward is None else ()
+        errors = [clash for clash in clashes if clash.column not in forecasts]
+        if errors and not correct:
+            raise errors[0].refusal(_label(news, settings), remedy)
         if merged == known:
             outcomes["unchanged"] += 1
             continue
@@ -77,21 +79,50 @@ def record(
         ledger.put(merged)
         for clash in clashes:
             ledger.record_correction(merged, clash)
-        outcomes["corrected" if clashes else "new"] += 1
-        if clashes or known is None or logged or merged.action != known.action:
+        outcomes["corrected" if errors else "new"] += 1
+        stored.append(merged)
+        revised |= bool(errors) or logged
+        if errors or known is None or logged or merged.action != known.action:
             surprised.add(news.series)
-        teaches, revises = teaches or merged.reward is not None, revises or bool(clashes) or logged
-    for name in unfamiliar:
-        check_values(settings, name, ledger.control_values(name))
+
+    notes = [*notes, *_stray_levels(settings, stored)]
+    for name, before in unfamiliar.items():
+        check_values(settings, name, values := ledger.control_values(name))
+        notes += misspelt_words(name, before, values)
+    if absent := outcomes["absent"]:
+        notes.append(f"No action was issued for {absent:,} of them, so their levers are recorded as off.")
     if surprised:
         ledger.drop_blocks(surprised)
-    if surprised or teaches:
+    if surprised or any(known.reward is not None for known in stored):
         ledger.count_tell()
-    if revises:
-        ledger.drop_fit()
-    if absent := outcomes["absent"]:
-        notes = [*notes, f"No action was issued for {absent:,} of them, so their levers are recorded as off."]
+    if revised:
+        ledger.drop_fits()
     return Receipt(outcomes["new"], outcomes["corrected"], outcomes["unchanged"], tuple(notes))
+
+
+def _as_meant(settings: Settings, known: Round, news: Round) -> Round:
+    """An exported sheet lists every issued action, so a row that keeps it need not say that it was played."""
+    news = known.restored(news)
+    as_issued = news.played in (None, known.issued)
+    if known.available and not news.available and as_issued:
+        return replace(news, played=tuple(settings.rest().tolist()))
+    first_reward = news.reward is not None and known.reward is None
+    return replace(news, played=None) if as_issued and known.played is None and not first_reward else news
+
+
+def _stray_levels(settings: Settings, rounds: list[Round]) -> list[str]:
+    """A remark on the first action that was played far outside a lever's levels, as a typo would be."""
+    played = [known for known in rounds if known.played and known.available and not known.is_logged(settings)]
+    if not played:
+        return []
+    (low, high), actions = settings.action_set().bounds, np.array([known.played for known in played])
+    reach = np.maximum(high - low, np.abs(high) / 2)
+    return [
+        f"The {settings.vocabulary.names[lever]} of {_label(played[row], settings)}, "
+        f"{actions[row, lever]:g}, is far outside its levels of {low[lever]:g} to {high[lever]:g}. If it is "
+        "a mistake, tell it as a correction."
+        for row, lever in np.argwhere((actions < low - reach) | (actions > high + reach))[:1]
+    ]
 
 
 def _unfamiliar_controls(ledger: Ledger, settings: Settings, told: list[Round]) -> list[str]:
@@ -130,6 +161,8 @@ def _unissued(settings: Settings, news: Round, following: int) -> Round:
     if news.played is not None and not np.isnan(news.played).any():
         return news
     unsaid = news.played is None or np.isnan(news.played).all()
+    if unsaid and not news.available:
+        return replace(news, played=tuple(settings.rest().tolist()))
     if unsaid and settings.columns.unit and news.number < following and not (rest := settings.rest()).any():
         return replace(news, played=tuple(rest.tolist()), available=False)
     raise InputError(

@@ -59,6 +59,7 @@ class Round:
             played=told.played or self.played,
             reward=self.reward if told.reward is None else told.reward,
             controls=self.controls | told.controls,
+            available=self.available and told.available,
         )
 
     def restored(self, told: "Round") -> "Round":

@@ -1,7 +1,7 @@
 """A live run that outlasts its process."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Any, Self
@@ -21,10 +21,10 @@ from latent_bandits.study import entries
 from latent_bandits.study.briefing import Briefing
 from latent_bandits.study.database import check_database, create_database
 from latent_bandits.study.frames import actions_frame, corrections_frame, rounds_frame
-from latent_bandits.study.issuing import Request, issue
+from latent_bandits.study.issuing import NO_UNIT_TO_BE_UNAVAILABLE, Request, issue
 from latent_bandits.study.ledger import Ledger, ledger_of
 from latent_bandits.study.levers import Levels, declared_levers
-from latent_bandits.study.notices import news, watched
+from latent_bandits.study.notices import notices_of_tell, watched
 from latent_bandits.study.overlaps import counted_once
 from latent_bandits.study.own_policy import matching_policy
 from latent_bandits.study.recording import Receipt, record
@@ -252,7 +252,10 @@ class Study:
             LimitError: If it would have over 100,000 units.
         """
         cells = named_units(self.settings.columns.unit, units, table, Dialect.of(None, sheet, encoding))
-        rules = rules_of(self.vocabulary, spanning)
+        if rules := rules_of(self.vocabulary, spanning):
+            from latent_bandits.study.creation import check_rules
+
+            check_rules(self.settings, rules)
         with ledger_of(self.path, writing=True) as ledger:
             return membership.join(ledger, self.settings, cells, rules)
 
@@ -329,11 +332,8 @@ class Study:
         settings, roster = self.settings, self._roster()
         first = None if at is None else settings.round_of(at)
         names = None if units is None else roster.names_of(settings.columns.unit, units)
-        briefing = (
-            Briefing()
-            if table is None
-            else Briefing.read(settings, roster, table, Dialect.of(decimal, sheet, encoding, dayfirst))
-        )
+        dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
+        briefing = Briefing() if table is None else Briefing.read(settings, roster, table, dialect)
         briefing = briefing.with_arguments(
             settings, controls or {}, roster.names_of(settings.columns.unit, unavailable)
         )
@@ -344,21 +344,24 @@ class Study:
     def tell(
         self,
         at: When,
-        reward: float | Iterable[float | None] | None = None,
+        reward: entries.Rewards = None,
         *,
         units: Names | None = None,
         action: Mapping[str, object] | None = None,
         controls: Mapping[str, float | str] | None = None,
+        available: bool = True,
         correct: bool = False,
     ) -> Receipt:
         """Record what happened in a round, in any order and however late. It is on disk when this returns.
 
         Args:
             at: The round, as a number or a date.
-            reward: Before costs. For a list of units, one for all or one for each.
+            reward: Before costs. For a list of units, one for all or one for each. A dict, or a pandas
+                series that is indexed by units, names them itself.
             units: In a study with units, the name of one, or a list of names.
             action: The levers that were not played as issued, with their real values.
             controls: The round's controls, by name.
+            available: False if the units' levers could not act after all, so that they were off.
             correct: Replace values that were told before. The old ones stay in `corrections`.
 
         Returns:
@@ -369,8 +372,10 @@ class Study:
                 or a unit or an arm is unknown.
         """
         settings, number = self.settings, self.settings.round_of(at)
+        if not (available or settings.by_unit):
+            raise InputError(NO_UNIT_TO_BE_UNAVAILABLE)
         told = [
-            entries.told_round(settings, series, number, own, action or {}, controls or {})
+            entries.told_round(settings, series, number, own, action or {}, controls or {}, bool(available))
             for series, own in entries.rewards_by_series(settings, self._roster(), units, reward)
         ]
         return self._told(told, [], correct=correct)
@@ -445,9 +450,9 @@ class Study:
 
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
         with ledger_of(self.path) as ledger:
-            known_names = [*ledger.series(), *ledger.roster().by_name]
+            roster, series = ledger.roster(), ledger.series()
             earlier = [] if self.settings.by_unit and self.settings.clock else ledger.all_rounds()
-        logged, notes = entries.logged_rounds(self.settings, source, dialect, time, unit, known_names)
+        logged, notes = entries.logged_rounds(self.settings, source, dialect, time, unit, roster, series)
         if self.settings.clock is None:
             logged = counted_once(logged, earlier, notes)
         rounds = {(known.series, known.number): known for known in [*earlier, *logged]}
@@ -469,7 +474,7 @@ class Study:
             The counts, with `summary` to say them in words, and `notices` of what deserves a look. With units
             it has the `lift` over those that are held out.
         """
-        from latent_bandits.study.standing import status_of
+        from latent_bandits.study.taking_stock import status_of
 
         return status_of(self.path, self.settings, self._policy)
 
@@ -536,8 +541,10 @@ class Study:
     def _told(self, told: list[Round], notes: list[str], *, correct: bool) -> Receipt:
         with ledger_of(self.path, writing=True) as ledger:
             receipt = record(ledger, self.settings, told, notes, correct=correct)
-        if not (receipt.new or receipt.corrected) or all(own.reward is None for own in told):
-            return receipt
-        with ledger_of(self.path) as ledger:
+            if not (receipt.new or receipt.corrected) or all(known.reward is None for known in told):
+                return receipt
+            # Read now, so that no lock can fail a tell that is already stored.
             panel, whole = watched(ledger, self.settings, told)
-        return replace(receipt, notes=(*receipt.notes, *news(self.settings, panel, told, whole=whole)))
+        return replace(
+            receipt, notes=(*receipt.notes, *notices_of_tell(self.settings, panel, told, whole=whole))
+        )

@@ -1,6 +1,5 @@
 """A designed experiment, and its analysis."""
 
-from latent_bandits.tables.logs import read_rewards
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +19,7 @@ from latent_bandits.base.files import PathLike
 from latent_bandits.base.formatting import amount, count, in_words
 from latent_bandits.base.seeds import stream
 from latent_bandits.tables.clock import Clock, round_noun
+from latent_bandits.tables.logs import read_rewards
 from latent_bandits.tables.reading import Source, read_table
 from latent_bandits.tables.vocabulary import Vocabulary
 from latent_bandits.tables.write import write_table

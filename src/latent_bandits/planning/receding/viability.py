@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats
-from latent_bandits.model.constraints import MAX_SPAN, Constraint, parts_of
+from latent_bandits.model.constraints import MAX_SPAN, Constraint, MaxStep, parts_of
 from latent_bandits.model.inequalities import Sliding, Sum
 from latent_bandits.planning.receding.kernels import Rows, can_go_on
 
@@ -23,14 +23,18 @@ class Standing:
 
     Attributes:
         histories: Each one's latest actions, oldest first, as far back as a rule looks.
+        footing: Shape (trajectories, p): the levels from which the next step is measured. NaN leaves it free.
         spent: Shape (trajectories, p): the sum of the actions that count towards the totals.
         elapsed: The rounds since each began.
+        paced: Whether each spends its totals evenly, if there is an end.
         rounds_left: Including the coming one. None if there is no end.
     """
 
-    histories: Sequence[Floats]
+    histories: Floats
+    footing: Floats
     spent: Floats
     elapsed: Floats
+    paced: Bools
     rounds_left: int | None
 
 
@@ -51,13 +55,16 @@ class Viability:
 
     @classmethod
     def of(cls, constraints: Sequence[Constraint], actions: Floats, standing: Standing, steps: int) -> Self:
-        """With `caps` for at least `steps` rounds."""
+        """With `caps` for at least `steps` rounds. Each constraint must be one sum or one sliding rule."""
         parts = [parts_of(rule, _ANY_HORIZON, actions[:1]) for rule in constraints]
         sums = [part for own in parts for part in own if isinstance(part, Sum)]
         sliding = [part for own in parts for part in own if isinstance(part, Sliding)]
         rows, span = _rows(sliding, sums, actions), max((part.span for part in sliding), default=1)
         looking_back = [rule for rule, own in zip(constraints, parts, strict=True) if _slides(own)]
         pasts = _pasts(looking_back, standing.histories, len(sliding), span)
+        for measure, rule in enumerate(looking_back):
+            if isinstance(rule, MaxStep):
+                pasts[:, measure, -1] = standing.footing[:, rule.lever]
 
         # Deep enough to finish a run, or to step a lever all the way down.
         depth = max(2 * span, *(len(np.unique(own)) for own in rows.amounts), 1)
@@ -103,7 +110,7 @@ def _rows(sliding: Sequence[Sliding], sums: Sequence[Sum], actions: Floats) -> R
     )
 
 
-def _pasts(rules: Sequence[Constraint], histories: Sequence[Floats], measures: int, span: int) -> Floats:
+def _pasts(rules: Sequence[Constraint], histories: Floats, measures: int, span: int) -> Floats:
     pasts = np.full((len(histories), measures, span), np.nan)
     firsts: dict[bytes, int] = {}
     for unit, history in enumerate(histories):
@@ -131,4 +138,4 @@ def _caps(sums: Sequence[Sum], actions: Floats, standing: Standing, steps: int) 
             later = np.maximum(left - 1 - _LEAD - np.arange(steps), 0) / (elapsed + left)
             for_later = (part.high - least * (elapsed + left)) * later - (most - least) / 2
             paced[:, total] -= for_later.clip(0, np.maximum(spare - part.slack / 2, 0))
-    return paced, unpaced
+    return np.where(standing.paced[:, None, None], paced, unpaced), unpaced

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latent_bandits.advice.rules import constraints_of
-from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.formatting import in_words
 from latent_bandits.planning.receding.viability import Standing, Viability
@@ -43,24 +43,13 @@ class Cohort:
         self._added: list[list[Round]] = [[] for _ in units]
 
         self._origin = asked.start - max(self.span, lags, USUAL_ROUNDS)
-        shape, near = (
-            (len(units), asked.stop - self._origin),
-            (panel.numbers >= self._origin) & (panel.numbers < asked.stop),
-        )
+        shape = len(units), asked.stop - self._origin
         self._played = np.full((*shape, len(self._rest)), np.nan)
         self._controls = np.full((*shape, len(settings.columns.controls)), None)
-        cells = places[near], panel.numbers[near] - self._origin
-        self._played[cells], self._controls[cells] = panel.actions[near], panel.controls[near]
-
-        own = panel.own(settings)
-        self._spent, self._latest = (
-            np.zeros((len(units), len(self._rest))),
-            np.full_like(self._played[:, 0], np.nan),
-        )
-        np.add.at(self._spent, places[own], panel.actions[own])
-        self._latest[places[panel.available]] = panel.actions[panel.available]
-        self._began = np.full(len(units), np.inf)
-        np.minimum.at(self._began, places[own], panel.numbers[own])
+        self._spent, self._began = np.zeros((len(units), len(self._rest))), np.full(len(units), np.inf)
+        # The last action that was really played, and its round.
+        self._latest, self._latest_round = np.full_like(self._spent, np.nan), np.full(len(units), -np.inf)
+        self._take_in(panel, places)
 
     def rounds_left(self, number: int) -> int | None:
         return None if self.settings.horizon is None else self.settings.horizon - number
@@ -91,20 +80,16 @@ class Cohort:
         """What each may play in round `number`, with its totals for `steps` rounds."""
         histories = self.played(members, number, self.span)
         histories = np.where(np.isnan(histories), self._rest, histories)
-        # A lever that cannot be off, such as a price, takes its next step from where it last was.
-        stays = [
-            rule.lever or 0 for rule in self._rules if rule.kind == "max_step" and self._rest[rule.lever]
-        ]
-        latest = self._latest[members]
-        histories[:, -1, stays] = np.where(np.isnan(latest), self._rest, latest)[:, stays]
-        fresh: Bools = np.isnan(latest[:, 0])
+        # A lever that cannot be off, such as a price, steps on from where it last was, if anywhere.
+        # After a pause that is within its levels, so that one odd value cannot hold the unit up for good.
+        latest, paused = self._latest[members], self._latest_round[members, None] < number - 1
+        latest = np.where(paused, latest.clip(self.actions.min(axis=0), self.actions.max(axis=0)), latest)
         standing = Standing(
-            [
-                history[:0] if is_fresh else history
-                for history, is_fresh in zip(histories, fresh, strict=True)
-            ],
+            histories,
+            np.where(self._rest == 0, histories[:, -1], latest),
             self._spent[members],
             np.maximum(number - self._began[members], 0),
+            np.array([not self.units[member].held_out for member in members]),
             self.rounds_left(number),
         )
         viability = Viability.of(self._constraints, self.actions, standing, steps)
@@ -119,10 +104,19 @@ class Cohort:
 
     def add(self, members: Ints, issued: Sequence[Round]) -> None:
         """One round, of each of `members`."""
-        new, cells = Panel.of(self.settings, issued), (members, issued[0].number - self._origin)
-        self._played[cells], self._controls[cells] = new.actions, new.controls
-        self._spent[members] += new.actions
-        self._began[members] = np.minimum(self._began[members], new.numbers)
-        self._latest[members[new.available]] = new.actions[new.available]
+        self._take_in(Panel.of(self.settings, issued), members)
         for member, known in zip(members, issued, strict=True):
             self._added[member].append(known)
+
+    def _take_in(self, panel: Panel, places: Ints) -> None:
+        steps, own = panel.numbers - self._origin, panel.own(self.settings)
+        near = (steps >= 0) & (steps < self._played.shape[1])
+        self._played[places[near], steps[near]] = panel.actions[near]
+        self._controls[places[near], steps[near]] = panel.controls[near]
+        np.add.at(self._spent, places[own], panel.actions[own])
+        np.minimum.at(self._began, places[own], panel.numbers[own])
+        real = panel.available | (panel.actions != self._rest).any(axis=1)
+        self._latest[places[real]], self._latest_round[places[real]] = (
+            panel.actions[real],
+            panel.numbers[real],
+        )

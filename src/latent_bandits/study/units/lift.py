@@ -72,7 +72,7 @@ class Comparison:
     @classmethod
     def of(cls, settings: Settings, panel: Panel, roster: Roster) -> "Comparison":
         units, count = panel.places_among(list(roster.by_name)), len(roster.units)
-        issued, began = (units >= 0) & ~np.isnan(panel.issued[:, 0]), np.full(count, np.inf)
+        issued, began = (units >= 0) & ~np.isnan(panel.issued[:, 0]), np.full(count + 1, np.inf)
         np.minimum.at(began, units[issued], panel.numbers[issued])
         known = (units >= 0) & panel.rewarded
         counted, logged = known & (panel.numbers >= began[units]), known & (panel.numbers < 0)

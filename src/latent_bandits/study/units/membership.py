@@ -68,8 +68,8 @@ def join(ledger: Ledger, settings: Settings, cells: Column, rules: Sequence[Rule
     new = [name for name in names if not roster.get(name)]
     if (total := len(roster.units) + len(new)) > MAX_UNITS:
         raise LimitError(f"A study has at most {MAX_UNITS:,} units, but would have {total:,}. Split it.")
-    own_rules = json.dumps([rule.model_dump() for rule in rules])
-    updated = (unit._replace(active=True, rules=own_rules if rules else unit.rules) for unit in old)
+    own_rules = with_rules("[]", rules)
+    updated = (unit._replace(active=True, rules=with_rules(unit.rules, rules)) for unit in old)
     changed = [unit for unit in updated if unit != roster.by_name[unit.name]]
     if returning := [unit.name for unit in old if not unit.active]:
         notes.append(f"These had left, and are back: {listed(returning, _SHOWN)}.")
@@ -93,6 +93,12 @@ def leave(ledger: Ledger, cells: Column) -> Membership:
     return _stored(
         ledger, [unit._replace(active=False) for unit in units if unit.active], len(units), cells.notes
     )
+
+
+def with_rules(stored: str, rules: Sequence[Rule]) -> str:
+    """A unit's `stored` rules, with each of `rules` in place of that of the same kind and lever."""
+    every = [*json.loads(stored), *(rule.model_dump() for rule in rules)]
+    return json.dumps(list({(rule["kind"], rule["lever"]): rule for rule in every}.values()))
 
 
 def rules_of_unit(settings: Settings, own_rules: str) -> list[Rule]:

@@ -51,14 +51,18 @@ class Roster:
         places, names = names_in(cells)
         units = list(map(self.get, names))
         if unknown := [name for name, unit in zip(names, units, strict=True) if unit is None]:
-            close = difflib.get_close_matches(unit_key(unknown[0]), self._by_key, n=1)
-            hint = f" Is it {quoted(self._by_key[close[0]].name)}?" if close else ""
+            hint = self.hint(unknown[0])
             others = f" Nor do these: {listed(unknown[1:], 5)}." if len(unknown) > 1 else ""
             raise cells.error(
                 places.index(names.index(unknown[0])),
                 f"names no unit of the study.{hint}{others} Correct the spelling, or let it join first.",
             )
         return [unit for place in places if (unit := units[place]) is not None]
+
+    def hint(self, name: str) -> str:
+        """A question that names the unit most like `name`, if one is."""
+        close = difflib.get_close_matches(unit_key(name), self._by_key, n=1)
+        return f" Is it {quoted(self._by_key[close[0]].name)}?" if close else ""
 
     def names_of(self, column: str | None, units: Names) -> list[str]:
         """Those of an argument, as the study spells them."""

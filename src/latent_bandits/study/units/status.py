@@ -9,9 +9,9 @@ from latent_bandits.base.formatting import count, listed, percent
 from latent_bandits.study.panel import Panel
 from latent_bandits.study.settings import Settings
 from latent_bandits.study.status import Status
+from latent_bandits.study.units.fitting import informative_rounds
 from latent_bandits.study.units.lift import Comparison, Lift
 from latent_bandits.study.units.membership import misspelling_notes
-from latent_bandits.study.units.pooled_fit import informative_rounds
 from latent_bandits.study.units.roster import Roster, look_alikes
 from latent_bandits.study.units.thompson import RANDOM_ROUNDS, PooledThompson
 
@@ -105,11 +105,7 @@ def unit_notices(settings: Settings, panel: Panel, roster: Roster) -> list[str]:
     units, rewarded = panel.places_among(names), panel.rewarded
 
     def rounds_of(name: str) -> set[int]:
-        rows = (
-            slice(*panel.series.searchsorted(panel.names.index(name) + np.arange(2)))
-            if name in panel.names
-            else slice(0)
-        )
+        rows = panel.rows_of(name)
         return set(panel.numbers[rows][rewarded[rows]].tolist())
 
     # Two names that have rewards in the same round are two units.

@@ -74,7 +74,7 @@ def read_delimited(raw: bytes, request: Request, encoding: str | None, origin: s
             column = pc.utf8_trim_whitespace(column)
         columns[place] = pc.replace_substring_regex(column, f"(?s){_GUARD}", r"\1\2") if guarded else column
     names = [layout.names[place] for place in places]
-    return Grid(origin, names, columns, rows, notes, layout.delimiter == ",")
+    return Grid(origin, names, layout.names, columns, rows, notes, layout.delimiter == ",")
 
 
 def _as_utf8(raw: bytes, named: str | None, origin: str) -> tuple[bytes, str | None]:

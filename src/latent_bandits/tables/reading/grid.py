@@ -35,6 +35,7 @@ class Grid:
     Attributes:
         origin: What messages call the table. It names the encoding if that is a guess.
         names: The names of `columns`, which are the wanted ones, the first and one of dates.
+        header: The names of all the table's columns.
         rows: Each row's number in the user's editor.
         comma_separated: Such a file seldom has decimal commas.
         keeps_empty_rows: Whether an empty row is a round, as in a data frame, and not a matter of layout.
@@ -42,6 +43,7 @@ class Grid:
 
     origin: str
     names: list[str]
+    header: list[str]
     columns: list[Values]
     rows: Ints
     notes: list[str] = field(default_factory=list)

@@ -51,7 +51,7 @@ class Request:
         widths = [sum(map(bool, row)) for row in rows]
         widest = max(widths)
         first = next((place for place, width in enumerate(widths) if 2 * width > widest), 0)
-        by_position = all(map(str.isdecimal, self.wanted))
+        by_position = bool(self.wanted) and all(map(str.isdecimal, self.wanted))
         # Further down, a value could pass for a name such as 2.
         named = self._named(rows[: first + 1] if by_position else rows)
         unnamed = Header([str(place + 1) for place in range(len(rows[first]))], first, unnamed=True)

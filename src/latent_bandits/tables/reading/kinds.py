@@ -34,8 +34,10 @@ _SAMPLE_ROWS = 1000
 
 def holds_numbers(cells: Cells) -> bool:
     """Whether the column is one of numbers, be it with typos."""
-    if not cells.is_text or (
-        are_numbers(cells.values[:_SAMPLE_ROWS]).mean() > 0.5 and not has_switch_words(cells)
+    if (
+        not cells.is_text
+        or not len(cells)
+        or (are_numbers(cells.values[:_SAMPLE_ROWS]).mean() > 0.5 and not has_switch_words(cells))
     ):
         return True
     codes, labels = cells.labels()

@@ -1,5 +1,6 @@
 """Reading named columns from any kind of table."""
 
+import difflib
 import io
 import os
 from collections.abc import Sequence
@@ -9,7 +10,8 @@ import pandas as pd
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import as_path
-from latent_bandits.tables.name_matching import matches
+from latent_bandits.base.formatting import quoted
+from latent_bandits.tables.name_matching import folded, matches
 from latent_bandits.tables.reading.cells import is_text, matching
 from latent_bandits.tables.reading.column import Column
 from latent_bandits.tables.reading.delimited import read_delimited
@@ -21,6 +23,7 @@ from latent_bandits.tables.reading.typed import read_frame, read_parquet, read_s
 from latent_bandits.tables.reading.workbook import read_workbook
 from latent_bandits.tables.sizes import MAX_FILE_BYTES, check_size
 
+_ALIKE = 0.75
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -52,6 +55,16 @@ class Table:
 
     def has(self, name: str) -> bool:
         return bool(matches(name, self._grid.names))
+
+    def near_misses(self, optional: Sequence[str], others: Sequence[str] = ()) -> list[str]:
+        """A sentence for each of `optional` that is absent and like a column that is none of `others`."""
+        unused = {folded(own): own for own in self._grid.header if not matches(own, [*optional, *others])}
+        return [
+            f"{self.origin} has no column {quoted(name)}, and {quoted(unused[close])} is not used."
+            for name in optional
+            if not self.has(name)
+            for close in difflib.get_close_matches(folded(name), unused, n=1, cutoff=_ALIKE)
+        ]
 
     def column(self, name: str) -> Column:
         found = matches(name, self._grid.names)

@@ -28,7 +28,7 @@ def read_frame(frame: pd.DataFrame, request: Request, origin: str) -> Grid:
         else frame.iloc[:, place - len(levels)]
         for place in places
     ]
-    return _grid([names[place] for place in places], columns, origin)
+    return _grid(names, places, columns, origin)
 
 
 def read_stream(source: ArrowStream, request: Request, origin: str) -> Grid:
@@ -38,7 +38,7 @@ def read_stream(source: ArrowStream, request: Request, origin: str) -> Grid:
         raise InputError(f"{origin} cannot be read as a table of named columns: {error}") from None
     names = [name.strip() for name in table.column_names]
     places = _places(names, len(table), request, origin)
-    return _grid([names[place] for place in places], table.select(places).columns, origin)
+    return _grid(names, places, table.select(places).columns, origin)
 
 
 def read_parquet(file: BinaryIO, request: Request, origin: str) -> Grid:
@@ -59,7 +59,7 @@ def read_parquet(file: BinaryIO, request: Request, origin: str) -> Grid:
         table = parquet.read([stored[place] for place in places], use_threads=False)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{origin} is a damaged Parquet file: {error}") from None
-    return _grid([name.strip() for name in table.column_names], table.columns, origin)
+    return _grid([name.strip() for name in stored], places, table.columns, origin)
 
 
 def _places(names: list[str], rows: int, request: Request, origin: str) -> list[int]:
@@ -69,12 +69,13 @@ def _places(names: list[str], rows: int, request: Request, origin: str) -> list[
     return request.places(Header(names, 0), origin)
 
 
-def _grid(names: list[str], columns: Sequence[Any], origin: str) -> Grid:
-    """From columns of pandas or of Arrow."""
+def _grid(header: list[str], places: list[int], columns: Sequence[Any], origin: str) -> Grid:
+    """From columns of pandas or of Arrow, which are those at `places`."""
+    names = [header[place] for place in places]
     notes = [
         f"The durations in the column {quoted(name)} were read as seconds."
         for name, own in zip(names, columns, strict=True)
         if (pa.types.is_duration(own.type) if isinstance(own, pa.ChunkedArray) else own.dtype.kind == "m")
     ]
     values = list(map(as_values, columns))
-    return Grid(origin, names, values, np.arange(len(values[0])), notes, keeps_empty_rows=True)
+    return Grid(origin, names, header, values, np.arange(len(values[0])), notes, keeps_empty_rows=True)

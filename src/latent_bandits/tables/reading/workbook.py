@@ -58,7 +58,7 @@ def _read_sheet(sheet: CalamineSheet, request: Request, origin: str) -> Grid:
         for place in range(len(places))
     ]
     names, numbers = [header.names[place] for place in places], np.array(list(rows), dtype=np.int64)
-    return Grid(origin, names, columns, numbers, header.notes, keeps_empty_rows=True)
+    return Grid(origin, names, header.names, columns, numbers, header.notes, keeps_empty_rows=True)
 
 
 def _mended(raw: bytes) -> bytes:

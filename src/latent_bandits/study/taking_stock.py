@@ -8,9 +8,9 @@ import numpy as np
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study.agents import exploration_left
 from latent_bandits.study.ledger import ledger_of
-from latent_bandits.study.notices import findings, notices
+from latent_bandits.study.notices import findings, last_change, notices
 from latent_bandits.study.own_policy import missing_policy
-from latent_bandits.study.rounds import CHANGE, OWN
+from latent_bandits.study.rounds import OWN
 from latent_bandits.study.settings import Settings
 from latent_bandits.study.status import Status
 from latent_bandits.study.units.status import UnitStatus, unit_fields, unit_notices
@@ -22,11 +22,8 @@ def status_of(path: Path, settings: Settings, policy: Policy | None) -> Status:
         passed_over, corrections = ledger.passed_over(), len(ledger.corrections())
         current = ledger.current_round([unit.name for unit in roster.units if unit.active] or [OWN])
         rounds, warm_up = [] if settings.by_unit else ledger.all_rounds(), ledger.warm_up()
-    own, found, finished = (
-        panel[panel.own(settings)],
-        findings(settings, panel),
-        following == settings.horizon,
-    )
+    own, found = panel[panel.own(settings)], findings(settings, panel)
+    finished = following == settings.horizon
     lines = notices(settings, panel, found, passed_over)
     if settings.columns.unit is not None:
         lines += unit_notices(settings, panel, roster)
@@ -50,5 +47,4 @@ def status_of(path: Path, settings: Settings, policy: Policy | None) -> Status:
         return Status(
             **shared, exploration_left=exploration_left(settings, policy, rounds, warm_up, following)
         )
-    restart = max((one.number for one in found if one.cause == CHANGE), default=-np.inf)
-    return UnitStatus(**shared, **unit_fields(settings, panel, roster, restart))
+    return UnitStatus(**shared, **unit_fields(settings, panel, roster, last_change(found)))

@@ -1,6 +1,7 @@
-"""Looking over the rewards of many units for mistakes and change. It fits no model, so it is quick."""
+"""Finding changes that all units share. It fits only means and a small regression, so it is quick."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,12 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.estimation.outliers import row_kinds
 from latent_bandits.model.log import Log
 
-# A wild reward is this many usual distances out, and a gap of this factor separates it from the rest.
-_FAR, _GAP = 6.0, 2.0
-_USUAL_SHARE, _LEAST_JUDGED, _LEAST_OWN, _HABIT = 0.1, 20, 5, 3
 # A change is this many standard errors, and this share of the rewards' spread or of their mean.
 _CLEAR, _OF_SPREAD, _OF_MEAN = 6.0, 0.2, 0.3
 _LEAST_BEFORE, _LEAST_AFTER, _MOST_CORRELATION = 10, 3, 0.9
 _REMEMBERED, _LEAST_CELL, _SWEEPS = 3, 6, 3
+# The slow effects that are fitted, as far as there are this many rounds for each of their columns.
+_DECAYS, _ROUNDS_A_COLUMN = (0.6, 0.85, 0.95), 15
 
 
 class Change(NamedTuple):
@@ -24,43 +24,6 @@ class Change(NamedTuple):
 
     time: int
     of_effects: bool
-
-
-def wild_among_units(log: Log) -> Ints:
-    """The rounds whose reward is far from its unit's others, further than the same action takes any unit."""
-    known = log.equations(0)
-    if len(known) < _LEAST_JUDGED:
-        return known[:0]
-    rewards, units = log.rewards[known], log.units[known]
-    seasoned = np.bincount(units)[units] >= _LEAST_OWN
-    middles = np.where(seasoned, _medians(rewards, units), np.median(rewards))
-    distances = np.abs(rewards - middles)
-    if not distances.any():
-        return known[:0]
-    # Where most rewards are the same, as clicks are, or a unit is new, the others must show what is usual.
-    own = _medians(distances, units) * seasoned
-    scales = np.full(len(known), np.quantile(distances[distances > 0], 1 - _USUAL_SHARE))
-    if (spread_out := own > 0).any():
-        sizes = middles[spread_out] if (middles[spread_out] > 0).all() else 1.0
-        scales[spread_out] = np.maximum(own[spread_out], sizes * np.median(own[spread_out] / sizes))
-    ratios = distances / scales
-    kinds = row_kinds(log.actions[known])
-    ratios /= np.maximum(_usual_highs(ratios, kinds), 1)[kinds]
-
-    # What a unit earns time and again is no mistake.
-    for place in np.flatnonzero(ratios > _FAR / _GAP):
-        mine = distances[slice(*units.searchsorted([units[place], units[place] + 1]))]
-        ratios[place] *= np.count_nonzero(mine > distances[place] / _GAP) < (_HABIT if seasoned[place] else 2)
-    ordered = np.sort(ratios)
-    gaps = np.flatnonzero((ordered[1:] > _FAR) & (ordered[1:] > _GAP * ordered[:-1]))
-    return known[ratios > ordered[gaps[0]]] if len(gaps) else known[:0]
-
-
-def _usual_highs(values: Floats, kinds: Ints) -> Floats:
-    """For each kind, the value that a tenth of its positive ones reach, and two at least. Otherwise 0."""
-    order, ends = np.lexsort((values, kinds)), np.cumsum(np.bincount(kinds))
-    places = np.maximum(np.ceil(_USUAL_SHARE * np.bincount(kinds, values > 0)), 2).astype(np.int64)
-    return np.where(places <= np.bincount(kinds), values[order[np.maximum(ends - places, 0)]], 0)
 
 
 def changes_in(log: Log, modifiers: Sequence[int] = ()) -> list[Change]:
@@ -71,13 +34,16 @@ def changes_in(log: Log, modifiers: Sequence[int] = ()) -> list[Change]:
         modifiers: The controls with which the levers' effects are known to differ.
     """
     found: list[Change] = []
-    while (change := _clearest_change(log, modifiers)) is not None:
+    # Slow effects build up as a policy settles. A step must still be clear when it is fitted beside them.
+    while (change := _clearest_change(log, modifiers)) and (
+        change := _clearest_change(log, modifiers, change.time)
+    ):
         found.append(change)
-        log = log.between(change.time)
+        log = replace(log, weights=log.weights * (log.times >= change.time))
     return found
 
 
-def _clearest_change(log: Log, modifiers: Sequence[int]) -> Change | None:
+def _clearest_change(log: Log, modifiers: Sequence[int], suspected: int | None = None) -> Change | None:
     known = log.equations(0)
     times, dates = np.unique(log.times[known], return_inverse=True)
     if len(times) < _LEAST_BEFORE + _LEAST_AFTER or not np.ptp(rewards := log.rewards[known]):
@@ -86,11 +52,11 @@ def _clearest_change(log: Log, modifiers: Sequence[int]) -> Change | None:
     units = log.units[known]
     squares = _means(np.square(rewards - _means(rewards, units)), units)
     rewards = rewards / np.sqrt(np.maximum(squares, np.median(squares) or squares.mean() or 1))
-    surprises, material = _surprises(log, known, rewards, modifiers), _OF_SPREAD
+    surprises, material = _surprises(log, known, rewards, modifiers, suspected), _OF_SPREAD
     if rewards.min() >= 0:
         material = min(material, _OF_MEAN * rewards.mean())
 
-    def clarity(signal: Floats) -> tuple[float, int]:
+    def clarity(signal: Floats, surprises: Floats) -> tuple[float, int]:
         weights = np.bincount(dates, signal**2).astype(np.float64)
         values = np.bincount(dates, signal * surprises) / np.where(weights > 0, weights, 1)
         return _clearest_step(values, weights, float(np.mean(surprises**2)), material)
@@ -98,27 +64,53 @@ def _clearest_change(log: Log, modifiers: Sequence[int]) -> Change | None:
     # An effect shows in how units that played differently in the same round differ.
     levers = [own / np.ptp(own) for own in log.actions[known].T if np.ptp(own)]
     among = dates if len(known) > 2 * len(times) else np.zeros_like(dates)
-    of_effects = max((clarity(own - _means(own, among)) for own in levers), default=(0.0, 0))
-    clear, place = of_effects if of_effects[0] > _CLEAR else clarity(np.ones(len(known)))
+    views = [surprises]
+    if rewards.min() >= 0 and among is dates:
+        # Where effects multiply, a new level makes them larger too. So it must also show in relative terms.
+        expected = rewards - surprises
+        levels = _means(rewards, dates) / np.maximum(_means(expected, dates), 1e-9)
+        views.append(np.where(levels > 0, rewards / np.maximum(levels, 0.1) - expected, 0))
+    contrasts = [own - _means(own, among) for own in levers]
+    of_effects = max((min(clarity(own, view) for view in views) for own in contrasts), default=(0.0, 0))
+    clear, place = of_effects if of_effects[0] > _CLEAR else clarity(np.ones(len(known)), surprises)
     return Change(int(times[place]), of_effects[0] > _CLEAR) if clear > _CLEAR else None
 
 
-def _surprises(log: Log, known: Ints, rewards: Floats, modifiers: Sequence[int]) -> Floats:
-    """Less what the unit earns with the action, what the last few actions add, and the linear effects."""
+def _surprises(
+    log: Log, known: Ints, rewards: Floats, modifiers: Sequence[int], suspected: int | None
+) -> Floats:
+    """Less what the unit earns with the action, what the last few actions add, and the linear effects.
+
+    With a `suspected` time, slow effects are taken off too. A step at that time is fitted, and left in.
+    """
     kinds, units, actions = row_kinds(log.actions), log.units[known], log.actions[known]
     recent = [np.where(log.age >= lag, np.roll(kinds, lag), -1)[known] for lag in range(_REMEMBERED + 1)]
     cells = [row_kinds(np.column_stack(own)) for own in ([units, recent[0]], recent[:2], recent)]
     # A cell of a few rounds would explain anything that they earn.
     large = [np.bincount(cell)[cell] >= _LEAST_CELL for cell in cells]
     controls = log.controls[known]
-    columns = np.column_stack([actions, controls, *(actions * controls[:, [place]] for place in modifiers)])
-    columns = np.column_stack([own - _means(own, units) for own in columns.T])
+    terms = [actions, controls, *(actions * controls[:, [place]] for place in modifiers)]
+    steps = np.zeros((len(known), 0))
+    if suspected is not None:
+        for decay in _DECAYS[: len(known) // (2 * _ROUNDS_A_COLUMN * actions.shape[1])]:
+            terms += [stock := _stock(log, decay)[known], actions * stock]
+        steps = (log.times[known] >= suspected)[:, None] * np.column_stack([np.ones(len(known)), actions])
+    columns = np.column_stack([own - _means(own, units) for own in np.column_stack([steps, *terms]).T])
     inverse, left = np.linalg.pinv(columns.T @ columns, hermitian=True), rewards
+    effects = np.zeros(len(inverse))
     for _ in range(_SWEEPS):
-        left = left - _means(left, units) - columns @ (inverse @ (left @ columns))
+        effects += (more := inverse @ (left @ columns))
+        left = left - _means(left, units) - columns @ more
         for cell, counts in zip(cells, large, strict=True):
             left = left - counts * _means(left, cell)
-    return left
+    return np.asarray(left + columns[:, : steps.shape[1]] @ effects[: steps.shape[1]])
+
+
+def _stock(log: Log, decay: float) -> Floats:
+    """For each round, the fading mean of the earlier actions of its stretch."""
+    earlier = pd.DataFrame(np.vstack([0 * log.actions[:1], log.actions[:-1]]))
+    running = earlier.ewm(alpha=1 - decay, adjust=False).mean().to_numpy()
+    return np.asarray(running - decay ** log.age[:, None] * running[np.arange(len(log)) - log.age])
 
 
 def _clearest_step(values: Floats, weights: Floats, variance: float, material: float) -> tuple[float, int]:
@@ -146,7 +138,3 @@ def _clearest_step(values: Floats, weights: Floats, variance: float, material: f
 def _means(values: Floats, groups: Ints) -> Floats:
     """For each of `values`, the mean of its group."""
     return np.asarray(np.bincount(groups, values)[groups] / np.bincount(groups)[groups])
-
-
-def _medians(values: Floats, groups: Ints) -> Floats:
-    return pd.Series(values).groupby(groups).transform("median").to_numpy()

@@ -1,0 +1,121 @@
+"""What an ask comes to: which units and rounds it is for, and which of those are still to be issued."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from latent_bandits.base.arrays import Bools
+from latent_bandits.base.errors import InputError, LimitError
+from latent_bandits.base.formatting import listed
+from latent_bandits.study.briefing import Briefing
+from latent_bandits.study.issuing import Request, check_not_skipping, skipped_round
+from latent_bandits.study.ledger import Ledger
+from latent_bandits.study.panel import Panel
+from latent_bandits.study.rounds import Round
+from latent_bandits.study.settings import Settings
+from latent_bandits.study.units.roster import Roster, Unit, name_order
+
+MAX_ACTIONS_ASKED = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Due:
+    """`panel` has the rounds of `units`, or if it is `whole`, all that the study has.
+
+    Attributes:
+        new: For each unit and each of `rounds`, whether it is still to be issued.
+        old: The rounds that were issued before, and are given again.
+        absent: Those that a unit has gone past without being asked for. They are given as unavailable.
+    """
+
+    units: list[Unit]
+    rounds: range
+    panel: Panel
+    whole: bool
+    new: Bools
+    old: list[Round]
+    absent: list[Round]
+
+    @classmethod
+    def of(cls, ledger: Ledger, settings: Settings, request: Request) -> Self:
+        roster = ledger.roster()
+        units = _asked_units(roster, request)
+        names = [unit.name for unit in units]
+        first = settings.checked_round(ledger.current_round(names) if request.at is None else request.at)
+        rounds = range(first, min(first + request.count, settings.horizon or first + request.count))
+        if (size := len(units) * len(rounds)) > MAX_ACTIONS_ASKED:
+            raise LimitError(f"One ask gives at most {MAX_ACTIONS_ASKED:,} actions, but {size:,} are wanted.")
+        check_not_skipping(settings, first, ledger.next_round(), skip=request.skip)
+        wanted, whole = _wanted(settings, request, names, rounds), 2 * len(units) > len(roster.units)
+
+        panel = ledger.panel(settings, None if whole else names)
+        places = panel.places_among(names)
+        rows = np.flatnonzero((places >= 0) & (panel.numbers >= rounds.start) & (panel.numbers < rounds.stop))
+        rows = rows[wanted[places[rows], panel.numbers[rows] - first]]
+        old = panel[rows].rounds(settings)
+        _check_still_available(settings, request.briefing, old)
+
+        wanted[places[rows], panel.numbers[rows] - first] = False
+        last = np.full(len(units), -1)
+        np.maximum.at(last, places[places >= 0], panel.numbers[places >= 0])
+        passed, rest = wanted & (np.array(rounds) < last[:, None]), tuple(settings.rest().tolist())
+        absent = [
+            Round(names[unit], rounds[step], rest, available=False) for unit, step in np.argwhere(passed)
+        ]
+        if absent and not old and (passed == wanted).all():
+            raise skipped_round(settings, absent[0].number, absent[0].series)
+        return cls(units, rounds, panel, whole, wanted & ~passed, old, absent)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [unit.name for unit in self.units]
+
+    def in_order(self, new: list[Round]) -> list[Round]:
+        """All its rounds, once the `new` ones are chosen."""
+        places = {name: place for place, name in enumerate(self.names)}
+        return sorted([*self.old, *self.absent, *new], key=lambda known: (known.number, places[known.series]))
+
+
+def _asked_units(roster: Roster, request: Request) -> list[Unit]:
+    if request.names is None and not request.briefing.lists_units:
+        units = sorted((unit for unit in roster.units if unit.active), key=lambda unit: name_order(unit.name))
+        if not units:
+            raise InputError("The study has no units to ask for. Let some join first.")
+        return units
+    names = request.briefing.units() if request.names is None else dict.fromkeys(request.names)
+    if not (units := [roster.by_name[name] for name in names]):
+        raise InputError("The list or table names no unit to ask for.")
+    if gone := [unit.name for unit in units if not unit.active]:
+        raise InputError(
+            f"These units have left the study: {listed(gone, 5)}. Leave them out, or let them join again."
+        )
+    return units
+
+
+def _wanted(settings: Settings, request: Request, names: list[str], rounds: range) -> Bools:
+    """Each round of each unit, unless a table says which."""
+    if request.names is not None or not request.briefing.lists_units:
+        return np.ones((len(names), len(rounds)), dtype=bool)
+    wanted = np.array([[request.briefing.lists(name, number) for number in rounds] for name in names])
+    if not wanted.any():
+        raise InputError(
+            f"The table lists no unit for {settings.label(rounds.start)}. Check its rounds or dates."
+        )
+    return wanted
+
+
+def _check_still_available(settings: Settings, briefing: Briefing, old: list[Round]) -> None:
+    """The action may have been played by now, which only the user knows."""
+    for known in old:
+        if (
+            known.available
+            and not briefing.is_available(known.series, known.number)
+            and any(known.issued or known.action)
+        ):
+            raise InputError(
+                f"An action was already issued for {settings.label(known.number, known.series)}, which is "
+                "now given as unavailable. If it was not played, tell that first: --unavailable, or "
+                "available=False."
+            )

@@ -1,0 +1,96 @@
+"""Fitting the model of `learn` to all the units of a study, and which rewards it learns from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from latent_bandits.advice.model_options import ModelOptions
+from latent_bandits.base.arrays import Bools
+from latent_bandits.base.errors import InputError, LimitError
+from latent_bandits.estimation.fit import named_estimator
+from latent_bandits.estimation.outliers import row_kinds
+from latent_bandits.estimation.predictor import Levels
+from latent_bandits.estimation.stored import predictor_record
+from latent_bandits.formats.names import ColumnsRecord
+from latent_bandits.formats.study import PooledFitRecord
+from latent_bandits.study.notices import findings, last_change
+from latent_bandits.study.panel import Panel
+from latent_bandits.study.rounds import OWN_NAME, SHIFT, WILD, Finding
+from latent_bandits.study.settings import Settings
+from latent_bandits.study.units.pooled_fit import NO_FIT
+
+# An action is barren after this many rewards of 0, in which the others would have earned this many times.
+_LEAST_BARREN, _LEAST_MISSED = 30, 15
+# How rewards move as units start from rest shows the long lags, which a steady policy hides.
+_RESTED = 14
+
+
+def learnt_from(settings: Settings, panel: Panel, *, robust: bool) -> tuple[Panel, list[Finding]]:
+    """The rounds without the rewards that are wild or older than the last change of effects, and why."""
+    found = [own for own in findings(settings, panel) if own.cause != SHIFT and (robust or own.cause != WILD)]
+    rewards = np.where(panel.numbers < last_change(found), np.nan, panel.rewards)
+    for wild in (own for own in found if own.cause == WILD):
+        rows = panel.rows_of(wild.series)
+        rewards[rows][panel.numbers[rows] == wild.number] = np.nan
+    return replace(panel, rewards=rewards), found
+
+
+def informative_rounds(settings: Settings, panel: Panel) -> int:
+    """The rounds with a reward. Those of added logs count if they moved every lever."""
+    own, rewarded = panel.own(settings), panel.rewarded
+    logged = panel.actions[rewarded & ~own]
+    logs_count = len(logged) > 0 and bool(np.ptp(logged, axis=0).all())
+    return len(np.unique(panel.numbers[rewarded & (own | logs_count)]))
+
+
+def barren_rounds(panel: Panel) -> Bools:
+    """Those whose action rules out any reward, as no message rules out a click. Chance does not explain it.
+
+    Under a link that would take an endless effect, so the model is of the other rounds alone.
+    """
+    kinds, earned = row_kinds(panel.actions), np.nan_to_num(panel.rewards) != 0
+    told, paid = (np.bincount(kinds, rounds) for rounds in (panel.rewarded, earned))
+    usual = paid.sum() / max(told[paid > 0].sum(), 1)
+    return np.asarray(((paid == 0) & (told >= _LEAST_BARREN) & (usual * told > _LEAST_MISSED))[kinds])
+
+
+def fitted(settings: Settings, panel: Panel, lags: int | None, *, robust: bool) -> tuple[str, list[Finding]]:
+    """The model as JSON, which is null while the rewards are too few, and what it did not learn from."""
+    panel, passed_over = learnt_from(settings, panel, robust=robust)
+    rounds, barren = informative_rounds(settings, panel), barren_rounds(panel)
+    barren_actions = panel.actions[barren][np.unique(row_kinds(panel.actions[barren]), return_index=True)[1]]
+    panel = replace(panel, rewards=np.where(barren, np.nan, panel.rewards))
+    if not len(panel := panel.up_to_last_rewards().with_absences(settings, _RESTED)):
+        return NO_FIT, passed_over
+    book, estimator = panel.logbook(settings), named_estimator(lags=lags, link=settings.link)
+    try:
+        fit = estimator.fit(
+            book.log, book.vocabulary.names, ModelOptions(effect_by=settings.effect_by).knowledge(book)
+        )
+    except LimitError:
+        raise
+    except InputError:  # too few rewards, no click yet, or no lever has moved
+        return NO_FIT, passed_over
+    assert fit.predictor is not None
+    assert fit.diagnostics is not None
+    passed_over += [
+        Finding(panel.names[panel.series[row]], int(panel.numbers[row]), WILD) for row in fit.diagnostics.wild
+    ]
+    own = fit.predictor.own
+    last = np.flatnonzero(np.diff(own.units, append=-1))
+    record = PooledFitRecord(
+        predictor=predictor_record(
+            replace(fit.predictor, own=Levels(own.units[last], own.times[last], own.values[last]))
+        ),
+        lags=fit.predictor.design.lags,
+        terms=tuple(sorted(fit.predictor.design.terms)),
+        columns=ColumnsRecord.like(book.columns),
+        labels=book.layout.labels,
+        unit_names=tuple(book.unit_names or [OWN_NAME]),
+        first_round=int(panel.numbers.min()),
+        last_round=book.layout.last_round,
+        rounds=rounds,
+        rewards=int(panel.rewarded.sum()),
+        barren=barren_actions.tolist(),
+    )
+    return record.model_dump_json(), passed_over
