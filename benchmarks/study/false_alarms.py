@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 from scipy.stats import t as student
 
+from benchmarks.public_data import data_file, why_missing
 from benchmarks.tables import TEXT, Table
 from latent_bandits.base.arrays import Floats
 from latent_bandits.study.units.lift import LEVEL, Comparison
@@ -50,6 +52,27 @@ TRIALS: dict[str, tuple[int, int, Callable[[Generator, int], Floats]]] = {
 }
 
 
+def public_trials() -> dict[str, tuple[int, int, Callable[[Generator, int], Floats]]]:
+    """Real sales, in which units that are held out after the fact cannot differ but by chance."""
+    if why_missing("rossmann.parquet", "cheese.csv"):
+        return {}
+    stores = pd.read_parquet(data_file("rossmann.parquet")).pivot(
+        index="Date", columns="Store", values="Sales"
+    )
+    cheese = pd.read_csv(data_file("cheese.csv"))
+    weeks = cheese.assign(week=cheese.groupby("RETAILER").cumcount()).pivot(
+        index="week", columns="RETAILER", values="VOLUME"
+    )
+
+    def stretch(generator: Generator, _: int) -> Floats:
+        return stores.to_numpy(np.float64)[generator.integers(len(stores) - DAYS) :][:DAYS]
+
+    return {
+        "Real: Rossmann's stores": (stores.shape[1], 10, stretch),
+        "Real: cheese retailers, by week": (weeks.shape[1], 9, lambda *_: weeks.to_numpy(np.float64)),
+    }
+
+
 def looks(rewards: Floats, held_out: np.ndarray) -> Floats:
     """The estimate and the interval that `status` gives after each day, once it gives one."""
     days, units = np.nonzero(~np.isnan(rewards))
@@ -71,7 +94,7 @@ def t_test_alarms(rewards: Floats, held_out: np.ndarray) -> bool:
 
 def measure(quick: bool) -> list[Table]:
     trials, rows = 10 if quick else 300, []
-    for name, (units, held, draw) in TRIALS.items():
+    for name, (units, held, draw) in (TRIALS | public_trials()).items():
         outcomes = []
         for seed in range(trials):
             generator = np.random.default_rng([seed, units])
@@ -99,9 +122,10 @@ def measure(quick: bool) -> list[Table]:
         "Last half-width": ".0%",
     }
     caption = (
-        f"Simulated, with no true effect: {trials} trials of {DAYS} days each. A false alarm is any day on "
-        f"which the {LEVEL:.0%} interval leaves out zero, on either side. Without an effect the rewards do "
-        "not depend on the actions, so they go straight to the code behind `status`, and no policy runs. "
-        "The half-width is a share of the mean reward."
+        f"With no true effect, and simulated unless marked as real: {trials} trials of {DAYS} days each, or "
+        f"of the 68 weeks of the cheese data. A false alarm is any day on which the {LEVEL:.0%} interval "
+        "leaves out zero, on either side. Without an effect the rewards do not depend on the actions, so "
+        "they go straight to the code behind `status`, and no policy runs. The half-width is a share of "
+        "the mean reward."
     )
     return [Table("Trials with a false alarm", caption, columns, rows)]

@@ -59,7 +59,7 @@ def trial(users: Users, days: int) -> dict[str, float]:
 
 
 def measure(quick: bool) -> list[Table]:
-    count, days, seeds = (30, 40, range(1)) if quick else (200, 120, range(8))
+    count, days, seeds = (30, 40, range(1)) if quick else (200, 120, range(6))
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         trials = {
             world: [pool.submit(trial, Users(world, count, seed), days) for seed in seeds] for world in WORLDS

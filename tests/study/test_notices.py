@@ -141,3 +141,14 @@ def test_a_level_that_multiplies_the_effects_does_not_make_the_study_forget():
     log = panel("counts", 0, units=300)
     log.rewards[log.times >= 40] *= 2
     assert changes_in(log) == [(40, False)]
+
+
+def test_real_promotion_peaks_are_not_wild_but_a_slipped_digit_among_them_is(create, public_data):
+    cheese = pd.read_csv(public_data / "cheese.csv")
+    cheese["round"] = cheese.groupby("RETAILER").cumcount()
+    study = create(
+        actions=["PRICE"], levels={"PRICE": [2, 3]}, reward="VOLUME", unit="RETAILER", units=cheese.RETAILER
+    )
+    assert study.tell_table(cheese).notes == ()
+    slip = cheese.iloc[[1000]].assign(VOLUME=lambda row: 100 * row.VOLUME)
+    assert "is far from the others" in study.tell_table(slip, correct=True).summary

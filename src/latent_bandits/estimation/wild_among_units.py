@@ -33,13 +33,16 @@ def wild_among_units(log: Log) -> Ints:
     kinds = row_kinds(log.actions[known])
     ratios /= np.maximum(_usual_highs(ratios, kinds), 1)[kinds]
 
-    # What a unit earns time and again is no mistake.
-    for place in np.flatnonzero(ratios > _FAR / _GAP):
-        mine = distances[slice(*units.searchsorted([units[place], units[place] + 1]))]
-        ratios[place] *= np.count_nonzero(mine > distances[place] / _GAP) < (_HABIT if seasoned[place] else 2)
     ordered = np.sort(ratios)
     gaps = np.flatnonzero((ordered[1:] > _FAR) & (ordered[1:] > _GAP * ordered[:-1]))
-    return known[ratios > ordered[gaps[0]]] if len(gaps) else known[:0]
+    far = np.flatnonzero(ratios > ordered[gaps[0]]) if len(gaps) else known[:0]
+
+    def is_habit(place: int) -> bool:
+        """What a unit earns time and again is no mistake."""
+        own = distances[slice(*units.searchsorted([units[place], units[place] + 1]))]
+        return bool(np.count_nonzero(own > distances[place] / _GAP) >= (_HABIT if seasoned[place] else 2))
+
+    return known[[place for place in far if not is_habit(place)]]
 
 
 def _usual_highs(values: Floats, kinds: Ints) -> Floats:
