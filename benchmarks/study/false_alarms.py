@@ -93,7 +93,7 @@ def t_test_alarms(rewards: Floats, held_out: np.ndarray) -> bool:
 
 
 def measure(quick: bool) -> list[Table]:
-    trials, rows = 10 if quick else 300, []
+    trials, rows = 10 if quick else 200, []
     for name, (units, held, draw) in (TRIALS | public_trials()).items():
         outcomes = []
         for seed in range(trials):

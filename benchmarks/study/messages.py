@@ -46,14 +46,12 @@ class StudySender:
 def trial(users: Users, days: int) -> dict[str, float]:
     """Each sender's mean expected reward in the last days, and the weeks in which the study broke the cap."""
     senders = {"Random": simulated.CoinFlips} | RIVALS
-    outcome = {
-        name: play(users, kind(users, days), days)[0][-LAST_DAYS:].mean() for name, kind in senders.items()
-    }
+    earned = {name: play(users, kind(users, days), days)[0] for name, kind in senders.items()}
     with tempfile.TemporaryDirectory() as folder:
-        expected, sent = play(users, StudySender(Path(folder, "users.study"), users), days)
-    return outcome | {
+        earned["Study"], sent = play(users, StudySender(Path(folder, "users.study"), users), days)
+    return {name: own[-LAST_DAYS:].mean() for name, own in earned.items()} | {
         "Oracle": simulated.oracle_rate(users),
-        "Study": expected[-LAST_DAYS:].mean(),
+        "Lift throughout": (earned["Study"] - earned["Random"]).mean(),
         "Broken": broken_caps(sent),
     }
 
@@ -65,37 +63,21 @@ def measure(quick: bool) -> list[Table]:
             world: [pool.submit(trial, Users(world, count, seed), days) for seed in seeds] for world in WORLDS
         }
         rows = [_row(world, [one.result() for one in own]) for world, own in trials.items()]
-    columns = {"Users": TEXT, "Random": ".3f", "Oracle": ".3f"} | dict.fromkeys(
-        ["Study", "Its worst seed", *RIVALS], ".0%"
-    )
-    caption = (
-        f"Simulated: {count} unlike users over {days} days, with rewards of 0 or 1, at most {CAP} messages "
-        f"in any {WEEK} days, and the last {DELAY} days' rewards unknown; {len(seeds)} seeds. Random flips "
-        "a coin when the cap allows, and the oracle plans exactly for each user's true parameters. Their "
-        f"columns are the expected reward of a user in a day, over the last {LAST_DAYS} days. The others "
-        "are shares of the way from the one to the other. Each user forgets at a rate of their own, which "
-        "the study's model cannot express. In the second world, habituation scales the lift in the chance "
-        "itself. Each user alone is Thompson sampling on a logistic model with the true mean rate. Random "
-        "weekdays sends on three fixed days for each user."
-    )
-    return [
-        Table(
-            "The share of the oracle's lift over random sending",
-            caption,
-            columns | {"Caps broken": "d"},
-            rows,
-        )
-    ]
+    shares = dict.fromkeys(["Study", "Its worst seed", "Over all days", *RIVALS], ".0%")
+    columns = {"Users": TEXT, "Random": ".3f", "Oracle": ".3f"} | shares | {"Caps broken": "d"}
+    caption = f"Simulated: {count} unlike users over {days} days, with rewards of 0 or 1, at most {CAP} messages in any {WEEK} days, and the last {DELAY} days' rewards unknown; {len(seeds)} seeds, other than those on which the defaults were chosen. Random flips a coin when the cap allows, and the oracle plans exactly for each user's true parameters. Their columns are the expected reward of a user in a day, and the others are shares of the way from the one to the other, over the last {LAST_DAYS} days. Each user forgets at a rate of their own, and habituation does not act on the log odds, so the study's model is true of none of these worlds. Knows the population is given the true model and the spread of the users' traits, and must only learn who is who. Each user alone is Thompson sampling on a logistic model with the true mean rate of forgetting. Random weekdays sends on three fixed days for each user."
+    return [Table("The share of the oracle's lift over random sending", caption, columns, rows)]
 
 
 def _row(world: str, trials: list[dict[str, float]]) -> dict[str, object]:
     earned = {name: np.array([one[name] for one in trials]) for name in trials[0]}
-    lifts = {name: own - earned["Random"] for name, own in earned.items()}
-    return (
-        {"Users": world, "Random": earned["Random"].mean(), "Oracle": earned["Oracle"].mean()}
-        | {name: lifts[name].sum() / lifts["Oracle"].sum() for name in ("Study", *RIVALS)}
-        | {
-            "Its worst seed": (lifts["Study"] / lifts["Oracle"]).min(),
-            "Caps broken": int(earned["Broken"].sum()),
-        }
-    )
+    most = earned["Oracle"] - earned["Random"]
+    lifts = {name: earned[name] - earned["Random"] for name in ("Study", *RIVALS)}
+    return {name: lift.sum() / most.sum() for name, lift in lifts.items()} | {
+        "Users": world,
+        "Random": earned["Random"].mean(),
+        "Oracle": earned["Oracle"].mean(),
+        "Its worst seed": (lifts["Study"] / most).min(),
+        "Over all days": earned["Lift throughout"].sum() / most.sum(),
+        "Caps broken": int(earned["Broken"].sum()),
+    }

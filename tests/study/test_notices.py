@@ -147,7 +147,11 @@ def test_real_promotion_peaks_are_not_wild_but_a_slipped_digit_among_them_is(cre
     cheese = pd.read_csv(public_data / "cheese.csv")
     cheese["round"] = cheese.groupby("RETAILER").cumcount()
     study = create(
-        actions=["PRICE"], levels={"PRICE": [2, 3, 4]}, reward="VOLUME", unit="RETAILER", units=cheese.RETAILER
+        actions=["PRICE"],
+        levels={"PRICE": [2, 3, 4]},
+        reward="VOLUME",
+        unit="RETAILER",
+        units=cheese.RETAILER,
     )
     assert study.tell_table(cheese).notes == ()
     slip = cheese.iloc[[1000]].assign(VOLUME=lambda row: 100 * row.VOLUME)

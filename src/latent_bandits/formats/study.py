@@ -130,5 +130,7 @@ class PooledFitRecord(Record):
     last_round: int
     rounds: int
     rewards: int
+    # The variance of the error in what the actions add, as a share of the variance of what they add.
+    doubt: float
     # The actions that never earn anything, and to whose rounds it was not fitted.
     barren: tuple[tuple[float, ...], ...]

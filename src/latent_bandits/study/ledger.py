@@ -168,6 +168,10 @@ class Ledger:
         row = self._run(query, (number, self.tells(), number)).fetchone()
         return None if row is None else sys.intern(row[0])  # many rounds may share one, and it is large
 
+    def latest_fit(self) -> str | None:
+        content: str | None = self._value("SELECT (SELECT content FROM fits ORDER BY rowid DESC LIMIT 1)")
+        return content
+
     def corrections(self) -> list[tuple[object, ...]]:
         return self._run(
             "SELECT made, series, round, name, old, new FROM corrections ORDER BY rowid"

@@ -13,13 +13,14 @@ from latent_bandits.study.own_policy import missing_policy
 from latent_bandits.study.rounds import OWN
 from latent_bandits.study.settings import Settings
 from latent_bandits.study.status import Status
+from latent_bandits.study.units.pooled_fit import NO_FIT, PooledFit
 from latent_bandits.study.units.status import UnitStatus, unit_fields, unit_notices
 
 
 def status_of(path: Path, settings: Settings, policy: Policy | None) -> Status:
     with ledger_of(path) as ledger:
         panel, roster, following = ledger.panel(settings), ledger.roster(), ledger.next_round()
-        passed_over, corrections = ledger.passed_over(), len(ledger.corrections())
+        passed_over, corrections, fit = ledger.passed_over(), len(ledger.corrections()), ledger.latest_fit()
         current = ledger.current_round([unit.name for unit in roster.units if unit.active] or [OWN])
         rounds, warm_up = [] if settings.by_unit else ledger.all_rounds(), ledger.warm_up()
     own, found = panel[panel.own(settings)], findings(settings, panel)
@@ -47,4 +48,7 @@ def status_of(path: Path, settings: Settings, policy: Policy | None) -> Status:
         return Status(
             **shared, exploration_left=exploration_left(settings, policy, rounds, warm_up, following)
         )
-    return UnitStatus(**shared, **unit_fields(settings, panel, roster, last_change(found)))
+    return UnitStatus(
+        **shared,
+        **unit_fields(settings, panel, roster, last_change(found), PooledFit.read(settings, fit or NO_FIT)),
+    )

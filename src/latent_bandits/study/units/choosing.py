@@ -82,7 +82,9 @@ class Chooser:
         lots = np.array([generator.random() for generator in generators])
         shares = viable[free] / viable[free].sum(axis=1, keepdims=True)
         if fit is not None:
-            at_random = PooledThompson.of(settings.policy_settings).random_share(fit.record.rounds)
+            at_random = PooledThompson.of(settings.policy_settings).random_share(
+                fit.record.rounds, fit.record.doubt
+            )
             best = best_shares(fit, cohort, members[free], number, self.briefing, viability[free], generators)
             shares = at_random * shares + (1 - at_random) * best
         # The action is drawn from these very shares, so the probability on record is exact.

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from latent_bandits.advice.model_options import ModelOptions
-from latent_bandits.base.arrays import Bools
+from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.errors import InputError, LimitError
+from latent_bandits.base.seeds import stream
+from latent_bandits.estimation.design import signals_of
 from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.outliers import row_kinds
-from latent_bandits.estimation.predictor import Levels
+from latent_bandits.estimation.predictor import Levels, Predictor
 from latent_bandits.estimation.stored import predictor_record
 from latent_bandits.formats.names import ColumnsRecord
 from latent_bandits.formats.study import PooledFitRecord
@@ -23,6 +25,7 @@ from latent_bandits.study.units.pooled_fit import NO_FIT
 _LEAST_BARREN, _LEAST_MISSED = 30, 15
 # How rewards move as units start from rest shows the long lags, which a steady policy hides.
 _RESTED = 14
+_SAMPLED_ROUNDS = 1000
 
 
 def learnt_from(settings: Settings, panel: Panel, *, robust: bool) -> tuple[Panel, list[Finding]]:
@@ -91,6 +94,25 @@ def fitted(settings: Settings, panel: Panel, lags: int | None, *, robust: bool) 
         last_round=book.layout.last_round,
         rounds=rounds,
         rewards=int(panel.rewarded.sum()),
+        doubt=_doubt(settings, fit.predictor, barren_actions),
         barren=barren_actions.tolist(),
     )
     return record.model_dump_json(), passed_over
+
+
+def _doubt(settings: Settings, predictor: Predictor, barren: Floats) -> float:
+    """Over random play, in the rounds that can earn. It is at most 1."""
+    design, coding = predictor.design, predictor.coding
+    actions = settings.action_set().sample(design.lags + _SAMPLED_ROUNDS, stream(0))
+    earning = design.lags + np.flatnonzero(~(actions[design.lags :, None] == barren).all(axis=2).any(axis=1))
+    if len(earning) < 2:
+        return 1.0
+    # Controls vary too, since an effect that they turn round is an effect.
+    controls = stream(1).standard_normal((len(actions), design.controls))
+    coded = coding.signals(actions)[:, :-1]
+    steady = np.broadcast_to(coded.mean(axis=0), coded.shape)
+    rows = design.rows(signals_of(coded, controls), earning) - design.rows(
+        signals_of(steady, controls), earning
+    )
+    error = float(np.var(rows @ predictor.factor, axis=0).sum())
+    return error / max(float(np.var(rows @ predictor.coefficients)), error, 1e-300)

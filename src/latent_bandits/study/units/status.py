@@ -12,6 +12,7 @@ from latent_bandits.study.status import Status
 from latent_bandits.study.units.fitting import informative_rounds
 from latent_bandits.study.units.lift import Comparison, Lift
 from latent_bandits.study.units.membership import misspelling_notes
+from latent_bandits.study.units.pooled_fit import PooledFit
 from latent_bandits.study.units.roster import Roster, look_alikes
 from latent_bandits.study.units.thompson import RANDOM_ROUNDS, PooledThompson
 
@@ -50,7 +51,10 @@ class UnitStatus(Status):
         if self.exploration_left is None:
             return "It plays at random throughout."
         if self.exploration_left:
-            return f"It plays at random until the rewards of more than {RANDOM_ROUNDS} rounds are in."
+            return (
+                f"It plays at random until the rewards of more than {RANDOM_ROUNDS} rounds are in, and "
+                "longer if they are noisy."
+            )
         return (
             f"It chooses from what it has learnt, and draws {percent(self.random_share)} of the actions at "
             "random."
@@ -75,8 +79,10 @@ class UnitStatus(Status):
         return " ".join([self._progress(counts), *self.lifts])
 
 
-def unit_fields(settings: Settings, panel: Panel, roster: Roster, restart: float) -> dict[str, Any]:
-    """Those that `UnitStatus` adds, and the rewards that random play still wants."""
+def unit_fields(
+    settings: Settings, panel: Panel, roster: Roster, restart: float, fit: PooledFit | None
+) -> dict[str, Any]:
+    """Those that `UnitStatus` adds, and the rewards that random play still wants. `fit` is the latest."""
     active, comparison = (
         [unit for unit in roster.units if unit.active],
         Comparison.of(settings, panel, roster),
@@ -84,7 +90,9 @@ def unit_fields(settings: Settings, panel: Panel, roster: Roster, restart: float
     share, left = None, 0
     if settings.pools:
         rounds = informative_rounds(settings, panel[panel.numbers >= restart])
-        share = PooledThompson.of(settings.policy_settings).random_share(rounds)
+        share = PooledThompson.of(settings.policy_settings).random_share(
+            rounds, 1 if fit is None else fit.record.doubt
+        )
         left = max(RANDOM_ROUNDS + 1 - rounds, 0) * max(len(active), 1)
     at_random = settings.policy == "random" and not settings.own_policy
     return {

@@ -16,11 +16,13 @@ from latent_bandits.study.briefing import Briefing
 from latent_bandits.study.units.cohort import USUAL_ROUNDS, Cohort
 from latent_bandits.study.units.pooled_fit import PooledFit
 
-RANDOM_ROUNDS = 5
-_DRAWS, _FADING = 4, 1.5
-# Draws are narrower than the posterior, the more so the more rewards there are: the units differ in their
-# estimates and their states, so together they try much that no one of them means to.
-_WIDTHS, _FULL_WIDTH_REWARDS = (0.2, 0.6), 600
+RANDOM_ROUNDS, _DRAWS = 5, 4
+# Random play fades as (first / rounds) ** power: quickly, or while the effects are in doubt, as late as this.
+_QUICK_FADING, _LATE_FADING, _SHARE_FOR_DOUBT = (RANDOM_ROUNDS, 1.5), (14, 2.2), 15
+# A draw's width, as a share of the posterior's. What one unit shows of the shared effects serves all, so
+# those start wide. Its own effects serve it alone, and the more rewards there are, the less they are tried.
+_SHARED_WIDTHS, _FULL_WIDTH_ROUNDS = (0.3, 1.2), 50
+_OWN_WIDTHS, _FULL_WIDTH_REWARDS = (0.2, 0.6), 600
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,12 @@ class PooledThompson:
             as_count("lags", policy.lags, 1)
         return policy
 
-    def random_share(self, rounds: int) -> float:
+    def random_share(self, rounds: int, doubt: float) -> float:
         """After rewards from so many rounds. Without it, units would fall into step and hide the lags."""
-        return max(float(min(RANDOM_ROUNDS / max(rounds, 1), 1) ** _FADING), self.exploration)
+        least, most = (
+            min(first / max(rounds, 1), 1) ** power for first, power in (_QUICK_FADING, _LATE_FADING)
+        )
+        return float(max(least, min(_SHARE_FOR_DOUBT * doubt, most), self.exploration))
 
 
 def best_shares(
@@ -111,10 +116,9 @@ def _draws(fit: PooledFit, units: Ints, generators: Sequence[np.random.Generator
     """Coefficients of shape (units, draws, unknowns). Even the shared ones are drawn anew for each unit."""
     predictor, effects = fit.predictor, fit.predictor.unit_effects
     shared, own = predictor.factor.shape[1], effects.basis.shape[1]
-    width = np.clip(np.sqrt(_FULL_WIDTH_REWARDS / fit.record.rewards), *_WIDTHS)
-    normals = width * np.array(
-        [generator.standard_normal((_DRAWS, shared + own)) for generator in generators]
-    )
+    normals = np.array([generator.standard_normal((_DRAWS, shared + own)) for generator in generators])
+    normals[..., :shared] *= np.clip((_FULL_WIDTH_ROUNDS / max(fit.record.rounds, 1)) ** 2, *_SHARED_WIDTHS)
+    normals[..., shared:] *= np.clip(np.sqrt(_FULL_WIDTH_REWARDS / fit.record.rewards), *_OWN_WIDTHS)
     deviations = (
         effects.deviations[units, None] + np.sqrt(effects.variances[units, None]) * normals[..., shared:]
     )
