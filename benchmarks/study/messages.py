@@ -65,7 +65,18 @@ def measure(quick: bool) -> list[Table]:
         rows = [_row(world, [one.result() for one in own]) for world, own in trials.items()]
     shares = dict.fromkeys(["Study", "Its worst seed", "Over all days", *RIVALS], ".0%")
     columns = {"Users": TEXT, "Random": ".3f", "Oracle": ".3f"} | shares | {"Caps broken": "d"}
-    caption = f"Simulated: {count} unlike users over {days} days, with rewards of 0 or 1, at most {CAP} messages in any {WEEK} days, and the last {DELAY} days' rewards unknown; {len(seeds)} seeds, other than those on which the defaults were chosen. Random flips a coin when the cap allows, and the oracle plans exactly for each user's true parameters. Their columns are the expected reward of a user in a day, and the others are shares of the way from the one to the other, over the last {LAST_DAYS} days. Each user forgets at a rate of their own, and habituation does not act on the log odds, so the study's model is true of none of these worlds. Knows the population is given the true model and the spread of the users' traits, and must only learn who is who. Each user alone is Thompson sampling on a logistic model with the true mean rate of forgetting. Random weekdays sends on three fixed days for each user."
+    caption = (
+        f"Simulated: {count} unlike users over {days} days, with rewards of 0 or 1, at most {CAP} messages "
+        f"in any {WEEK} days, and the last {DELAY} days' rewards unknown; {len(seeds)} seeds, other than "
+        "those on which the defaults were chosen. Random flips a coin when the cap allows, and the oracle "
+        "plans exactly for each user's true parameters. Their columns are the expected reward of a user in "
+        f"a day, and the others are shares of the way from the one to the other, over the last {LAST_DAYS} "
+        "days. Each user forgets at a rate of their own, and habituation does not act on the log odds, so "
+        "the study's model is true of none of these worlds. Knows the population is given the true model "
+        "and the spread of the users' traits, and must only learn who is who. Each user alone is Thompson "
+        "sampling on a logistic model with the true mean rate of forgetting. Random weekdays sends on "
+        "three fixed days for each user."
+    )
     return [Table("The share of the oracle's lift over random sending", caption, columns, rows)]
 
 
