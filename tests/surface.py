@@ -71,9 +71,14 @@ def returned_classes():
         study = lb.Study.create(f"{folder}/live.study", actions=["a"], policy="random")
         study.ask()
         receipt, status = study.tell(0, 1.0), study.status()
+        users = lb.Study.create(f"{folder}/users.study", actions=["a"], unit="user")
+        membership, unit_status = users.join("x"), users.status()
     return {
         "lb.Plan.sequence": typing.get_type_hints(lb.Plan)["sequence"],
         "lb.Study.status()": type(status),
+        "lb.Study.status() with units": type(unit_status),
+        "lb.Study.status().lift": typing.get_args(typing.get_type_hints(type(unit_status))["lift"])[0],
+        "lb.Study.join()": type(membership),
         "lb.Study.tell()": type(receipt),
         "lb.paper.reproduce()": typing.get_type_hints(lb.paper.reproduce)["return"],
         "lb.paper.tune_schedule()": typing.get_type_hints(lb.paper.tune_schedule)["return"],

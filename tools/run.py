@@ -19,11 +19,15 @@ ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv"
 LOWEST = ROOT / ".venv-lowest"
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
+COMPILE = (
+    "import compileall, re, sysconfig; "
+    "compileall.compile_dir(sysconfig.get_path('purelib'), rx=re.compile(r'\\btests\\b'), quiet=2, workers=0)"
+)
 
 # For each task, the extras that it needs and its commands. Arguments go to the last command.
 TASKS = {
     "demo": ([], [["latent-bandits", "demo"]]),
-    "test": (["test"], [["pytest", "--numprocesses=auto"]]),
+    "test": (["test"], [["pytest", "--numprocesses=auto", "--dist=worksteal"]]),
     "lint": (
         ["test", "lint"],
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
@@ -51,12 +55,14 @@ def install(environment: Path, extras: list[str]) -> None:
         installer = ["python", "-m", "uv", "pip", "install", "--resolution=lowest-direct"]
         installer += ["--only-binary=:all:", f"--python={environment}"]
     run(environment, [*installer, "--editable", f".[{','.join(extras)}]" if extras else "."])
+    # Far quicker than pip's own compiling, which uses one core and includes the libraries' tests.
+    run(environment, ["python", "-Wignore", "-c", COMPILE])
     for stamp in stamps:
         stamp.touch()
 
 
 def run(environment: Path, command: list[str]) -> None:
-    # Modules are compiled as they are first imported, and that must be kept for the next process.
+    # The tests start many processes, each of which would otherwise compile the package again.
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     status = subprocess.call(
         [str(environment / PROGRAMS / command[0]), *command[1:]], cwd=ROOT, env=variables

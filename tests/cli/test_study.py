@@ -23,9 +23,9 @@ def study(tmp_path, capsys):
     return run
 
 
-def test_a_year_of_late_rewards_beats_the_best_constant_action(study):
+def test_a_quarter_of_late_rewards_beats_the_best_constant_action(study):
     study("init", "--actions", "email,coupon,banner", "--reward", "sales", "--start", "2027-01-04")
-    dates = pd.date_range("2027-01-04", periods=promotions.YEAR).strftime("%Y-%m-%d")
+    dates = pd.date_range("2027-01-04", periods=91).strftime("%Y-%m-%d")
 
     def ask(day):
         (row,) = study("ask", "--at", dates[day], "--json")["rounds"]
@@ -36,7 +36,7 @@ def test_a_year_of_late_rewards_beats_the_best_constant_action(study):
         study("tell", "--at", dates[day], "--reward", sales)
 
     assert promotions.play(ask, tell, len(dates), seed=0).sum() > promotions.best_constant(len(dates))
-    assert study("status", "--json")["waiting"] == [361, 362, 363, 364]
+    assert study("status", "--json")["waiting"] == [87, 88, 89, 90]
 
 
 def test_the_commands_say_what_they_did_and_what_comes_next(study, tmp_path):

@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import latent_bandits as lb
@@ -60,3 +61,9 @@ def test_a_kill_in_the_middle_of_an_upgrade_loses_nothing(old):
     assert version(old) == 1
     assert study.tell(1, 99.0, controls={"price": 9}).new == 1
     assert (version(old), len(study.ask(20, at=4))) == (UPGRADES.version, 20)
+
+
+def test_a_log_without_dates_gets_the_name_that_the_first_release_gave_it(create):
+    study = create(actions=["email"], controls=["price"], policy="random")
+    study.add_log(pd.DataFrame({"email": [1, 0, 1], "sales": [5, None, 7.5], "price": [2, 3, 4]}))
+    assert set(study.to_frame(logs=True).series) == {"log ed62aced487d"}

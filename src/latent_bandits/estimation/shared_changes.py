@@ -34,10 +34,10 @@ def changes_in(log: Log, modifiers: Sequence[int] = ()) -> list[Change]:
         modifiers: The controls with which the levers' effects are known to differ.
     """
     found: list[Change] = []
-    # Slow effects build up as a policy settles. A step must still be clear when it is fitted beside them.
-    while (change := _clearest_change(log, modifiers)) and (
-        change := _clearest_change(log, modifiers, change.time)
-    ):
+    while suspected := _clearest_change(log, modifiers):
+        # Slow effects build up as a policy settles. A step must still be clear when it is fitted beside them.
+        if (change := _clearest_change(log, modifiers, suspected.time)) is None:
+            break
         found.append(change)
         log = replace(log, weights=log.weights * (log.times >= change.time))
     return found
@@ -124,15 +124,13 @@ def _clearest_step(values: Floats, weights: Floats, variance: float, material: f
     first, second = sums / before, (weights @ values - sums) / after
     steps = np.abs(second - first) / np.sqrt(1 / before + 1 / after)
     best = int(steps.argmax())
-    errors = (
-        values - np.where(np.arange(len(values)) <= places[best], first[best], second[best])
-    ) * weights**0.5
+    split = int(places[best]) + 1
+    errors = np.append(values[:split] - first[best], values[split:] - second[best]) * np.sqrt(weights)
     # Shocks that units share, and that last, make rounds less sure than their rewards are many.
     alike = np.clip(errors[1:] @ errors[:-1] / (errors @ errors + 1e-300), 0, _MOST_CORRELATION)
     spread = max(errors @ errors / informative[-1], variance, 1e-300) * (1 + alike) / (1 - alike)
-    return float(steps[best] / np.sqrt(spread)) * (abs(second - first)[best] > material), int(
-        places[best]
-    ) + 1
+    is_material = abs(second[best] - first[best]) > material
+    return float(steps[best] / np.sqrt(spread)) if is_material else 0.0, split
 
 
 def _means(values: Floats, groups: Ints) -> Floats:

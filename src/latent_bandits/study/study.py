@@ -173,15 +173,8 @@ class Study:
         clock = None if start is None else Clock.starting(time or "date", str(start), every or "day")
         actions, controls = as_names("actions", actions), as_names("controls", controls)
         dialect = Dialect.of(decimal, sheet, encoding)
-        check_names(
-            [
-                *actions,
-                reward,
-                *controls,
-                *([] if clock is None else [clock.name]),
-                *([] if unit is None else [unit]),
-            ]
-        )
+        optional = [name for name in (None if clock is None else clock.name, unit) if name is not None]
+        check_names([*actions, reward, *controls, *optional])
         each_round: dict[str, Any] = dict(
             zip(LIMITS, (levels, costs, budget, at_most, exactly_one, menu), strict=True)
         )

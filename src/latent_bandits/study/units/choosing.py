@@ -1,6 +1,6 @@
 """Each unit's action in a round. It depends on the seed, the unit and the file, and on no other unit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -82,9 +82,8 @@ class Chooser:
         lots = np.array([generator.random() for generator in generators])
         shares = viable[free] / viable[free].sum(axis=1, keepdims=True)
         if fit is not None:
-            at_random = PooledThompson.of(settings.policy_settings).random_share(
-                fit.record.rounds, fit.record.doubt
-            )
+            policy = PooledThompson.of(settings.policy_settings)
+            at_random = policy.random_share(fit.record.rounds, fit.record.doubt)
             best = best_shares(fit, cohort, members[free], number, self.briefing, viability[free], generators)
             shares = at_random * shares + (1 - at_random) * best
         # The action is drawn from these very shares, so the probability on record is exact.
@@ -108,9 +107,7 @@ class Chooser:
             rounds = cohort.history(member).with_absences(settings).rounds(settings, OWN)
             checkpoint = None if block is None else block.checkpoint
             drawn = next_block(alone, self.own_policy, rounds, None, checkpoint, number)
-            block = self.blocks[unit.name] = self.new_blocks[unit.name] = Block(
-                drawn.first, drawn.actions, drawn.checkpoint
-            )
+            block = self.blocks[unit.name] = self.new_blocks[unit.name] = replace(drawn, passed_over=())
         return block.actions[number - block.first]
 
 

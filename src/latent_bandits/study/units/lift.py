@@ -28,7 +28,9 @@ class Lift:
     """The mean reward of a unit in a round so far, less that of a held-out unit.
 
     Attributes:
-        low: With `high`, the ends of the interval. All that a study ever gives hold with probability 90%.
+        estimate: The lift itself.
+        low: The lower end of its interval. With probability 90%, all that a study ever gives hold.
+        high: The upper end.
         baseline: The mean of the held-out units.
         units: How many units that are not held out were compared.
         held_out: How many held-out ones were.
@@ -42,6 +44,14 @@ class Lift:
     held_out: int
 
     def words(self, reward: str) -> str:
+        """The lift in two sentences.
+
+        Args:
+            reward: What to call the reward.
+
+        Returns:
+            The estimate, the interval and what they show.
+        """
         interval = (self.estimate, self.low, self.high)
         share = f", or {percent(self.estimate / self.baseline, signed=True)}" if self.baseline > 0 else ""
         verdict = "a gain" if self.low > 0 else "a loss" if self.high < 0 else "no clear difference yet"
