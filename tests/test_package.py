@@ -47,7 +47,9 @@ def faults(member):
     lacking = [f"the removal of {name}" for name in sorted(documented - set(arguments)) if name[0] != "_"]
     if inspect.isclass(member):
         documented |= entries(written_docstring(member.__init__), "Args")
-        documented = documented.union(*(entries(kind.__doc__ or "", "Attributes") for kind in member.__mro__))
+        documented = documented.union(
+            *(entries(inspect.cleandoc(kind.__doc__ or ""), "Attributes") for kind in member.__mro__)
+        )
     elif inspect.signature(member).return_annotation not in (None, "None"):
         lacking += [] if section(docstring, "Returns") or section(docstring, "Yields") else ["Returns"]
     return [name for name in arguments if name not in documented] + lacking

@@ -22,6 +22,9 @@ def draw_mean_rewards(axes: Axes, settings: Settings, overview: Overview) -> Non
     names = ["not held out", "held out"] if settings.holdout else ["all"]
     for place, (name, means) in enumerate(zip(names, overview.rewards.T, strict=False)):
         axes.plot(means, "o-", ms=2, lw=1, color=colour(place), label=name, zorder=3 - place)
+    if np.isnan(overview.rewards).all():
+        axes.set_yticks([])
+        axes.text(0.5, 0.5, "no rewards yet", ha="center", transform=axes.transAxes)
     _finish(axes, settings, overview, f"mean {axis_label(settings.columns.reward)}")
 
 
