@@ -35,10 +35,9 @@ def modifier_section(model: Model, effects: Effects) -> Section:
 
 def _settings(predictor: Predictor, layout: Layout) -> Iterator[tuple[str, Floats]]:
     """Each word of a modifier, or a low and a high number, with the other controls at their means."""
-    coding, columns = predictor.coding, layout.columns
+    coding = predictor.coding
     means, spreads = coding.centres[coding.levers :], coding.scales[coding.levers :]
-    names = [*columns.controls, *["trend"] * columns.trend, *["weekday"] * columns.weekday]
-    for name, labels, places in zip(names, layout.labels, layout.spans, strict=False):
+    for name, labels, places in zip(layout.controls, layout.labels, layout.spans, strict=False):
         if not places or places[0] not in predictor.design.modifiers:
             continue
         mean, spread = means[places[0]], spreads[places[0]]

@@ -1,6 +1,5 @@
 """Controls as a study stores them, a number or a folded word for each round."""
 
-import difflib
 import math
 
 import numpy as np
@@ -9,11 +8,9 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
 from latent_bandits.study.settings import Settings
 from latent_bandits.tables.controls import Control
-from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.name_matching import folded, slip_for
 from latent_bandits.tables.reading import SWITCH_WORDS, Column
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
-
-_ALIKE = 0.75
 
 Values = list[float | str | None]
 
@@ -65,6 +62,6 @@ def misspelt_words(name: str, before: set[float | str], after: set[float | str])
         f"The control {name} has the new value {quoted(word)}. If that is a slip for {quoted(close)}, "
         "correct it."
         for word in sorted(value for value in after - before if isinstance(value, str))
-        for close in difflib.get_close_matches(word, earlier, n=1, cutoff=_ALIKE)
+        for close in slip_for(word, earlier)
         if not any(map(str.isdigit, word))
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from latent_bandits.base.errors import InputError
 from latent_bandits.study.controls import check_values, misspelt_words
 from latent_bandits.study.ledger import Ledger
-from latent_bandits.study.rounds import Round, conflicts
+from latent_bandits.study.rounds import Action, Round, conflicts
 from latent_bandits.study.settings import Settings
 
 # Fits square products of values, which must stay finite.
@@ -57,15 +57,16 @@ def record(
     unfamiliar = {
         name: ledger.control_values(name) for name in _unfamiliar_controls(ledger, settings, distinct)
     }
+    rest = tuple(settings.rest().tolist()) if settings.by_unit else ()
     stored, surprised, revised = list[Round](), set[str](), False
     for news in distinct:
         known, logged = ledger.find(news.series, news.number), news.is_logged(settings)
         if known is None:
-            merged, clashes = news if logged else _unissued(settings, news, following), []
+            merged, clashes = news if logged else _unissued(settings, news, following, rest), []
             following = following if logged else max(following, news.number + 1)
             outcomes["absent"] += merged.available != news.available
         else:
-            news = _as_meant(settings, known, news)
+            news = _as_meant(known, news, rest)
             merged, clashes = known.updated(news), list(conflicts(known, news, settings))
         # Until its round has a reward, a unit's control is a forecast, which the real value may replace.
         forecasts = settings.columns.controls if settings.by_unit and known and known.reward is None else ()
@@ -100,12 +101,12 @@ def record(
     return Receipt(outcomes["new"], outcomes["corrected"], outcomes["unchanged"], tuple(notes))
 
 
-def _as_meant(settings: Settings, known: Round, news: Round) -> Round:
+def _as_meant(known: Round, news: Round, rest: Action) -> Round:
     """An exported sheet lists every issued action, so a row that keeps it need not say that it was played."""
     news = known.restored(news)
     as_issued = news.played in (None, known.issued)
     if known.available and not news.available and as_issued:
-        return replace(news, played=tuple(settings.rest().tolist()))
+        return replace(news, played=rest)
     first_reward = news.reward is not None and known.reward is None
     return replace(news, played=None) if as_issued and known.played is None and not first_reward else news
 
@@ -151,7 +152,7 @@ def _distinct(told: Iterable[Round], settings: Settings) -> list[Round]:
     return [joined[key] for key in sorted(joined)]
 
 
-def _unissued(settings: Settings, news: Round, following: int) -> Round:
+def _unissued(settings: Settings, news: Round, following: int, rest: Action) -> Round:
     """A round that was never asked for, as it is stored."""
     if news.number > following:
         raise InputError(
@@ -162,9 +163,9 @@ def _unissued(settings: Settings, news: Round, following: int) -> Round:
         return news
     unsaid = news.played is None or np.isnan(news.played).all()
     if unsaid and not news.available:
-        return replace(news, played=tuple(settings.rest().tolist()))
-    if unsaid and settings.columns.unit and news.number < following and not (rest := settings.rest()).any():
-        return replace(news, played=tuple(rest.tolist()), available=False)
+        return replace(news, played=rest)
+    if unsaid and settings.columns.unit and news.number < following and not any(rest):
+        return replace(news, played=rest, available=False)
     raise InputError(
         f"No action was issued for {_label(news, settings)}. Ask for it first, or give the value that every "
         "lever had."

@@ -22,7 +22,7 @@ def status_of(path: Path, settings: Settings, policy: Policy | None) -> Status:
         panel, roster, following = ledger.panel(settings), ledger.roster(), ledger.next_round()
         passed_over, corrections, fit = ledger.passed_over(), len(ledger.corrections()), ledger.latest_fit()
         current = ledger.current_round([unit.name for unit in roster.units if unit.active] or [OWN])
-        rounds, warm_up = [] if settings.by_unit else ledger.all_rounds(), ledger.warm_up()
+        warm_up = ledger.warm_up()
     own, found = panel[panel.own(settings)], findings(settings, panel)
     finished = following == settings.horizon
     lines = notices(settings, panel, found, passed_over)
@@ -46,7 +46,8 @@ def status_of(path: Path, settings: Settings, policy: Policy | None) -> Status:
     }
     if not settings.by_unit:
         return Status(
-            **shared, exploration_left=exploration_left(settings, policy, rounds, warm_up, following)
+            **shared,
+            exploration_left=exploration_left(settings, policy, panel.rounds(settings), warm_up, following),
         )
     return UnitStatus(
         **shared,

@@ -95,12 +95,15 @@ class Layout(Record):
         edges = np.cumsum([0, *(1 if labels is None else len(labels) - 1 for labels in self.labels)]).tolist()
         return list(map(range, edges[:-1], edges[1:]))
 
+    @property
+    def controls(self) -> list[str]:
+        """The names that go with `labels` and `spans`."""
+        columns = self.columns
+        return [*columns.controls, *["trend"] * columns.trend, *["weekday"] * columns.weekday]
+
     def span_of(self, control: str) -> range:
         """The columns of a control, or of "trend" or "weekday" where those were asked for."""
-        columns = self.columns
-        return self.spans[
-            [*columns.controls, *["trend"] * columns.trend, *["weekday"] * columns.weekday].index(control)
-        ]
+        return self.spans[self.controls.index(control)]
 
 
 @dataclass(eq=False)

@@ -1,10 +1,12 @@
 """Matching a user's names, whatever their case and spaces."""
 
+import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+_ALIKE = 0.75
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
 
 
@@ -20,6 +22,11 @@ def matches(name: str, names: Sequence[str]) -> list[int]:
     exact = [place for place, other in enumerate(names) if other == name]
     key = folded(name)
     return exact or [place for place, other in enumerate(names) if key and folded(other) == key]
+
+
+def slip_for(word: str, known: Iterable[str]) -> list[str]:
+    """The one of `known` that `word` is so like that it may be a typo, if there is one."""
+    return difflib.get_close_matches(word, list(known), n=1, cutoff=_ALIKE)
 
 
 def is_pattern(name: str, names: Sequence[str]) -> bool:

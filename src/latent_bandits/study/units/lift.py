@@ -12,7 +12,6 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.base.formatting import amount, estimate, percent, span
 from latent_bandits.study.panel import Panel
 from latent_bandits.study.settings import Settings
 from latent_bandits.study.units.roster import Roster
@@ -42,24 +41,6 @@ class Lift:
     baseline: float
     units: int
     held_out: int
-
-    def words(self, reward: str) -> str:
-        """The lift in two sentences.
-
-        Args:
-            reward: What to call the reward.
-
-        Returns:
-            The estimate, the interval and what they show.
-        """
-        interval = (self.estimate, self.low, self.high)
-        share = f", or {percent(self.estimate / self.baseline, signed=True)}" if self.baseline > 0 else ""
-        verdict = "a gain" if self.low > 0 else "a loss" if self.high < 0 else "no clear difference yet"
-        return (
-            f"The lift in {reward} is {estimate(interval, signed=True)} a unit and round{share}, over "
-            f"{amount(self.baseline)} for {self.held_out:,} held-out units. Its {LEVEL:.0%} interval, valid "
-            f"however often you look, is {span(interval)}: {verdict}."
-        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from latent_bandits.base.formatting import count, listed, percent
+from latent_bandits.base.formatting import amount, count, estimate, listed, percent, span
 from latent_bandits.study.panel import Panel
 from latent_bandits.study.settings import Settings
 from latent_bandits.study.status import Status
 from latent_bandits.study.units.fitting import informative_rounds
-from latent_bandits.study.units.lift import Comparison, Lift
+from latent_bandits.study.units.lift import LEVEL, Comparison, Lift
 from latent_bandits.study.units.membership import misspelling_notes
 from latent_bandits.study.units.pooled_fit import PooledFit
 from latent_bandits.study.units.roster import Roster, look_alikes
@@ -61,22 +61,28 @@ class UnitStatus(Status):
         )
 
     @property
-    def lifts(self) -> list[str]:
-        """The lift before and after costs, in words."""
-        named = ((self.reward, self.lift), (f"{self.reward} less costs", self.net_lift))
-        unknown = ["The lift is measured once 3 units in each group have rewards that vary."] * bool(
-            self.held_out
-        )
-        return [lift.words(name) for name, lift in named if lift is not None] or unknown
-
-    @property
     def summary(self) -> str:
         """The status in a few sentences."""
         held = f", of which {self.held_out:,} held out" if self.held_out else ""
         left = f", and {self.left:,} more that left" if self.left else ""
         counts = f"Units: {self.units:,}{held}{left}. Rounds so far, over all units"
         counts = "Rounds so far" if self.units == 1 and not self.left else counts
-        return " ".join([self._progress(counts), *self.lifts])
+        named = ((self.reward, self.lift), (f"{self.reward} less costs", self.net_lift))
+        lifts = [_lift_in_words(lift, name) for name, lift in named if lift is not None]
+        if self.held_out and not lifts:
+            lifts = ["The lift is measured once 3 units in each group have rewards that vary."]
+        return " ".join([self._progress(counts), *lifts])
+
+
+def _lift_in_words(lift: Lift, reward: str) -> str:
+    interval = (lift.estimate, lift.low, lift.high)
+    share = f", or {percent(lift.estimate / lift.baseline, signed=True)}" if lift.baseline > 0 else ""
+    verdict = "a gain" if lift.low > 0 else "a loss" if lift.high < 0 else "no clear difference yet"
+    return (
+        f"The lift in {reward} is {estimate(interval, signed=True)} a unit and round{share}, over "
+        f"{amount(lift.baseline)} for {lift.held_out:,} held-out units. Its {LEVEL:.0%} interval, valid "
+        f"however often you look, is {span(interval)}: {verdict}."
+    )
 
 
 def unit_fields(

@@ -1,6 +1,5 @@
 """Reading named columns from any kind of table."""
 
-import difflib
 import io
 import os
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import as_path
 from latent_bandits.base.formatting import quoted
-from latent_bandits.tables.name_matching import folded, matches
+from latent_bandits.tables.name_matching import folded, matches, slip_for
 from latent_bandits.tables.reading.cells import is_text, matching
 from latent_bandits.tables.reading.column import Column
 from latent_bandits.tables.reading.delimited import read_delimited
@@ -23,7 +22,6 @@ from latent_bandits.tables.reading.typed import read_frame, read_parquet, read_s
 from latent_bandits.tables.reading.workbook import read_workbook
 from latent_bandits.tables.sizes import MAX_FILE_BYTES, check_size
 
-_ALIKE = 0.75
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -63,7 +61,7 @@ class Table:
             f"{self.origin} has no column {quoted(name)}, and {quoted(unused[close])} is not used."
             for name in optional
             if not self.has(name)
-            for close in difflib.get_close_matches(folded(name), unused, n=1, cutoff=_ALIKE)
+            for close in slip_for(folded(name), unused)
         ]
 
     def column(self, name: str) -> Column:
