@@ -48,7 +48,7 @@ def test_a_balanced_panel_gives_generalised_least_squares_with_a_baseline_for_ea
     )
     actions, rewards = rng.normal(size=(12 * units, 2)), rng.normal(size=12 * units)
     owners = np.arange(units).repeat(12)
-    log = Log(actions, rewards + 50 * owners, np.zeros((48, 0)), np.tile(TIMES, units), owners, np.ones(48))
+    log = Log.unweighted(actions, rewards + 50 * owners, np.zeros((48, 0)), np.tile(TIMES, units), owners)
     equations = Equations(Regression(log, Coding.plain(2)), np.arange(48), log.weights)
     # The dates' means have three times the variance that the units' own noise gives them.
     (moments,) = MovingBaseline(LocalLevel(LEVEL.place, 3.0), LEVEL).moments(

@@ -3,9 +3,8 @@ import numpy as np
 from latent_bandits.model.log import Log
 
 TIMES, UNITS = np.array([0, 1, 2, 5, 6, 1, 2, 3]), np.array([0, 0, 0, 0, 0, 1, 1, 1])
-LOG = Log(
-    np.zeros((8, 1)), np.arange(8.0), np.zeros((8, 0)), TIMES, UNITS, np.array([1, 1, 0, 1, 1, 1, 1, 1.0])
-)
+LOG = Log.unweighted(np.zeros((8, 1)), np.arange(8.0), np.zeros((8, 0)), TIMES, UNITS)
+LOG.weights[2] = 0
 
 
 def test_a_stretch_ends_at_a_gap_and_at_a_unit():

@@ -28,9 +28,7 @@ def panel(kind, seed, effect=lambda days: 1.0, units=100, days=60):
     effects = sent * (effect(times) - 0.3 * np.roll(sent, 1)) + 0.2 * (times % 7 > 4)
     rewards = REWARDS[kind](generator, generator.normal(0, 0.5, (units, 1)), effects).ravel()
     owners = np.arange(units).repeat(days)
-    return Log(
-        sent.reshape(-1, 1), rewards, np.zeros((len(owners), 0)), times.ravel(), owners, np.ones(len(owners))
-    )
+    return Log.unweighted(sent.reshape(-1, 1), rewards, np.zeros((len(owners), 0)), times.ravel(), owners)
 
 
 @pytest.mark.parametrize("kind", REWARDS)

@@ -308,4 +308,4 @@ def _recorded_log(record: LogRecord, fit: Fit, context: Context) -> Log:
         raise InputError("its log, its layout and its predictor must have the same units.")
     actions = record.actions.array("log.actions", (fit.rows, len(fit.levers)))
     controls = record.controls.array("log.controls", (fit.rows, len(fit.control_means)))
-    return Log(actions, np.full(fit.rows, np.nan), controls, times, units, np.ones(fit.rows))
+    return Log.unweighted(actions, np.full(fit.rows, np.nan), controls, times, units)

@@ -77,7 +77,7 @@ def read_rounds(
         )
     )
     order = np.lexsort((times, units))
-    joined = Log(actions, np.full(len(rows), np.nan), controls, times, units, np.ones(len(rows)))[order]
+    joined = Log.unweighted(actions, np.full(len(rows), np.nan), controls, times, units)[order]
     return RoundsToPredict(joined, rows[order], len(table))
 
 

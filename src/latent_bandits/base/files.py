@@ -5,6 +5,7 @@ import stat
 import uuid
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from latent_bandits.base.errors import InputError, LimitError
@@ -73,18 +74,54 @@ def check_replaceable(path: PathLike) -> os.stat_result | None:
     return status
 
 
-def copy_permissions(old: os.stat_result, path: Path) -> None:
-    """Give `path` the group, owner and mode of `old`, as far as this user and this file system can."""
+@dataclass(frozen=True)
+class Readers:
+    """Who besides its owner may read what is made from some files: only those who may read them all.
+
+    Attributes:
+        everyone: Whether all of the files are open to all.
+        group: Otherwise, the group to which they are all open, if there is one.
+    """
+
+    everyone: bool = True
+    group: int | None = None
+
+    @classmethod
+    def of(cls, *sources: object) -> "Readers":
+        """Of those `sources` that are paths. A data frame sets no limit."""
+        readers = cls()
+        for source in sources:
+            if isinstance(source, str | os.PathLike):
+                with explaining("read", source):
+                    status = as_path(source).stat()
+                group = status.st_gid if status.st_mode & stat.S_IRGRP else None
+                readers &= cls(bool(status.st_mode & stat.S_IROTH), group)
+        return readers
+
+    def __and__(self, other: "Readers") -> "Readers":
+        if self.everyone or other.everyone:
+            return other if self.everyone else self
+        return Readers(False, self.group if self.group == other.group else None)
+
+
+EVERYONE = Readers()
+
+
+def copy_permissions(old: os.stat_result, path: Path, readers: Readers = EVERYONE) -> None:
+    """Give `path` the group, owner and mode of `old`, as far as `readers`, this user and the disk allow."""
     if hasattr(os, "chown"):
         with suppress(OSError):
             os.chown(path, -1, old.st_gid)
             os.chown(path, old.st_uid, -1)
+    mode = stat.S_IMODE(old.st_mode)
     with suppress(OSError):
-        path.chmod(stat.S_IMODE(old.st_mode))
+        if not readers.everyone:
+            mode &= stat.S_IRWXU | (stat.S_IRWXG if path.stat().st_gid == readers.group else 0)
+        path.chmod(mode)
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def replacing(path: PathLike, readers: Readers = EVERYONE) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds."""
     old = check_replaceable(path)
     with explaining("write", path):
@@ -92,20 +129,22 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            if old is not None:
-                scratch.touch(0o600)  # the old file may be private
+            # It is private while it is written. A new file then gets the mode that this user's files have.
+            scratch.touch()
+            usual = scratch.stat()
+            scratch.unlink()
+            scratch.touch(0o600)
             yield scratch
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
-            if old is not None:
-                copy_permissions(old, scratch)
+            copy_permissions(old or usual, scratch, readers)
             scratch.replace(target)
         finally:
             with suppress(OSError):
                 scratch.unlink()
 
 
-def write_text(path: PathLike, text: str) -> None:
+def write_text(path: PathLike, text: str, readers: Readers = EVERYONE) -> None:
     """Write UTF-8 text atomically."""
-    with replacing(path) as scratch:
+    with replacing(path, readers) as scratch:
         scratch.write_text(text, encoding="utf-8")

@@ -26,6 +26,7 @@ class Log:
         times: Each round's number, on a clock that the units share.
         units: Each round's unit, counted from 0.
         weights: The precision of each reward, relative to the others. One of weight 0 is not fitted.
+        confirmed: Whether the user vouches for each reward, so that it is never taken for a mistake.
     """
 
     actions: Floats
@@ -34,6 +35,7 @@ class Log:
     times: Ints
     units: Ints
     weights: Floats
+    confirmed: Bools
 
     @classmethod
     def of(
@@ -56,7 +58,12 @@ class Log:
             if labels.shape != (rounds,):
                 raise InputError(f"stretches must have shape ({rounds},), but has shape {labels.shape}.")
             times[1:] += MAX_LAGS * np.cumsum(labels[1:] != labels[:-1])
-        return cls(played, earned, adjusted, times, np.zeros(rounds, dtype=np.int64), np.ones(rounds))
+        return cls.unweighted(played, earned, adjusted, times, np.zeros(rounds, dtype=np.int64))
+
+    @classmethod
+    def unweighted(cls, actions: Floats, rewards: Floats, controls: Floats, times: Ints, units: Ints) -> Self:
+        """With rewards that all count alike, and of which none is confirmed."""
+        return cls(actions, rewards, controls, times, units, np.ones(len(times)), np.zeros(len(times), bool))
 
     def __len__(self) -> int:
         return len(self.rewards)

@@ -152,7 +152,7 @@ class Logbook:
         if columns.weekday and clock is not None:
             controls.append(Control.weekday(clock, times))
         matrix, unknown = as_matrix(controls, len(times))
-        log = Log(actions, np.where(unknown, np.nan, rewards), matrix, times, units, np.ones(len(times)))
+        log = Log.unweighted(actions, np.where(unknown, np.nan, rewards), matrix, times, units)
         return cls(log, vocabulary, columns, controls, clock, unit_names, [])
 
     def time_of(self, place: int) -> str:

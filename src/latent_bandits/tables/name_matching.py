@@ -1,12 +1,15 @@
 """Matching a user's names, whatever their case and spaces."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
 _ALIKE = 0.75
+# Of two-character IDs in base 62, a sixth have a capital after a small letter, and of longer ones more.
+_CODED_SHARE = 0.1
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
 
 
@@ -15,6 +18,13 @@ def folded(text: str) -> str:
     """`text` without what a reader overlooks: case, stray spaces, a space for `_`, a closing full stop."""
     plain = unicodedata.normalize("NFKC", text).translate(_INVISIBLE).strip().removesuffix(".")
     return " ".join(plain.casefold().replace("_", " ").split())
+
+
+def are_codes(names: Sequence[str]) -> bool:
+    """Whether capitals stand anywhere in the names, as in base 62, so that case tells two of them apart."""
+    return sum(bool(re.search("[a-z][A-Z]|[A-Z]{2}[a-z]", name)) for name in names) > _CODED_SHARE * len(
+        names
+    )
 
 
 def matches(name: str, names: Sequence[str]) -> list[int]:

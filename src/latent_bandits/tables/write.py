@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from latent_bandits.base.files import PathLike, replacing
+from latent_bandits.base.files import EVERYONE, PathLike, Readers, replacing
 from latent_bandits.base.suffixes import known_suffix
 from latent_bandits.tables.reading import number_text
 from latent_bandits.tables.sizes import check_size
@@ -23,12 +23,12 @@ def table_suffix(path: PathLike) -> str:
     return known_suffix("A table", path, TABLE_SUFFIXES)
 
 
-def write_table(frame: pd.DataFrame, path: PathLike) -> None:
+def write_table(frame: pd.DataFrame, path: PathLike, readers: Readers = EVERYONE) -> None:
     """Write atomically and without the index, in the format that the suffix names."""
     suffix = table_suffix(path)
     if suffix == ".xlsx":
         check_size("The table", len(frame), _SHEET_ROWS, "rows", "Write it as .csv or .parquet.")
-    with replacing(path) as scratch:
+    with replacing(path, readers) as scratch:
         if suffix == ".parquet":
             frame.to_parquet(scratch, index=False)
         elif suffix == ".xlsx":

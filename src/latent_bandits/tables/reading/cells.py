@@ -104,6 +104,16 @@ class Cells:
         recoded = np.array([places.get(key, -1) for key in keys], dtype=np.int64)
         return recoded[codes], [commonest[key] for key in order]
 
+    def identifiers(self) -> tuple[Ints, list[str]]:
+        """Each cell's place among the distinct IDs, and those as spelt. The number 7.0 is the ID 7."""
+        codes, spellings = distinct(self.values if self.is_text else pc.cast(self.values, pa.string()))
+        names = [re.sub(r"^(-?\d+)\.0+$", r"\1", spelling) for spelling in spellings]
+        blank = np.array([folded(name) in NO_LABEL for name in names], dtype=bool)
+        self.refuse(blank[codes], "stands where a unit is needed. Name the unit in every row.")
+        order = sorted(set(names), key=lambda name: (folded(name), name))
+        places = {name: place for place, name in enumerate(order)}
+        return np.array([places[name] for name in names], dtype=np.int64)[codes], order
+
 
 def is_text(values: Values) -> bool:
     return bool(pa.types.is_string(values.type))
