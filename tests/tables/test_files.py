@@ -1,6 +1,7 @@
 """One log, saved in many ways."""
 
 import datetime as dt
+import gzip
 import io
 
 import numpy as np
@@ -40,6 +41,7 @@ SPELLINGS = {
     "utf-16": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "utf-16 unmarked": CLEAN.encode("utf-16-be"),
     "windows-1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
     "old mac": CLEAN.replace("\n", "\r"),
     "titles": "Sales, by day\nsales\n\n" + CLEAN,
     "footer": CLEAN + "\nTotal,,1750,1207.75\nExported on 1 May\n",
@@ -193,7 +195,8 @@ def test_optional_columns(saved):
         ("Title\n\n" + CLEAN.replace("\n", "\n\n").replace("250", "25O"), "row 9, column 'café': '25O'"),
         (HEADER.strip() + ",n\n" + BODY.replace("\n", ',"a\nb"\n').replace("250", "x"), "row 6, column"),
         (CLEAN.replace("-3", "\x1b" + "x" * 500), r"'\\x1bx{39}…' is not a number"),
-        (b"\x1f\x8b\x08\x00\x00\x01\x02\x03\x04\x05", "not a table"),
+        (b"\x89PNG\x00\x00\x01\x02\x03\x04\x05", "not a table"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged gzip"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"PAR1 cut short", "damaged"),
     ],

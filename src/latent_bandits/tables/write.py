@@ -2,6 +2,8 @@
 
 import math
 import re
+from decimal import Decimal
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,7 @@ import pandas as pd
 
 from latent_bandits.base.files import EVERYONE, PathLike, Readers, replacing
 from latent_bandits.base.suffixes import known_suffix
-from latent_bandits.tables.reading import number_text
+from latent_bandits.tables.reading import LONG_NUMBER, number_text
 from latent_bandits.tables.sizes import check_size
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
@@ -81,6 +83,8 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
             if value.tz is None:
                 return value.date() if value == value.normalize() else value.to_pydatetime()
             value = value.isoformat()  # a sheet has no time zones
+        if isinstance(value, Integral | Decimal) and abs(float(value)) >= LONG_NUMBER:
+            value = str(value)  # a sheet would round it
         if isinstance(value, float) and math.isfinite(value):
             # openpyxl would write 16 digits, and some numbers need 17.
             cell = WriteOnlyCell(sheet, repr(float(value)))

@@ -1,6 +1,6 @@
 """All parsing of files and cells. `read_table` is the way in, and the modules here are private."""
 
-from latent_bandits.tables.reading.cells import MISSING_WORDS, NO_LABEL, number_text
+from latent_bandits.tables.reading.cells import LONG_NUMBER, MISSING_WORDS, NO_LABEL, number_text
 from latent_bandits.tables.reading.column import Column
 from latent_bandits.tables.reading.direction import runs_backwards
 from latent_bandits.tables.reading.kinds import SWITCH_WORDS
@@ -9,6 +9,7 @@ from latent_bandits.tables.reading.table import Table, read_table
 
 __all__ = [
     "DETECT",
+    "LONG_NUMBER",
     "MISSING_WORDS",
     "NO_LABEL",
     "SWITCH_WORDS",

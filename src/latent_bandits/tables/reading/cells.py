@@ -1,8 +1,9 @@
 """One column's cells, which know where they came from."""
 
 import datetime as dt
+import math
 import re
-from collections.abc import Iterable, Set
+from collections.abc import Container, Iterable, Set
 from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Real
@@ -44,8 +45,18 @@ MISSING_WORDS = frozenset(
 )
 # In a column that is known to hold labels, NA may be North America.
 NO_LABEL = frozenset({"", "nan"})
+# What stands for a workbook's formula whose result was not stored. It is refused only if its cell is used.
+NO_RESULT = "=…"
+_NO_RESULT_CAUSE = (
+    "is a formula that was saved without its result. "
+    "Recalculate the workbook in a spreadsheet program and save it, or write values instead."
+)
 DATE = r"(?:\d{4}-\d\d|\d{1,4}[-/. ](?:\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4})(?:[ T]\d.*)?"
 _LOOKS_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+# A spreadsheet keeps 15 digits of a number, and a float not many more.
+LONG_NUMBER = 10**15
+# How a spreadsheet, and Python, write a number that has lost its last digits.
+_ROUNDED = re.compile(r"-?\d(?:[.,]\d*)?(?:E\+\d+|e\+(?:1[6-9]|[2-9]\d))")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +97,8 @@ class Cells:
 
     def error(self, place: int, cause: str) -> InputError:
         """`cause` goes on from the cell's value, as in "is not a number"."""
+        if self.values[int(place)].as_py() == NO_RESULT:
+            cause = _NO_RESULT_CAUSE
         where = f"{self.origin}, row {self.rows[place]}, column " if self.origin else "For "
         return InputError(f"{where}{quoted(self.name)}: {self.shown(place)} {cause}")
 
@@ -96,7 +109,7 @@ class Cells:
 
     def labels(self, missing: frozenset[str] = MISSING_WORDS) -> tuple[Ints, list[str]]:
         """Each cell's place among the sorted distinct words, or -1, and those words as mostly spelt."""
-        codes, spellings = distinct(self.values if self.is_text else pc.cast(self.values, pa.string()))
+        codes, spellings = self._spelt()
         keys = [folded(spelling) for spelling in spellings]
         commonest = {keys[code]: spellings[code] for code in np.argsort(np.bincount(codes), kind="stable")}
         order = sorted(commonest.keys() - missing)
@@ -104,15 +117,33 @@ class Cells:
         recoded = np.array([places.get(key, -1) for key in keys], dtype=np.int64)
         return recoded[codes], [commonest[key] for key in order]
 
-    def identifiers(self) -> tuple[Ints, list[str]]:
-        """Each cell's place among the distinct IDs, and those as spelt. The number 7.0 is the ID 7."""
-        codes, spellings = distinct(self.values if self.is_text else pc.cast(self.values, pa.string()))
+    def identifiers(self, known: Container[str] = ()) -> tuple[Ints, list[str]]:
+        """Each cell's place among the distinct IDs, and those as spelt. The number 7.0 is the ID 7.
+
+        An ID that may have lost digits is refused, unless it is spelt as one of the `known` ones.
+        """
+        codes, spellings = self._spelt()
         names = [re.sub(r"^(-?\d+)\.0+$", r"\1", spelling) for spelling in spellings]
         blank = np.array([folded(name) in NO_LABEL for name in names], dtype=bool)
         self.refuse(blank[codes], "stands where a unit is needed. Name the unit in every row.")
+        rounded = np.array([name not in known and bool(_ROUNDED.fullmatch(name)) for name in names], bool)
+        self.refuse(
+            rounded[codes] | _may_be_rounded(self.values),
+            "is an ID that was stored as a floating-point number, which cannot hold all of its digits. "
+            "Export the column again from its source, as text.",
+        )
         order = sorted(set(names), key=lambda name: (folded(name), name))
         places = {name: place for place, name in enumerate(order)}
         return np.array([places[name] for name in names], dtype=np.int64)[codes], order
+
+    def _spelt(self) -> tuple[Ints, list[str]]:
+        """`distinct` for a column of any type. A whole number is spelt in digits, as in a text file."""
+        codes, spellings = distinct(pc.cast(self.values, pa.string()))
+        if NO_RESULT in spellings:
+            self.refuse(codes == spellings.index(NO_RESULT), _NO_RESULT_CAUSE)
+        if pa.types.is_floating(self.values.type):
+            spellings = [f"{Decimal(own):f}" if "e+" in own else own for own in spellings]
+        return codes, spellings
 
 
 def is_text(values: Values) -> bool:
@@ -124,6 +155,16 @@ def distinct(text: Values) -> tuple[Ints, list[str]]:
     filled = text.fill_null("")
     texts = pc.unique(filled)
     return np.asarray(pc.index_in(filled, value_set=texts), dtype=np.int64), texts.to_pylist()
+
+
+def _may_be_rounded(values: Values) -> Bools:
+    """Which cells are floats that stand for several whole numbers."""
+    if not pa.types.is_floating(values.type):
+        return np.zeros(len(values), dtype=np.bool_)
+    sizes = np.abs(np.nan_to_num(values.to_numpy(), posinf=0, neginf=0))
+    long = sizes >= LONG_NUMBER
+    # A spreadsheet sets the sixteenth digit to zero.
+    return flags((np.spacing(sizes) > 1) | (long & (sizes[long] % 10 == 0).all()))
 
 
 def flags(mask: Values) -> Bools:
@@ -167,7 +208,13 @@ def as_values(column: Any) -> Values:
         text = pa.chunked_array([map(_as_text, values.to_pylist())], pa.string())
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         # By way of text, so that a single-precision 0.1 stays 0.1.
-        return pc.cast(text, pa.float64())
+        numbers = pc.cast(text, pa.float64())
+        largest = pc.max(pc.abs(numbers)).as_py() or 0
+        # These may be IDs: a decimal has all their digits, and a float's type shows how many it has.
+        if pa.types.is_decimal(kind) and largest >= LONG_NUMBER:
+            return as_values(values.to_pylist())
+        whole = pc.all(pc.equal(pc.floor(numbers), numbers)).as_py()
+        return values if whole and pa.types.is_float32(kind) else numbers
     return pc.utf8_trim_whitespace(text.fill_null(""))
 
 
@@ -184,9 +231,14 @@ def _as_arrow(column: Any) -> Values:
     if dtype.kind in "biufmM" or isinstance(dtype, pd.StringDtype):
         return pa.array(column.to_numpy() if isinstance(dtype, pd.SparseDtype) else column, from_pandas=True)
     cells = [None if isinstance(cell, str) and not cell else cell for cell in column]
+    cells = [int(cell) if isinstance(cell, Decimal) and _is_long_and_whole(cell) else cell for cell in cells]
     if all(cell is None or isinstance(cell, float | Decimal) for cell in cells):
         return pa.array([None if cell is None else float(cell) for cell in cells], pa.float64())
     return pa.array(map(_as_text, cells), pa.string())
+
+
+def _is_long_and_whole(number: Decimal) -> bool:
+    return LONG_NUMBER <= abs(float(number)) < math.inf and number == number.to_integral_value()
 
 
 def _as_text(cell: object) -> str:
@@ -198,6 +250,8 @@ def _as_text(cell: object) -> str:
         return cell.start_time.isoformat()
     if isinstance(cell, dt.date):
         return cell.isoformat()
+    if isinstance(cell, float | np.floating) and math.isfinite(cell) and np.spacing(abs(cell)) > 1:
+        return np.format_float_scientific(cell, trim="-").upper()  # so that it cannot pass for an ID
     if isinstance(cell, Real | Decimal) and not isinstance(cell, int | np.integer):
         return number_text(float(cell))
     return str(cell)

@@ -1,7 +1,7 @@
 """Where a table comes from, and what settles a doubt about its spelling."""
 
 import os
-from typing import Protocol, Self, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 import pandas as pd
 
@@ -15,6 +15,13 @@ class ArrowStream(Protocol):
     """A table of Polars, Arrow, DuckDB or the like."""
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
+@runtime_checkable
+class PolarsFrame(Protocol):
+    def get_columns(self) -> list[Any]: ...
+
+    def to_arrow(self) -> object: ...
 
 
 Source = str | os.PathLike[str] | pd.DataFrame | ArrowStream

@@ -1,7 +1,9 @@
 """Reading named columns from any kind of table."""
 
+import gzip
 import io
 import os
+import zlib
 from collections.abc import Sequence
 
 import pandas as pd
@@ -17,12 +19,19 @@ from latent_bandits.tables.reading.delimited import read_delimited
 from latent_bandits.tables.reading.grid import Grid
 from latent_bandits.tables.reading.header import Request, no_column
 from latent_bandits.tables.reading.numbers import may_be_thousands, shown_decimals
-from latent_bandits.tables.reading.source import DETECT, ArrowStream, Dialect, Source
-from latent_bandits.tables.reading.typed import read_frame, read_parquet, read_stream
+from latent_bandits.tables.reading.source import DETECT, ArrowStream, Dialect, PolarsFrame, Source
+from latent_bandits.tables.reading.typed import (
+    read_frame,
+    read_parquet,
+    read_parquet_folder,
+    read_polars,
+    read_stream,
+)
 from latent_bandits.tables.reading.workbook import read_workbook
 from latent_bandits.tables.sizes import MAX_FILE_BYTES, check_size
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP_START = b"\x1f\x8b"
 
 
 class Table:
@@ -94,6 +103,8 @@ def read_table(
         grid = read_frame(source, request, "The data frame")
     elif isinstance(source, str | os.PathLike):
         grid = _read_file(os.fspath(source), request, dialect)
+    elif isinstance(source, PolarsFrame):
+        grid = read_polars(source, request, "The data frame")
     elif isinstance(source, ArrowStream):
         grid = read_stream(source, request, "The data frame")
     else:
@@ -109,6 +120,8 @@ def _read_file(path: str, request: Request, dialect: Dialect) -> Grid:
     """By the first bytes, since a suffix is often wrong."""
     remedy = "Save only the rows and columns that you need."
     try:
+        if as_path(path).is_dir():
+            return read_parquet_folder(as_path(path), request, path)
         with as_path(path).open("rb") as opened:
             check_size(path, os.fstat(opened.fileno()).st_size, MAX_FILE_BYTES, "bytes", remedy)
             start = opened.peek(4)[:4]
@@ -116,7 +129,8 @@ def _read_file(path: str, request: Request, dialect: Dialect) -> Grid:
                 return read_parquet(opened, request, path)
             if start in _WORKBOOK_STARTS:
                 return read_workbook(_content(opened, path), request, dialect.sheet, path)
-            return read_delimited(_content(opened, path), request, dialect.encoding, path)
+            read = _unpacked if start.startswith(_GZIP_START) else _content
+            return read_delimited(read(opened, path), request, dialect.encoding, path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
 
@@ -125,4 +139,16 @@ def _content(file: io.BufferedReader, path: str) -> bytes:
     """A pipe or a device has no size to check beforehand."""
     content = file.read(os.fstat(file.fileno()).st_size or MAX_FILE_BYTES + 1)
     check_size(path, len(content), MAX_FILE_BYTES, "bytes or more", "Use fewer rows or columns.")
+    return content
+
+
+def _unpacked(file: io.BufferedReader, path: str) -> bytes:
+    try:
+        with gzip.open(file) as packed:
+            content = packed.read(MAX_FILE_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is a damaged gzip file: {error}. Copy or export it again.") from None
+    check_size(
+        path, len(content), MAX_FILE_BYTES, "bytes or more when unpacked", "Use fewer rows or columns."
+    )
     return content

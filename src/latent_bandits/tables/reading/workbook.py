@@ -12,7 +12,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import listed, quoted
 from latent_bandits.tables.name_matching import matches
-from latent_bandits.tables.reading.cells import as_values
+from latent_bandits.tables.reading.cells import NO_RESULT, as_values
 from latent_bandits.tables.reading.grid import Grid
 from latent_bandits.tables.reading.header import HEADER_ROWS, Request
 from latent_bandits.tables.sizes import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, check_shape, check_size
@@ -25,6 +25,11 @@ _ERROR_CELL = re.compile(rb' t="e"([^>]*>(?:<[^>]*f\b[^>]*>[^<]*){0,2}<(?:\w+:)?
 # Calamine panics on a huge number in the style of a date, so such a number loses its style.
 _STYLE_OF_HUGE = re.compile(
     rb' s="\d+"(?=[^>]*>(?:<[^>]*f\b[^>]*>[^<]*){0,2}<(?:\w+:)?v>-?(?:\d{9}|[\d.]+[eE]\+?\d))'
+)
+_FORMULA_CELL = re.compile(
+    rb'<(?P<prefix>(?:\w+:)?)c r="(?P<column>[A-Z]+)(?P<row>\d+)"(?P<attributes>[^>]*)>'
+    rb"<(?P=prefix)f\b[^>]*(?:/>|>[^<]*</(?P=prefix)f>)"
+    rb"(?:<(?P=prefix)v>(?P<result>[^<]*)</(?P=prefix)v>|<(?P=prefix)v ?/>)?</(?P=prefix)c>"
 )
 
 
@@ -62,15 +67,32 @@ def _read_sheet(sheet: CalamineSheet, request: Request, origin: str) -> Grid:
 
 
 def _mended(raw: bytes) -> bytes:
-    """The workbook without the cells that Calamine hides or fails on."""
+    """The workbook without the cells that Calamine hides, misreads or fails on."""
     mended = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(raw)) as old, zipfile.ZipFile(mended, "w") as new:
+        never_calculated = bool(re.search(rb'fullCalcOnLoad="(?:1|true)"', old.read("xl/workbook.xml")))
         for name in dict.fromkeys(old.namelist()):
             part = old.read(name)
             if name.startswith("xl/worksheets/"):
+                part = _marking_formulas(part, never_calculated)
                 part = _ERROR_CELL.sub(rb' t="str"\1' + _ERROR.encode(), _STYLE_OF_HUGE.sub(b"", part))
             new.writestr(name, part)
     return mended.getvalue()
+
+
+def _marking_formulas(sheet: bytes, never_calculated: bool) -> bytes:
+    """openpyxl stores no result, and XlsxWriter stores 0 unless it is given the results of a column."""
+    given = {
+        cell["column"] for cell in _FORMULA_CELL.finditer(sheet) if cell["result"] not in (None, b"", b"0")
+    }
+
+    def marked(cell: re.Match[bytes]) -> bytes:
+        absent = not cell["result"] and b't="str"' not in cell["attributes"]
+        if absent or (never_calculated and cell["result"] == b"0" and cell["column"] not in given):
+            return b'<c r="%b%b" t="str"><v>%b</v></c>' % (cell["column"], cell["row"], NO_RESULT.encode())
+        return cell[0]
+
+    return _FORMULA_CELL.sub(marked, sheet)
 
 
 def _check_archive(raw: bytes, origin: str) -> None:
