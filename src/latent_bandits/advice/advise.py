@@ -44,6 +44,7 @@ def advise(
     forecast: bool = False,
     unit_cost: Mapping[str, float] | None = None,
     minimise: bool = False,
+    value: float | None = None,
     rules: PathLike | None = None,
     unit: str | None = None,
     all_units: bool = False,
@@ -68,7 +69,7 @@ def advise(
         horizon: The number of rounds.
         levels: The allowed values of some levers. The others keep to the levels seen in the log, or to a fine
             grid over the range of a continuous lever.
-        costs: The cost per unit of some levers, in units of the reward.
+        costs: The cost per unit of some levers, in units of the reward unless `value` is given.
         budget: The most that a round may cost. Without costs, the most that its levers may sum to.
         at_most: The most levers that may be on, which is above their least level, in a round.
         exactly_one: One lever is on in every round.
@@ -78,6 +79,7 @@ def advise(
         forecast: Give the schedule's table the column `expected_<reward>`, as a calendar does too.
         unit_cost: For the lever that is the price, what one unit sold costs. The plan then maximises profit.
         minimise: Less of the reward is better, as for defects. Costs then add to it.
+        value: What one unit of the reward is worth, in the money of the costs. Gains are then in money.
         rules: A TOML file with any of the arguments above but `forecast`, and of `spanning`. Arguments win.
         unit: The unit whose log to continue. The default is the one that ends last.
         all_units: Plan every unit. They share `total_budget`, and each keeps the other rules by itself.
@@ -98,7 +100,8 @@ def advise(
         The schedule, with its gains in the reward's own units. For `all_units`, a `Portfolio`.
 
     Raises:
-        InputError: If a name is no lever or unit, or no action keeps all the limits.
+        InputError: If a name is no lever or unit, no action keeps all the limits, or the costs cannot be
+            in the reward's units.
         InfeasibleError: If no schedule keeps the rules, or none was found.
         LimitError: If the horizon is over 10⁷, or over 100,000 with rules, a calendar, another goal or all
             units. If units × horizon is over 10⁷, or the limits leave over 65,536 actions to list.
@@ -111,7 +114,7 @@ def advise(
     conditions: dict[str, Any] = dict(
         zip(LIMITS, (levels, costs, budget, at_most, exactly_one, menu), strict=True)
     )
-    conditions |= dict(zip(FOR_PLANS, (calendar, unit_cost, minimise), strict=True))
+    conditions |= dict(zip(FOR_PLANS, (calendar, unit_cost, minimise, value), strict=True))
     request = Request.of(
         model, horizon, conditions | spanning, rules, Dialect.of(decimal, sheet, encoding, dayfirst)
     )

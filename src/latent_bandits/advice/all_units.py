@@ -71,11 +71,11 @@ def plan_all_units(
         model,
         np.concatenate([plan.first_round + np.arange(request.horizon) for plan in plans]),
         np.concatenate([plan.actions for plan in plans]),
-        np.concatenate([plan.expected for plan in plans]) if request.forecast else None,
+        np.concatenate([plan.forecast.expected for plan in plans]) if request.forecast else None,
     )
     table.insert(0, layout.columns.unit, labels.repeat(request.horizon), allow_duplicates=True)
     over_log = reduce(add, (plan.over_log for plan in plans))
-    courses = [Course(plan.first_round, plan.actions, plan.expected) for plan in plans]
+    courses = [Course(plan.first_round, plan.actions, plan.forecast, plan.highest) for plan in plans]
     spent, gains = allocation.curve(frontiers)
     return Portfolio(
         model,

@@ -11,6 +11,7 @@ from latent_bandits.advice.analysis.forecast_errors import ForecastErrors
 from latent_bandits.advice.gains import Gain
 from latent_bandits.advice.instructions import instructions
 from latent_bandits.advice.model import Model
+from latent_bandits.advice.outlook import Forecast
 from latent_bandits.advice.request import Request
 from latent_bandits.advice.rules import spending_weights
 from latent_bandits.advice.trust import trust_in
@@ -22,32 +23,48 @@ NO_ACTION = "Do not change anything on the strength of this log. Run a randomise
 
 
 class Course(NamedTuple):
-    """One unit's rounds. Of a very long schedule these are the first, and there is no forecast."""
+    """One unit's rounds. Of a very long schedule these are the first, and there is no forecast.
+
+    Attributes:
+        highest: Each lever's highest allowed level.
+    """
 
     first_round: int
     actions: Floats
-    expected: Floats | None
+    forecast: Forecast | None
+    highest: Floats
 
 
 class Briefing:
     def __init__(self, model: Model, request: Request, courses: Sequence[Course], over_log: Gain) -> None:
-        self.model, self.goal, self._request, self._over_log = model, request.goal, request, over_log
+        self.model, self.goal, self.request, self._over_log = model, request.goal, request, over_log
         self.gain = over_log.interval(model)
         self.trust = trust_in(model, self.gain)
         self.actions = np.array([own.actions for own in courses])
         self.times = np.add.outer([own.first_round for own in courses], np.arange(self.actions.shape[1]))
-        forecasts = [own.expected for own in courses if own.expected is not None]
-        self._expected = np.array(forecasts) if forecasts and request.horizon else None
+        forecasts = [own.forecast for own in courses if own.forecast is not None]
+        self._expected = (
+            np.array([own.expected for own in forecasts]) if forecasts and request.horizon else None
+        )
+        self._highest = np.array([own.highest for own in courses])
+        self._variance = sum(own.variance for own in forecasts)
 
     @property
     def costs(self) -> dict[str, float]:
         """Those that are not 0, by lever."""
-        given = zip(self.model.vocabulary.names, self._request.limits.costs, strict=True)
+        given = zip(self.model.vocabulary.names, self.request.limits.costs, strict=True)
         return {name: cost for name, cost in given if cost}
+
+    @property
+    def capped(self) -> list[str]:
+        """The amounts that the plan takes as high as it may. A switch can go no higher in any case."""
+        reached = ((self.actions >= self._highest[:, None]) & (self.actions > 0)).any(axis=(0, 1))
+        levers = zip(self.model.fit.levers, reached, strict=True)
+        return [lever.name for lever, own in levers if own and lever.levels != (0, 1)]
 
     @cached_property
     def instructions(self) -> tuple[str, ...]:
-        if not self._request.horizon:
+        if not self.request.horizon:
             return ()
         if not self.trust.actionable:
             return (NO_ACTION,)
@@ -56,7 +73,7 @@ class Briefing:
     @property
     def spend(self) -> float | None:
         """The costs, or without any, what a budget counts. None if there is neither."""
-        request = self._request
+        request = self.request
         budgeted = request.limits.budget is not None or any(
             own.kind == "total_budget" for own in request.rules
         )
@@ -69,9 +86,8 @@ class Briefing:
         """The total reward."""
         if self._expected is None:
             return None
-        # The gain's variance is in units of the reward only if that is what the goal counts.
-        variance = self._over_log.variance * (not self.goal.margins.any())
-        total = ForecastErrors(self.model).of_total(self._expected, self._request.horizon, variance=variance)
+        variance = self._variance + self.goal.in_rewards(self._over_log.variance)
+        total = ForecastErrors(self.model).of_total(self._expected, self.request.horizon, variance=variance)
         return total if math.isfinite(self.gain.low) else Interval(total.estimate, -math.inf, math.inf)
 
     @property
@@ -80,6 +96,7 @@ class Briefing:
         if self._expected is None or (self._expected < 0).any():
             return None
         value = np.sum((self.goal.margin + self.actions @ self.goal.margins) * self._expected)
-        value -= self.actions.sum(axis=(0, 1)) @ np.array(self._request.limits.costs)
-        usual = float(value - self._over_log.fitted[0]) * (-1 if self.goal.minimises else 1)
+        usual = float(value - self._over_log.cost - self._over_log.fitted[0]) * (
+            -1 if self.goal.minimises else 1
+        )
         return Interval(*(end / usual for end in self.gain)) if usual > 0 else None

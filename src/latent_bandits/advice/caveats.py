@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latent_bandits.advice.context import NO_EFFECT, Caveat
+from latent_bandits.advice.context import NO_EFFECT, WILD_REWARDS, Caveat
 from latent_bandits.advice.dependence import explains, residuals, within_units
 from latent_bandits.advice.fixed_sums import FixedSums
 from latent_bandits.base.arrays import Floats, Ints
@@ -246,10 +246,10 @@ class Audit:
                 f"Least squares is thrown by what lies {subject}: {in_words(named)}. Correct it, or use the "
                 "default method."
                 if fitted
-                else f"Left out as {subject}: {in_words(named)}. Correct a typo, or add a control that "
-                "explains a real peak."
+                else f"Left out as {subject}: {in_words(named)}. Correct a typo. If a value is real, "
+                "confirm its row with --confirm (in Python, confirm=)."
             )
-            yield Caveat(code="wild-rewards", text=text, grave=fitted)
+            yield Caveat(code=WILD_REWARDS, text=text, grave=fitted)
 
     def _fitted_though_wild(self) -> Ints:
         """Least squares fits every reward, so the wild ones are looked for afterwards."""
@@ -260,8 +260,8 @@ class Audit:
         errors = rewards - self._predictor.expected(log)[rounds]
         found = np.zeros(len(rounds), dtype=bool)
         for _ in range(3):
-            found = wild_residuals(errors, robust_deviation(rewards), found)
-        return rounds[found]
+            found = wild_residuals(errors, log.actions[rounds], robust_deviation(rewards), found)
+        return rounds[found & ~log.confirmed[rounds]]
 
     def _not_positive(self) -> Iterator[Caveat]:
         if (strain := self._diagnostics.strain) > _CONTRADICTED:

@@ -1,5 +1,7 @@
 """What a model knows of its log beside the fit."""
 
+from typing import Self
+
 from pydantic import Field
 
 from latent_bandits.base.checks import as_array, as_choice, as_number
@@ -27,6 +29,8 @@ class Caveat(Record):
 
 # The code of the warning that the levers may do nothing at all.
 NO_EFFECT = "no-holdout-gain"
+# That of the warning which quotes rewards that lie far from all the others.
+WILD_REWARDS = "wild-rewards"
 
 
 class Ending(Record):
@@ -86,6 +90,14 @@ class Context(Record):
     @property
     def shows_no_effect(self) -> bool:
         return any(caveat.code == NO_EFFECT for caveat in self.caveats)
+
+    def without_rewards(self) -> Self:
+        """With no warning that quotes a reward, which may be that of any unit."""
+        text = f"Some values of {self.reward} are far from all the others. The warnings of the fit name them."
+        caveats = [
+            own.model_copy(update={"text": text}) if own.code == WILD_REWARDS else own for own in self.caveats
+        ]
+        return self.model_copy(update={"caveats": tuple(caveats)})
 
     def check_against(self, fit: Fit) -> None:
         """Refuse a context that does not belong with `fit`, as after an edit by hand."""

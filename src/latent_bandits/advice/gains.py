@@ -28,6 +28,7 @@ class Gain:
     Attributes:
         shared_error: Weights on the standard normal errors that the units share.
         own_variance: That of the rest of the error.
+        cost: What the schedules are expected to cost.
         saved: The difference in costs, which is the gain if the levers do nothing.
         doubts: How many of the plans go where the log shows nothing, or could not be checked.
     """
@@ -36,6 +37,7 @@ class Gain:
     shared_error: Floats
     own_variance: Floats
     bias: float
+    cost: float
     saved: float
     rounding: float
     doubts: int
@@ -99,6 +101,7 @@ class Appraisal:
             shared_error=shared,
             own_variance=np.square(own).sum(axis=1),
             bias=bias,
+            cost=self._worths[0].cost,
             saved=rivals[0].cost - self._worths[0].cost,
             rounding=self._rounding + 1e-14 * abs(self._worths[0].value),
             doubts=int(self.doubted),

@@ -1,8 +1,8 @@
 """What a schedule is after: more of the reward, less of it, or profit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -10,11 +10,32 @@ from latent_bandits.advice.limits import by_name
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.formatting import known, span
+from latent_bandits.base.formatting import amount, known, span
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.tables.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    from latent_bandits.advice.model import Model
+
 LEVEL = 0.9
+
+
+def check_cost_units(model: "Model", costs: Sequence[float]) -> None:
+    """Refuse costs at which the log spent more than all its reward, as money does against a count."""
+    usual = np.array([model.context.mean_action])
+    earned = float(model.fit.response.rewards(usual, usual.repeat(model.fit.lags, axis=0))[0])
+    earned, spent = earned + model.context.practice.excess, float(usual[0] @ costs)
+    # A reward that is often below 0 is a net figure, which costs may well exceed.
+    if (
+        spent > earned > 0
+        and np.sum(np.less(model.fit.holdout.observed, 0)) <= len(model.fit.holdout.observed) / 10
+    ):
+        reward, noun = model.context.reward, model.context.noun
+        raise InputError(
+            f"At these costs the log spent {amount(spent)} a {noun}, and its {reward} came to only "
+            f"{amount(earned)}, so the two cannot be in the same units. Say what one unit of {reward} is "
+            "worth in the money of the costs: --value, or value=. If the units are the same, that is 1."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +59,18 @@ class Goal:
         reward: str,
         unit_cost: Mapping[str, float] | None = None,
         minimise: bool = False,
+        value: float | None = None,
     ) -> Self:
         margins, prices = (
             np.zeros(len(vocabulary.names)),
             vocabulary.by_lever(by_name("unit_cost", unit_cost)),
         )
+        if value is not None and (value := as_number("value", value, 0, strict=True)) != 1:
+            if prices:
+                raise InputError("With unit_cost the price says what a unit is worth, so leave value out.")
+            if minimise:
+                return cls("cost", margins, -value, f"cost is {value:g} × {reward}, plus that of the levers")
+            return cls("profit", margins, value, f"profit is {value:g} × {reward}, less any costs")
         if not prices:
             return (
                 cls(reward, margins, -1.0, f"as little {reward} as can be")
@@ -63,6 +91,10 @@ class Goal:
     @property
     def verb(self) -> str:
         return "give" if self.minimises else "earn"
+
+    def in_rewards(self, variance: float) -> float:
+        """That of a gain as that of a reward. Nothing is known of it where a unit's worth is a lever."""
+        return 0.0 if self.margins.any() else variance / self.margin**2
 
     def describe(self, gain: Interval) -> str:
         """Such as "120 more sales (90% interval of the gain: 95 to 145)"."""

@@ -18,14 +18,15 @@ from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.advice.notes import fit_notes
 from latent_bandits.advice.practice import ending_of, practice_of
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.checks import as_count
-from latent_bandits.base.errors import TooFewRoundsError
+from latent_bandits.base.checks import as_choice, as_count
+from latent_bandits.base.errors import InputError, TooFewRoundsError
 from latent_bandits.estimation.estimator import Estimator
 from latent_bandits.estimation.fit import named_estimator
+from latent_bandits.estimation.links import LOGARITHM, PositiveCounts
 from latent_bandits.estimation.priors.protocol import Belief
 from latent_bandits.model.log import Log
 from latent_bandits.tables.logbook import Columns, Logbook, as_name, as_names
-from latent_bandits.tables.logs import log_table, logbook_of
+from latent_bandits.tables.logs import log_table, logbook_of, refuse_missing_zeros
 from latent_bandits.tables.reading import Dialect, Source
 
 _MOST_COMBINATIONS = 256
@@ -54,6 +55,8 @@ def learn(
     effect_by: Sequence[str | int] = (),
     categorical: Sequence[str | int] = (),
     available: str | int | None = None,
+    confirm: Sequence[int] = (),
+    gaps: str | None = None,
     folds: int = 0,
 ) -> Model:
     """Learn what the levers do from a table with a row per round, and check that it can support a plan.
@@ -90,6 +93,9 @@ def learn(
         categorical: Columns whose values are labels even if they look like numbers. Such a lever has arms,
             and any other column becomes a control.
         available: A column that says, as 0 or 1, whether the levers could act in a round.
+        confirm: The rows, as the warning on wild rewards numbers them, whose rewards are real.
+        gaps: What a round without a row is, if the log leaves it open: "unknown", or "zero" if the reward is
+            a count and such a round had none.
         folds: Also run `backtest` with this many folds, and keep its result for the reports.
 
     Returns:
@@ -117,13 +123,18 @@ def learn(
     book = logbook_of(
         table, options.completed(columns), categorical=options.categorical, available=options.available
     )
+    book.confirm(confirm)
+    if gaps is None:
+        refuse_missing_zeros(book)
+    elif as_choice("gaps", gaps, ("unknown", "zero")) == "zero":
+        estimator = _without_zeros(estimator, book, folds)
     model = model_of(book, estimator, options)
 
     def refit(other: Logbook, alike: bool) -> Model:
         chosen = named_estimator(method, model.fit.lags, terms, model.link) if alike else estimator
         return model_of(other, chosen, options)
 
-    return replace(model, backtest=backtested(book, model, folds, refit)) if folds else model
+    return replace(model, backtest=backtested(book, model, folds, refit) if folds else None)._made_from(log)
 
 
 def backtest(log: Source, *, folds: int = 4, **arguments: Any) -> Backtest:
@@ -176,6 +187,25 @@ def model_of(book: Logbook, estimator: Estimator[Belief], options: ModelOptions 
         layout=book.layout,
     )
     return Model(fit, context, replace(log, rewards=np.full(len(log), np.nan)))
+
+
+def _without_zeros(estimator: Estimator[Belief], book: Logbook, folds: int) -> Estimator[Belief]:
+    """The rounds of 0 cannot be filled in, as their actions are unknown, so the fit allows for them."""
+    link = PositiveCounts()
+    if (
+        folds
+        or estimator.link not in (None, LOGARITHM)
+        or not link.admits(book.log.rewards[book.log.equations(0)])
+    ):
+        raise InputError(
+            f"gaps='zero' needs the log link, no folds, and rewards that are {link.needs}. Otherwise add "
+            "a row for each such round, with its levers and a reward of 0."
+        )
+    book.notes.append(
+        f"Rounds without a row are taken to have had no {book.columns.reward}, and counts to vary as "
+        "Poisson's do. Their actions are unknown, so forecasts have no interval. To have one, add their rows."
+    )
+    return replace(estimator, link=link)
 
 
 def _combinations(actions: Floats) -> list[list[float]]:

@@ -96,9 +96,12 @@ class Limits(Record):
         else:
             allowed = whole.vectors[np.all([rule.kept_by(whole.vectors) for rule in rules], axis=0)]
         if not len(allowed):
-            raise InputError(
-                "No action keeps all the limits at once. Raise the budget, or allow other levels."
-            )
+            remedy = "Loosen one"
+            if self.budget is not None:
+                others = self.model_copy(update={"budget": None}).action_set(vocabulary, default_levels)
+                prices = np.array(self.costs if any(self.costs) else np.ones(len(levels)))
+                remedy = f"Raise the budget to {others.best_for(-prices[None])[0] @ prices:,.10g}"
+            raise InputError(f"No action keeps all the limits at once. {remedy}, or allow other levels.")
         return ActionSet.menu(allowed)
 
     def describe(

@@ -14,7 +14,7 @@ from latent_bandits.advice.practice import ending_of
 from latent_bandits.advice.rounds_to_predict import read_rounds
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.base.formatting import count, in_words, listed, score
 from latent_bandits.estimation.predictor import Predictor
 from latent_bandits.estimation.result import Fit
@@ -22,7 +22,7 @@ from latent_bandits.estimation.stored import fit_record, recorded_fit
 from latent_bandits.formats.fit import ShapedArray
 from latent_bandits.formats.model import ContextRecord, LogRecord, ModelDocument
 from latent_bandits.model.log import Log
-from latent_bandits.tables.name_matching import matches
+from latent_bandits.tables.name_matching import matches, places_of_ids
 from latent_bandits.tables.reading import DETECT, Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
 
@@ -55,6 +55,11 @@ class Model:
     def vocabulary(self) -> Vocabulary:
         """The levers' names and words."""
         return self.context.vocabulary
+
+    @property
+    def readers(self) -> Readers:
+        """Who may read the file that it came from, and so what is made from it."""
+        return self.fit.readers
 
     @property
     def holdout_r2(self) -> float:
@@ -146,7 +151,9 @@ class Model:
         )
         return rounds.in_table_order(predictor.expected(played))
 
-    def contributions(self, costs: Mapping[str, float] | None = None) -> "pd.DataFrame":
+    def contributions(
+        self, costs: Mapping[str, float] | None = None, value: float | None = None
+    ) -> "pd.DataFrame":
         """What each lever added over the log: the reward as played, less that with it at its least level.
 
         An arm is instead replaced by the other arms, in their usual mix. Levers that act on each other have
@@ -161,7 +168,8 @@ class Model:
         [[180.0, 2.5]]
 
         Args:
-            costs: The cost per unit of some levers, in units of the reward.
+            costs: The cost per unit of some levers, in units of the reward unless `value` is given.
+            value: What one unit of the reward is worth, in the money of the costs.
 
         Returns:
             For each `lever`: its `contribution` with `low` and `high`, the parts that came `now` and `later`,
@@ -170,9 +178,10 @@ class Model:
             returns has an interval, as in `now_low` and `now_high`.
 
         Raises:
-            InputError: If a name is no lever, or the model's file has version 1.
+            InputError: If a name is no lever, the costs cannot be in the reward's units, or the model's
+                file has version 1.
         """
-        return contributions(self, costs)
+        return contributions(self, costs, value)
 
     def response_curves(self) -> "pd.DataFrame":
         """What each lever would add to a round if it were held at one level, with the others as in the log.
@@ -203,12 +212,13 @@ class Model:
         layout = self.context.layout
         stored = {ending.unit: ending for ending in self.context.endings if ending.unit is not None}
         names = list(stored) if layout is None else layout.unit_names
-        if not (found := matches(str(unit), names)):
+        if (found := places_of_ids([str(unit)], names)[0]) < 0:
+            names = [names[place] for place in matches(str(unit), names)] or names
             known = f"one such as {listed(names, 8)}" if names else "left out, as the log has no units"
             raise InputError(f"unit must be {known}, but is {unit!r}.")
         if self.log is None:
-            return stored[names[found[0]]]
-        return ending_of(self.log.of_unit(found[0]), names[found[0]], self.fit.lags)
+            return stored[names[found]]
+        return ending_of(self.log.of_unit(found), names[found], self.fit.lags)
 
     def to_frame(self, level: float = 0.9) -> "pd.DataFrame":
         """The effects as a table, in the reward's units.
@@ -225,7 +235,7 @@ class Model:
         return self.fit.to_frame(level)
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON. The file holds the log's actions and controls.
+        """Write the model as JSON. The file holds the log's rows, and is no more readable than the log.
 
         Args:
             path: The file, which is replaced atomically.
@@ -243,7 +253,9 @@ class Model:
             )
         context = ContextRecord.like(self.context)
         backtest = None if self.backtest is None else self.backtest._record
-        ModelDocument(context=context, fit=fit_record(self.fit), log=log, backtest=backtest).write(path)
+        ModelDocument(context=context, fit=fit_record(self.fit), log=log, backtest=backtest).write(
+            path, self.readers
+        )
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -275,7 +287,28 @@ class Model:
             context.model_copy(update={"practice": practice}),
             log,
             None if stored.backtest is None else Backtest(stored.backtest),
-        )
+        )._made_from(path)
+
+    def _made_from(self, source: object) -> Self:
+        """The same model, whose files are no more readable than `source`, if that is a path."""
+        readers = self.readers & Readers.of(source)
+        backtest = self.backtest and replace(self.backtest, readers=readers)
+        return replace(self, fit=replace(self.fit, readers=readers), backtest=backtest)
+
+    def _as_shown_to(self, unit: str | None) -> Self:
+        """Without the rewards and the names of the other units."""
+        layout = self.context.layout
+        if unit is None or (layout is not None and len(layout.unit_names) < 2):
+            return self
+        holdout, own = self.fit.holdout, np.zeros(len(self.fit.holdout.rounds), dtype=bool)
+        if self.log is not None and layout is not None:
+            own = self.log.units[holdout.rounds] == layout.unit_names.index(unit)
+        kept = {
+            name: np.array(getattr(holdout, name))[own].tolist()
+            for name in ("rounds", "observed", "predicted")
+        }
+        fit = replace(self.fit, holdout=holdout.model_copy(update=kept))
+        return replace(self, fit=fit, context=self.context.without_rewards())
 
     def _exact(self, purpose: str) -> tuple[Log, Predictor]:
         if self.log is None or self.fit.predictor is None or self.context.layout is None:

@@ -42,11 +42,16 @@ def plan_one_unit(model: Model, request: Request, name: str | None, time_limit: 
         gains.over_constant().interval(model),
         gains.over_log.interval(model),
         (*unit.choices(), *whose),
-        (*model.warnings, *remarks, *support.warnings(plan.sequence, plan.action_set), *plan.notes),
+        (
+            *model._as_shown_to(outlook.ending.unit).warnings,
+            *remarks,
+            *support.warnings(plan.sequence, plan.action_set),
+            *plan.notes,
+        ),
         outlook.ending,
         gains,
         request,
         over_even,
-        outlook.forecast(plan.actions) if request.forecast else None,
+        outlook.forecast(plan.actions).expected if request.forecast else None,
         budgets,
     )

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from latent_bandits.advice.calendar import Calendar
 from latent_bandits.advice.context import Ending, Practice
-from latent_bandits.advice.goal import Goal
+from latent_bandits.advice.goal import LEVEL, Goal
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.practice import ending_of, practice_of
 from latent_bandits.advice.valuation import QuadraticValuation, RoundwiseValuation, Valuation
@@ -24,6 +25,15 @@ from latent_bandits.model.log import Log
 from latent_bandits.model.response import Response
 from latent_bandits.planning.problem import Problem
 from latent_bandits.tables.controls import Control
+
+
+class Forecast(NamedTuple):
+    """Each round's expected reward, with its range and its total's variance as availability turns out."""
+
+    expected: Floats
+    low: Floats
+    high: Floats
+    variance: float
 
 
 class Outlook:
@@ -194,13 +204,14 @@ class Outlook:
         terms[:, -1] += predictor.levels(np.full(len(times), log.units[0]), times)
         return np.asarray(terms)
 
-    def forecast(self, actions: Floats) -> Floats:
-        """The expected reward of each round, if the levers can act wherever the calendar does not say no."""
-        if self.predictor is None:
-            return self._closest[0].rewards(actions, self.history)
-        objective = RoundwiseValuation(self, None).objective()
-        means = objective.mean(objective.predictors(self.predictor.coding.saturation(actions)))
-        return np.asarray(objective.shares * means)[: self.horizon]
+    def forecast(self, actions: Floats) -> Forecast:
+        """Where the calendar does not say, the levers can act as often as they could in the unit's log."""
+        if self.predictor is None or not len(actions):
+            ways = self._closest[0].rewards(actions, self.history)[None]
+        else:
+            ways = RoundwiseValuation(self, self._available).forecasts(actions)
+        low, high = np.quantile(ways, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
+        return Forecast(ways.mean(axis=0), low, high, float(ways.sum(axis=1).var()))
 
     @cached_property
     def _by_weekday(self) -> tuple[Floats, Floats, Floats]:

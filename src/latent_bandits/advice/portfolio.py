@@ -11,7 +11,7 @@ from latent_bandits.advice.model import Model
 from latent_bandits.advice.wording import EVEN, as_good, budget_lines, fair_summary
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.base.formatting import count
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.tables.write import write_table
@@ -49,6 +49,11 @@ class Portfolio:
     _briefing: Briefing
 
     @property
+    def readers(self) -> Readers:
+        """Who may read all the files that it was made from, and so what is saved of it."""
+        return self._briefing.request.readers
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """The model's remarks on its log."""
         return self.model.notes
@@ -59,7 +64,7 @@ class Portfolio:
         span = count(self.horizon, self.model.context.noun)
         subject = f"Over {span} the schedule for {count(len(self.units), 'unit')}"
         gains = fair_summary(subject, self._goal, self.over_even, self.over_log, ruled=self._ruled)
-        return " ".join([gains, *budget_lines(self.budgets, self._goal)])
+        return " ".join([gains, *budget_lines(self.budgets, self._briefing)])
 
     @property
     def _simpler(self) -> tuple[str, ...]:
@@ -98,7 +103,7 @@ class Portfolio:
         Raises:
             InputError: If the suffix is unknown, or the file cannot be written.
         """
-        write_table(self._table, path)
+        write_table(self._table, path, self.readers)
 
     def __repr__(self) -> str:
         return f"Portfolio({self.summary})"

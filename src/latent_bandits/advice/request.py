@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from latent_bandits.advice.calendar import Calendar
-from latent_bandits.advice.goal import Goal
+from latent_bandits.advice.goal import Goal, check_cost_units
 from latent_bandits.advice.limits import Limits
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.rules import Rule, rules_of
 from latent_bandits.advice.rules_file import FOR_PLANS, LIMITS, with_rules_file
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.planning.problem import Planner
 from latent_bandits.tables.reading import Dialect
 
@@ -24,6 +24,7 @@ class Request:
     rules: tuple[Rule, ...]
     goal: Goal
     calendar: Calendar | None
+    readers: Readers
     all_units: bool = False
     forecast: bool = False
     planner: Planner | str = "auto"
@@ -44,15 +45,20 @@ class Request:
             with_rules_file(rules, dict.fromkeys([*LIMITS, *FOR_PLANS]) | dict(conditions)),
             model.vocabulary,
         )
-        calendar, unit_cost, minimise = map(given.pop, FOR_PLANS)
-        if calendar is not None or unit_cost or minimise:
+        calendar, unit_cost, minimise, value = map(given.pop, FOR_PLANS)
+        if calendar is not None or unit_cost or minimise or value not in (None, 1):
             model._exact("a calendar or another goal")
+        menu = given["menu"]
+        limits = Limits.of(vocabulary, **{name: given.pop(name) for name in LIMITS}, dialect=dialect)
+        if value is None and not unit_cost:
+            check_cost_units(model, limits.costs)
         return cls(
             horizon=horizon,
-            limits=Limits.of(vocabulary, **{name: given.pop(name) for name in LIMITS}, dialect=dialect),
+            limits=limits,
             rules=rules_of(vocabulary, given),
-            goal=Goal.of(vocabulary, model.context.reward, unit_cost, bool(minimise)),
+            goal=Goal.of(vocabulary, model.context.reward, unit_cost, bool(minimise), value),
             calendar=None if calendar is None else Calendar.read(calendar, model, dialect),
+            readers=model.readers & Readers.of(rules, menu, calendar),
         )
 
     @property

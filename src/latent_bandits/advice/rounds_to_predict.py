@@ -13,8 +13,8 @@ from latent_bandits.model.log import Log
 from latent_bandits.tables.calendars import WEEKDAYS
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Layout
-from latent_bandits.tables.logs import availability, read_units
-from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.logs import availability
+from latent_bandits.tables.name_matching import folded, matches, places_of_ids
 from latent_bandits.tables.reading import Column, Dialect, Source, Table, read_table
 from latent_bandits.tables.row_order import RowOrder, in_time_order, refuse_repeats, untimed
 
@@ -84,11 +84,14 @@ def read_rounds(
 def known_units(table: Table, layout: Layout) -> Ints:
     """Each row's place among the log's units."""
     assert layout.columns.unit is not None
-    units = _places(*read_units(table, layout.columns.unit), layout.unit_names)
-    table.column(layout.columns.unit).refuse(
-        units < 0,
-        f"is none of the log's units, such as {listed(layout.unit_names, 5)}. Correct it, or fit again.",
-    )
+    codes, found = (cells := table.column(layout.columns.unit)).identifiers()
+    units = np.array(places_of_ids(found, layout.unit_names), dtype=np.int64)[codes]
+    if (units < 0).any():
+        near = matches(found[codes[units.argmin()]], layout.unit_names)
+        examples = listed([layout.unit_names[place] for place in near] or layout.unit_names, 5)
+        raise cells.error(
+            int(units.argmin()), f"is none of the log's units, such as {examples}. Correct it, or fit again."
+        )
     return units
 
 

@@ -1,6 +1,7 @@
 """Searching one unit's exact model, round by round and within its rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -111,7 +112,18 @@ class RuledSearch:
 
     def best(self, planner: Planner | str, deadline: Deadline, gap: float | None) -> Plan:
         """With its bound."""
-        return self.plan_of(solved(self.task, self.closest, planner, deadline, gap, self.seed), deadline, gap)
+        try:
+            found = solved(self.task, self.closest, planner, deadline, gap, self.seed)
+        except InfeasibleError as error:
+            raise InfeasibleError(" ".join([str(error), *self._least_totals()]), error.conflict) from None
+        return self.plan_of(found, deadline, gap)
+
+    def _least_totals(self) -> Iterator[str]:
+        """For each total that is too small by itself, what would do."""
+        for _, total in self.totals:
+            with suppress(InfeasibleError):
+                if (least := self.spent(total, self.least_spending(total))) > (total.at_most or 0):
+                    yield f"The least that works, in place of {total}, is {least:,.10g}."
 
     def quick(self, task: Task, starts: Sequence[Ints], effort: float = QUICK_EFFORT) -> Ints:
         return by_either(task, self.seed, Deadline(), _QUICK_PATIENCE, effort, starts).chosen

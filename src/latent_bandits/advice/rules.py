@@ -10,7 +10,7 @@ import numpy as np
 from latent_bandits.advice.limits import by_name
 from latent_bandits.advice.rule_kinds import RULE_KINDS, Subject
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.checks import as_count, as_number
+from latent_bandits.base.checks import as_count, as_number, unambiguous
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count, quoted
@@ -120,7 +120,10 @@ def _numbers(label: str, names: Sequence[str], value: object) -> tuple[float, ..
             "one number" if len(names) == 1 else "an amount and a number of rounds, such as 3/7 or (3, 7)"
         )
         raise InputError(f"{label} must be {wanted}, but is {quoted(value)}.")
-    typed = [Column.given(label, [own]).numbers()[0] if isinstance(own, str) else own for own in values]
+    typed = [
+        Column.given(label, [unambiguous(label, own)]).numbers()[0] if isinstance(own, str) else own
+        for own in values
+    ]
     return tuple(
         as_span(label, as_count(label, own, 1)) if name == "rounds" else as_number(label, own)
         for name, own in zip(names, typed, strict=True)

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from latent_bandits.advice.rule_kinds import RULE_KINDS
+from latent_bandits.base.checks import unambiguous
 from latent_bandits.base.documents import read_toml
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, as_path
 from latent_bandits.base.formatting import quoted
+from latent_bandits.tables.name_matching import folded
 
 LIMITS = ("levels", "costs", "budget", "at_most", "exactly_one", "menu")
-FOR_PLANS = ("calendar", "unit_cost", "minimise")
+FOR_PLANS = ("calendar", "unit_cost", "minimise", "value")
 _TABLES, _SWITCHES = ("menu", "calendar"), ("exactly_one", "minimise")
 
 
@@ -19,11 +21,14 @@ def with_rules_file(path: PathLike | None, given: Mapping[str, Any]) -> dict[str
 
     Tables by lever are merged. What is `FOR_PLANS` is passed over unless `given` has a place for it.
     """
-    merged, known = dict(given), [*RULE_KINDS, *LIMITS, *FOR_PLANS]
-    for key, value in ({} if path is None else read_toml(path)).items():
-        assert path is not None
+    merged, known, keys = dict(given), [*RULE_KINDS, *LIMITS, *FOR_PLANS], dict[str, str]()
+    if path is None:
+        return merged
+    for key, value in read_toml(path, lambda number: float(unambiguous(str(path), number))).items():
         if (name := {"cost": "costs", "minimize": "minimise"}.get(key, key.replace("-", "_"))) not in known:
             raise InputError(f"{path} sets {quoted(key)}, but may only set {', '.join(known)}.")
+        if keys.setdefault(name, key) != key:
+            raise InputError(f"{path} sets {name} twice, as {keys[name]} and as {key}. Keep one.")
         if name in _SWITCHES and not isinstance(value, bool):
             raise InputError(f"In {path}, {key} must be true or false without quotes, but is {value!r}.")
         if isinstance(value, dict) and (
@@ -36,8 +41,8 @@ def with_rules_file(path: PathLike | None, given: Mapping[str, Any]) -> dict[str
         if own is None or own is False:
             merged[name] = as_path(path).parent / str(value) if name in _TABLES else value
         elif isinstance(value, dict) and isinstance(own, Mapping):
-            overruled = {str(lever).casefold() for lever in own}
-            merged[name] = {
-                lever: value[lever] for lever in value if lever.casefold() not in overruled
-            } | dict(own)
+            overruled = {folded(str(lever)) for lever in own}
+            merged[name] = {lever: value[lever] for lever in value if folded(lever) not in overruled} | dict(
+                own
+            )
     return merged

@@ -18,7 +18,7 @@ from latent_bandits.advice.wording import EVEN, as_good, budget_lines, fair_summ
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_choice, as_count
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.base.formatting import count
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.model.sequence import ActionSequence
@@ -66,8 +66,8 @@ class Schedule:
     @cached_property
     def _briefing(self) -> Briefing:
         actions = self.plan.sequence.expand(0, MOST_BRIEFED)
-        expected = self._gains.outlook.forecast(actions) if len(actions) == self.plan.horizon else None
-        courses = [Course(self._ending.next_round, actions, expected)]
+        forecast = self._gains.outlook.forecast(actions) if len(actions) == self.plan.horizon else None
+        courses = [Course(self._ending.next_round, actions, forecast, self.plan.action_set.bounds[1])]
         return Briefing(self.model, self._request, courses, self._gains.over_log)
 
     @property
@@ -94,6 +94,11 @@ class Schedule:
             raise InputError("A curve needs a schedule with some rounds, and with total_budget or totals.")
         totals = self._budgets.totals
         return self._budgets.curve(next(iter(totals)) if name is None else as_choice("name", name, totals))
+
+    @property
+    def readers(self) -> Readers:
+        """Who may read all the files that it was made from, and so what is saved of it."""
+        return self._request.readers
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -131,7 +136,7 @@ class Schedule:
             return " ".join(
                 [
                     fair_summary(subject, goal, self.over_even, self.over_log),
-                    *budget_lines(self.budgets, goal),
+                    *budget_lines(self.budgets, self._briefing),
                 ]
             )
         if np.isinf(self.over_log.low):
@@ -219,7 +224,7 @@ class Schedule:
         Raises:
             InputError: If the suffix is unknown, or the file cannot be written.
         """
-        write_table(self.to_frame(), path)
+        write_table(self.to_frame(), path, self.readers)
 
     def __repr__(self) -> str:
         return f"Schedule({self.summary})"

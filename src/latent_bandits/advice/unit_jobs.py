@@ -11,6 +11,7 @@ from latent_bandits.advice.budgets import POINTS, Point, efficient, extremes, wi
 from latent_bandits.advice.gains import Gain, GainEstimator
 from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.model import Model
+from latent_bandits.advice.outlook import Forecast
 from latent_bandits.advice.practice import ending_of
 from latent_bandits.advice.request import Request
 from latent_bandits.advice.ruled_rivals import RuledRivals
@@ -39,7 +40,8 @@ class UnitPlan:
 
     first_round: int
     actions: Floats
-    expected: Floats
+    forecast: Forecast
+    highest: Floats
     over_even: Gain
     over_log: Gain
     more: Gain | None
@@ -152,7 +154,8 @@ def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) 
     return UnitPlan(
         first_round=outlook.ending.next_round,
         actions=actions,
-        expected=outlook.forecast(actions),
+        forecast=outlook.forecast(actions),
+        highest=search.action_set.bounds[1],
         over_even=gains.over(rivals.even),
         over_log=gains.over_log,
         more=more,

@@ -16,7 +16,7 @@ from latent_bandits.planning.constrained.objective import Objective
 if TYPE_CHECKING:
     from latent_bandits.advice.outlook import Outlook
 
-_CHUNK_ROUNDS, _REPLAYED_ROUNDS, _MOST_REPLAYS = 50_000, 60_000, 250
+_CHUNK_ROUNDS, _REPLAYED_ROUNDS, _MOST_REPLAYS, _MOST_FORECASTS = 50_000, 60_000, 250, 1000
 
 
 class Worth(NamedTuple):
@@ -157,8 +157,31 @@ class RoundwiseValuation:
     def as_logged(self) -> Worth:
         return self._worth(self._replays)
 
+    def forecasts(self, actions: Floats) -> Floats:
+        """Each round's expected reward, with a row for each way in which availability may turn out."""
+        outlook, predictor, lags = self._outlook, self._predictor, len(self._outlook.history)
+        can = np.array([own for _, own in self._stretches(1 if self._available is None else _MOST_FORECASTS)])
+        times = outlook.ending.next_round + np.arange(-lags, len(actions))
+        controls, shares = outlook.conditions(times)
+        played = np.tile(np.concatenate([outlook.history, actions]), (len(can), 1, 1))
+        controls = np.tile(controls, (len(can), 1, 1))
+        if self._available is not None:
+            played[:, lags:][can == 0], controls[:, lags:, self._available] = outlook.off, can
+        signals = predictor.coding.signals(
+            np.concatenate(played), np.concatenate(controls), np.tile(times, len(can))
+        )
+        rounds = np.arange(len(signals)).reshape(len(can), -1)[:, lags:].ravel()
+        linear = np.concatenate(
+            [rows @ predictor.coefficients for _, rows in predictor.design.chunks(signals, rounds)]
+        )
+        levels = predictor.levels(np.full(len(actions), self._log.units[0]), times[lags:])
+        return np.asarray(shares[lags:] * predictor.link.mean(linear.reshape(can.shape) + levels))
+
     @cached_property
     def _replays(self) -> list[tuple[Floats, Floats]]:
+        return self._stretches(_MOST_REPLAYS if self._available is None else _MOST_REPLAYS // 4)
+
+    def _stretches(self, most: int) -> list[tuple[Floats, Floats]]:
         """The actions and availability of stretches of the log that start on the plan's first weekday."""
         outlook, log, stop = self._outlook, self._log, int(self._log.times[-1]) + 1
         first = max(int(log.times[0]), stop - _REPLAYED_ROUNDS)
@@ -171,7 +194,6 @@ class RoundwiseValuation:
         if self._available is not None:
             nearest = log.times.searchsorted(np.arange(first, stop))
             can = log.controls[nearest, self._available]
-        most = _MOST_REPLAYS if self._available is None else _MOST_REPLAYS // 4
         most = min(most, max(_REPLAYED_ROUNDS // max(outlook.horizon, 1), 1))
         rounds = (
             starts[np.unique(np.arange(most) * len(starts) // most), None] + np.arange(outlook.horizon)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from latent_bandits.advice.briefing import Briefing
 from latent_bandits.advice.budgets import Budget
 from latent_bandits.advice.goal import Goal
-from latent_bandits.base.formatting import estimate, span
+from latent_bandits.base.formatting import estimate, in_words, span
 from latent_bandits.estimation.uncertainty import Interval
 
 EVEN = "Spreading the same amounts evenly"
@@ -35,11 +35,17 @@ def fair_summary(
     return f"{doubt}{subject} is expected to {goal.verb} {against_even}, and {against_log}."
 
 
-def budget_lines(budgets: Iterable[Budget], goal: Goal) -> list[str]:
-    lines = []
+def budget_lines(budgets: Iterable[Budget], briefing: Briefing) -> list[str]:
+    lines, goal = [], briefing.goal
     for budget in budgets:
-        _, limit, spent, marginal = budget
+        name, limit, spent, marginal = budget
         worth = "It does not bind, so more would gain nothing."
+        if capped := [own for own in briefing.capped if name in (own, "total_budget")]:
+            worth = (
+                f"It does not bind, but only because the plan stops at the highest level of "
+                f"{in_words(capped)}, which by default is at the edge of the log's range. To see what more "
+                "would gain, allow higher levels."
+            )
         if marginal is not None:
             size = f"{estimate(marginal)} {'less ' * goal.minimises}{goal.noun}"
             doubt = f"likely {span(marginal)}" if math.isfinite(marginal.low) else "not to be relied on"

@@ -1,6 +1,7 @@
 """Turning arguments into checked values."""
 
 import math
+import re
 from collections.abc import Collection
 from numbers import Real
 from typing import cast
@@ -66,3 +67,13 @@ def as_choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, but is {value!r}.")
     return value
+
+
+def unambiguous(name: str, typed: str) -> str:
+    """`typed`, unless it is a number such as 1.500, which is 1.5 to some people and 1500 to others."""
+    if found := re.fullmatch(r"[^\w.,]*([1-9]\d{0,2}\.\d{3})(?: *[^\w.,]+| [A-Za-z]+)?", typed.strip()):
+        raise InputError(
+            f"{name} has {found[1]}, which may be a fraction or a number of thousands. Write "
+            f"{found[1].replace('.', '')}, or {found[1]}0 for the fraction."
+        )
+    return typed

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.files import PathLike, read_chunks, write_text
+from latent_bandits.base.files import EVERYONE, PathLike, Readers, read_chunks, write_text
 from latent_bandits.base.upgrades import Upgrades
 
 Vector = list[float]
@@ -85,19 +85,21 @@ class Document(Record):
                 raise InputError(f"{path} is not a valid file of version {version}: {cause}.") from None
         return cls.parse(content, path)
 
-    def write(self, path: PathLike) -> None:
+    def write(self, path: PathLike, readers: Readers = EVERYONE) -> None:
         content = {"format": self.FORMAT, "version": self.UPGRADES.version, **self.model_dump(mode="json")}
         lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
         text = "{\n" + ",\n".join(lines) + "\n}\n"
         if len(text) >= MAX_DOCUMENT_BYTES:
             raise LimitError(f"Cannot write {path}: at {len(text):,} bytes it is too large to be read back.")
-        write_text(path, text)
+        write_text(path, text, readers)
 
 
-def read_toml(path: PathLike) -> dict[str, Any]:
+def read_toml(path: PathLike, parse_float: Callable[[str], float] = float) -> dict[str, Any]:
     content = b"".join(read_chunks(path, MAX_TOML_BYTES))
     try:
-        return tomllib.loads(content.decode("utf-8-sig"))
+        return tomllib.loads(content.decode("utf-8-sig"), parse_float=parse_float)
+    except InputError:
+        raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a TOML file: {error}.") from None
 

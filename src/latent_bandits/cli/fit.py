@@ -59,3 +59,5 @@ def fit(
     say_warnings(model.warnings, model)
     say_list("Notes", model.notes)
     say_saved(out, report)
+    if out is not None:
+        say("The model holds the log's rows, so share it only as you would the log.")

@@ -89,12 +89,14 @@ def outlook(
     minimise: Annotated[
         bool, Option("--minimise", "--minimize", help="Less of the reward is better.")
     ] = False,
+    value: options.Value = None,
     unit: Annotated[str | None, Option(help="The unit whose log to continue.")] = None,
 ) -> dict[str, Any]:
     return {
         "calendar": calendar,
         "unit_cost": options.costs_of(unit_cost, "--unit-cost") or None,
         "minimise": minimise or None,
+        "value": value,
         "unit": unit,
     }
 
@@ -134,6 +136,10 @@ def log_and_model(
         options.Names, Option(help="Columns whose values are labels, not numbers.")
     ] = None,
     available: Annotated[str | None, Option(help="A 0/1 column that says when the levers could act.")] = None,
+    confirm: Annotated[options.Names, Option(help="Rows whose rewards are real, however far out.")] = None,
+    gaps: Annotated[
+        str | None, Option(help="What a round without a row is: unknown, or zero if its count was 0.")
+    ] = None,
     **flags: Any,
 ) -> dict[str, Any]:
     """The arguments of `learn`."""
@@ -155,4 +161,6 @@ def log_and_model(
         "effect_by": options.names(effect_by),
         "categorical": options.names(categorical),
         "available": available,
+        "confirm": [options.amount_of("--confirm", row) for row in options.names(confirm)],
+        "gaps": gaps,
     }

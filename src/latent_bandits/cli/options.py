@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
+from latent_bandits.base.checks import unambiguous
 from latent_bandits.base.errors import InputError
 from latent_bandits.tables.name_matching import matches
 
@@ -39,7 +40,19 @@ Cost = Annotated[
 ]
 Budget = Annotated[
     float | None,
-    Option(help="The most that a round may cost. Without costs, the most its levers may sum to."),
+    Option(
+        help="The most that a round may cost. Without costs, the most its levers may sum to.",
+        parser=lambda typed: amount_of("--budget", typed),
+        metavar="FLOAT",
+    ),
+]
+Value = Annotated[
+    float | None,
+    Option(
+        help="What one unit of the reward is worth, in the money of the costs.",
+        parser=lambda typed: amount_of("--value", typed),
+        metavar="FLOAT",
+    ),
 ]
 AtMost = Annotated[int | None, Option(help="The most levers that may be on in a round.")]
 ExactlyOne = Annotated[bool, Option("--exactly-one", help="One lever is on in every round.")]
@@ -78,14 +91,19 @@ def _unquoted(name: str) -> str:
 
 
 def levels_of(given: Names, known: Sequence[str] | None = None) -> dict[str, list[str]]:
-    return {name: names([values]) for name, values in assignments("--levels", given, known).items()}
+    return {
+        name: [unambiguous("--levels", level) for level in names([values])]
+        for name, values in assignments("--levels", given, known).items()
+    }
 
 
 def costs_of(given: list[str] | None, flag: str = "--cost") -> dict[str, float]:
-    costs = {}
-    for name, value in assignments(flag, given).items():
-        try:
-            costs[name] = float(value)
-        except ValueError:
-            raise InputError(f"The cost of {name} must be a number such as 2.5, but is {value!r}.") from None
-    return costs
+    return {name: amount_of(f"The cost of {name}", value) for name, value in assignments(flag, given).items()}
+
+
+def amount_of(name: str, typed: str) -> float:
+    unambiguous(name, typed)
+    try:
+        return float(typed)
+    except ValueError:
+        raise InputError(f"{name} must be a number such as 2.5, but is {typed!r}.") from None

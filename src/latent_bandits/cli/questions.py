@@ -19,6 +19,7 @@ _TABLE = "CSV, TSV, xlsx or Parquet"
 def contributions(
     model: ModelFile,
     cost: options.Cost = None,
+    value: options.Value = None,
     out: Annotated[Path | None, Option(help=f"Where to save the table: {_TABLE}.")] = None,
     report: options.Report = None,
     as_json: options.Json = False,
@@ -29,11 +30,11 @@ def contributions(
 
     check_outputs([model], table=out, page=report)
     loaded, costs = lb.Model.load(model), options.costs_of(cost)
-    table = loaded.contributions(costs)
+    table = loaded.contributions(costs, value)
     if out is not None:
-        write_table(table, out)
+        write_table(table, out, loaded.readers)
     if report is not None:
-        lb.write_report(loaded, report, costs=costs)
+        lb.write_report(loaded, report, costs=costs, value=value)
     if as_json:
         curves = records(loaded.response_curves())
         say_json({"contributions": records(table), "response_curves": curves} | _warnings(loaded, loaded))
@@ -41,7 +42,7 @@ def contributions(
     say(f"What each lever added to {loaded.context.reward} over the log, with 90% intervals.\n")
     for row in contributions_digest(table).to_dict("records"):
         say(row.pop("lever"))
-        say_table([[f"  {name}", value] for name, value in row.items()])
+        say_table([[f"  {name}", cell] for name, cell in row.items()])
     say_warnings(loaded.warnings, loaded)
     say_saved(out, report)
 

@@ -76,7 +76,7 @@ class Coding:
         centre = (
             middle * far_off
             if link is IDENTITY
-            else link.predictor(np.array(middle if 0 < middle != 1 else rewards.mean()))
+            else link.predictor(np.array(middle if 0 < middle != 1 else rewards.clip(0).mean()))
         )
         spread = controls.std(axis=0) * (np.ptp(controls, axis=0) > 0)
         return cls(

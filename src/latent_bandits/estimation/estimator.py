@@ -123,17 +123,23 @@ class Estimator(Generic[BeliefT]):
             fit = self._settled(fit.on(opened), knowledge.saturating)
             if self.adaptive:
                 fit.step(fit.design, self._choices(fit)._replace(thorough=True))
-            predictor = replace(fit.predictor(intervals=True), closures=closures)
+            predictor = replace(
+                fit.predictor(intervals=True), closures=closures, link=fit.parts.link.of_all_rounds
+            )
             findings = fit.parts.prior.findings(fit.design, fit.moments)
             if fit.effects_differ:
                 findings = Findings(findings.terms | {ADDITIVE}, math.inf)
             response, uncertainty, control_effects = closest_quadratic(predictor, opened, levers)
+        holdout = Holdout.of(testing, log.rewards[testing], predicted)
+        if predictor.link is not fit.parts.link:
+            # The rounds that such a log has kept do not show how far a forecast of any round may miss.
+            holdout = Holdout(r2=holdout.r2, rounds=[], observed=[], predicted=[])
         return Fit(
             response=response,
             levers=levers,
             method=self.method,
             rows=len(log),
-            holdout=Holdout.of(testing, log.rewards[testing], predicted),
+            holdout=holdout,
             control_means=fit.coding.centres[len(levers) :],
             control_effects=control_effects,
             uncertainty=uncertainty,

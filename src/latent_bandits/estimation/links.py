@@ -9,6 +9,9 @@ from scipy.special import expit, logit
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 
+# Up to this share of rewards below 0 are refunds and the like, and do not show that effects cannot multiply.
+_REFUND_SHARE = 0.05
+
 
 class Link(ABC):
     """The expected reward is `mean` of a linear predictor.
@@ -21,6 +24,11 @@ class Link(ABC):
     name: ClassVar[str]
     needs: ClassVar[str] = "numbers"
     powers: ClassVar[tuple[float, ...]] = (0.0,)
+
+    @property
+    def of_all_rounds(self) -> "Link":
+        """The link that predicts, where this one only describes the rounds that a log has kept."""
+        return self
 
     @abstractmethod
     def mean(self, predictor: Floats) -> Floats: ...
@@ -67,9 +75,9 @@ class Identity(Link):
 
 
 class Logarithm(Link):
-    """Effects multiply the reward. It is fitted by quasi-likelihood, so a reward may be 0."""
+    """Effects multiply the reward. It is fitted by quasi-likelihood, so a reward may be 0, or a refund."""
 
-    name, needs, powers = "log", "at least 0, and not all 0", (1.0, 1.5, 2.0)
+    name, needs, powers = "log", "at least 0 but for a few, and not all 0", (1.0, 1.5, 2.0)
 
     def mean(self, predictor: Floats) -> Floats:
         return np.exp(np.minimum(predictor, 300))
@@ -81,10 +89,32 @@ class Logarithm(Link):
         return np.log(mean)
 
     def admits(self, rewards: Floats) -> bool:
-        return bool(rewards.min() >= 0 and rewards.max() > 0)
+        return bool(np.mean(rewards < 0) <= _REFUND_SHARE and np.sum(rewards > 0) > np.sum(rewards < 0))
 
     def start(self, rewards: Floats, unit_means: Floats) -> Floats:
-        return super().start(rewards, np.where(unit_means > 0, unit_means, unit_means[unit_means > 0].min()))
+        least = unit_means[unit_means > 0].min(initial=rewards.max())
+        return super().start(np.maximum(rewards, 0), np.where(unit_means > 0, unit_means, least))
+
+
+class PositiveCounts(Logarithm):
+    """The log link, seen through a log that has no row where a count was 0: the zero-truncated Poisson."""
+
+    needs, powers = "whole numbers from 1, and not all 1", (1.0,)
+
+    @property
+    def of_all_rounds(self) -> Link:
+        return LOGARITHM
+
+    def mean(self, predictor: Floats) -> Floats:
+        rate = super().mean(predictor)
+        return np.asarray(-rate / np.expm1(-rate))
+
+    def slope(self, predictor: Floats) -> Floats:
+        mean = self.mean(predictor)
+        return np.asarray(mean * (1 + np.minimum(super().mean(predictor) - mean, 0)))
+
+    def admits(self, rewards: Floats) -> bool:
+        return bool(rewards.min() >= 1 and rewards.max() > 1 and not np.mod(rewards, 1).any())
 
 
 class Logit(Link):

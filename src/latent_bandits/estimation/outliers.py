@@ -1,6 +1,7 @@
 """Robust errors: which rewards are wild, and how little the far ones count."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 
@@ -8,9 +9,13 @@ from latent_bandits.base.arrays import Bools, Floats, Ints
 _FAR, _GAP = 6.0, 2.0
 _MOST_WILD_SHARE = 0.05
 _HUBER, _SKEWED = 3.0, 1.25
+# Weights that move an effect by this many standard errors are a bias.
+_BIASED = 2.0
 _NEIGHBOURS, _FIRST_REWARDS, _SAMPLED = 12, (8, 40), 2000
-# Far rewards are an action's own if two, or three or more, make up these shares of its rounds.
-_HABITUAL_SHARES = 0.1, 0.02
+# Far rewards within this factor of each other are alike. A slipped digit is twice that.
+_ALIKE = 5.0
+# So many alike recur. So few follow a lever if chance would have put them with one this seldom.
+_RECURRING, _CHANCE = 3, 0.25
 
 
 def row_kinds(rows: Floats) -> Ints:
@@ -24,21 +29,51 @@ def robust_deviation(values: Floats) -> float:
     return float(1.4826 * np.median(np.abs(values - np.median(values))))
 
 
-def wild_residuals(residuals: Floats, least: float, before: Bools) -> Bools:
-    """Those above `least` that a gap separates from the rest. The long tail of real sales has no gap.
+def lone(distances: Floats, actions: Floats) -> Bools:
+    """Which far rewards stand alone, as mistakes do. Those that recur, or that follow a lever, are real.
+
+    Args:
+        distances: How far each far reward lies above what is usual, and 0 for every other.
+        actions: Those of all the same rounds.
+    """
+    alone = np.zeros(len(distances), dtype=bool)
+    for sizes in (distances, -distances):
+        far = np.flatnonzero(sizes > 0)
+        far = far[np.argsort(-sizes[far], kind="stable")]
+        while len(far) and not _recurs(sizes[far]) and not _follow_a_lever(far, actions):
+            alone[far[0]], far = True, far[1:]
+    return alone
+
+
+def _recurs(falling: Floats) -> bool:
+    top = falling[:_RECURRING]
+    return len(top) == _RECURRING and bool((top[:-1] <= _ALIKE * top[1:]).all())
+
+
+def _follow_a_lever(places: Ints, actions: Floats) -> bool:
+    """Whether a few rounds all have some lever high, or all low. Among many, a typo would pass too."""
+    if not 1 < len(places) <= _RECURRING:
+        return False
+    shares = [(actions >= actions[places].min(axis=0)), (actions <= actions[places].max(axis=0))]
+    return bool(np.mean(shares, axis=1).min() ** len(places) * actions.shape[1] <= _CHANCE)
+
+
+def wild_residuals(residuals: Floats, actions: Floats, least: float, before: Bools) -> Bools:
+    """The lone ones above `least` that a gap separates from the rest. Real sales' long tail has no gap.
 
     One more gap is crossed than `before`, since a wild reward that is still fitted bends the others'
     residuals.
     """
-    sizes = np.abs(residuals - np.median(residuals))
+    distances = residuals - np.median(residuals)
+    sizes, limit = np.abs(distances), max(_FAR * robust_deviation(residuals), least)
     most = max(int(_MOST_WILD_SHARE * len(sizes)), 1)
     top = np.sort(np.partition(sizes, -most - 1)[-most - 1 :])[::-1]
-    far = top[:-1] > max(_FAR * robust_deviation(residuals), least)
-    gaps = np.flatnonzero(far & (top[:-1] > _GAP * top[1:]))
+    gaps = np.flatnonzero((top[:-1] > limit) & (top[:-1] > _GAP * top[1:]))
     if not len(gaps):
         return np.zeros(len(sizes), dtype=bool)
     further = gaps[gaps >= before.sum()]
-    return np.asarray(sizes >= top[further[0] if len(further) else gaps[-1]])
+    apart = sizes >= top[further[0] if len(further) else gaps[-1]]
+    return np.asarray(apart & lone(distances * (sizes > limit), actions))
 
 
 def reward_spread(rewards: Floats) -> float:
@@ -51,10 +86,11 @@ def reward_spread(rewards: Floats) -> float:
     return max(float(own[max(int(0.8 * (len(own) - 1)), min(len(own) - 1, 1))]) for own in distances)
 
 
-def wild_rewards(actions: Floats, rewards: Floats) -> Ints:
+def wild_rewards(actions: Floats, rewards: Floats, confirmed: ArrayLike = ()) -> Ints:
     """The places of the lone rewards that lie far from their neighbours in time. It needs no model.
 
-    A better plan can also bring rewards that were never seen, but it brings them round after round.
+    A better plan can also bring rewards that were never seen, but it brings them round after round. A reward
+    of a size that the user has `confirmed` is never wild.
     """
     known = np.flatnonzero(~np.isnan(rewards))
     values, width = rewards[known], min(2 * _NEIGHBOURS + 1, len(known))
@@ -67,19 +103,28 @@ def wild_rewards(actions: Floats, rewards: Floats) -> Ints:
     # One step out of a good cycle can turn its whole gain into a loss.
     gains = np.sort(np.abs(middles[:, None] - values[: _FIRST_REWARDS[0]]))[:, -2]
     usual = np.maximum(np.sort(np.abs(near - middles[:, None]))[:, -3], np.maximum(spread, 0.7 * gains))
-    far = suspects[np.abs(values[suspects] - middles) > _FAR * usual]
-    if len(far) > 1:
-        # What an action brings time and again is its effect, however rarely it is played.
-        kinds = row_kinds(actions[known])
-        times, plays = (np.bincount(some)[kinds[far]] for some in (kinds[far], kinds))
-        far = far[(times < 2) | (times < np.where(times == 2, *_HABITUAL_SHARES) * plays)]
-    return np.asarray(known[far])
+    distances = np.zeros(len(known))
+    distances[suspects] = values[suspects] - middles
+    far = suspects[np.abs(distances[suspects]) > _FAR * usual]
+    far = far[~np.isin(values[far], confirmed)]
+    if not len(far):
+        return far
+    # Where such rewards come close together none of them is far, but they still show that they recur.
+    distances[np.abs(distances) <= _FAR * spread] = 0
+    return np.asarray(known[far[lone(distances, actions[known])[far]]])
 
 
-def huber_weights(residuals: Floats) -> Floats:
-    """All 1 if the residuals are skewed, as weighting one tail down would bias the mean."""
+def huber_weights(residuals: Floats, actions: Floats) -> Floats:
+    """All 1 unless the far residuals are noise: as likely on either side, and whatever the levers do.
+
+    Otherwise weighting them down would bias the effects, as where rare wins are all that a lever brings.
+    """
     low, middle, high = np.quantile(residuals, [0.03, 0.5, 0.97])
-    limit = _HUBER * robust_deviation(residuals)
-    if limit == 0 or max(high - middle, middle - low) > _SKEWED * min(high - middle, middle - low):
+    deviation = robust_deviation(residuals)
+    if deviation == 0 or max(high - middle, middle - low) > _SKEWED * min(high - middle, middle - low):
         return np.ones(len(residuals))
-    return np.asarray(limit / np.maximum(np.abs(residuals - middle), limit))
+    weights = _HUBER * deviation / np.maximum(np.abs(residuals - middle), _HUBER * deviation)
+    signals = np.column_stack([np.ones(len(actions)), actions - actions.mean(axis=0)])
+    lost = np.abs(((1 - weights) * (residuals - middle)) @ signals)
+    errors = deviation * np.linalg.norm(signals, axis=0)
+    return np.ones(len(residuals)) if (lost > _BIASED * errors).any() else np.asarray(weights)

@@ -1,7 +1,7 @@
 """A fitted response, with how far it can be trusted."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.checks import as_array, as_count
 from latent_bandits.base.documents import Record, Vector
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import EVERYONE, PathLike, Readers
 from latent_bandits.base.frames import frame
 from latent_bandits.base.seeds import Seed, stream
 from latent_bandits.estimation.design import TERMS, response_of, tensor_of
@@ -98,6 +98,7 @@ class Fit:
         supported: What `terms` gives. None is every group that was fitted.
         predictor: The exact model. A file of version 1 has none.
         diagnostics: What fitting found in the log.
+        readers: Who may read the file that it came from, and so what is made from it.
     """
 
     response: Response
@@ -111,6 +112,7 @@ class Fit:
     supported: frozenset[str] | None = None
     predictor: Predictor | None = None
     diagnostics: Diagnostics | None = None
+    readers: Readers = EVERYONE
 
     @property
     def link(self) -> str:
@@ -268,7 +270,7 @@ class Fit:
         """
         from latent_bandits.estimation.stored import fit_record
 
-        FitDocument(**dict(fit_record(self))).write(path)
+        FitDocument(**dict(fit_record(self))).write(path, self.readers)
 
     @staticmethod
     def load(path: PathLike) -> "Fit":
@@ -285,7 +287,7 @@ class Fit:
         """
         from latent_bandits.estimation.stored import recorded_fit
 
-        return recorded_fit(FitDocument.read(path))
+        return replace(recorded_fit(FitDocument.read(path)), readers=Readers.of(path))
 
     def __repr__(self) -> str:
         return (

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.estimation.links import IDENTITY, LOGIT, Link
+from latent_bandits.estimation.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.estimation.outliers import huber_weights, robust_deviation, wild_residuals
 from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.unit_effects import unit_precisions
@@ -79,8 +79,12 @@ class Weighting:
         if link is not LOGIT:
             self._find_wild(residuals * scales, working, scales, unusual | spread_out)
         if spread_out:
-            self._robust[known] = huber_weights(residuals * scales)
-        elif link is IDENTITY and rewards.min() == 0 < rewards.max():
+            kept = ~self.wild[known]
+            self._robust[known[kept]] = huber_weights(
+                (residuals * scales)[kept], self._log.actions[known[kept]]
+            )
+            self._robust[self._log.confirmed] = 1
+        elif link is IDENTITY and LOGARITHM.admits(rewards) and not rewards.all() and rewards.mean() > 0:
             # Such rewards vary less where less is expected.
             self._robust[known] = 1 / np.maximum(fitted / rewards.mean(), _LEAST_MEAN_SHARE)
 
@@ -92,7 +96,9 @@ class Weighting:
         centred = working - unit_means(working[~before], units[~before], count=len(self._precisions))[units]
         self.wild = np.zeros(len(self._log), dtype=bool)
         spread = robust_deviation((centred * scales)[judged])
-        self.wild[self.known[judged]] = wild_residuals(residuals[judged], spread, before)
+        rounds = self.known[judged]
+        self.wild[rounds] = wild_residuals(residuals[judged], self._log.actions[rounds], spread, before)
+        self.wild &= ~self._log.confirmed
 
     def _by_link(self, rounds: Ints) -> Floats:
         if self._link is IDENTITY:

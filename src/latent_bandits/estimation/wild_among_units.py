@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.outliers import row_kinds
+from latent_bandits.estimation.outliers import lone, row_kinds
 from latent_bandits.model.log import Log
 
 # A wild reward is this many usual distances out, and a gap of this factor separates it from the rest.
@@ -13,7 +13,7 @@ _USUAL_SHARE, _LEAST_JUDGED, _LEAST_OWN, _HABIT = 0.1, 20, 5, 3
 
 
 def wild_among_units(log: Log) -> Ints:
-    """The rounds whose reward is far from its unit's others, further than the same action takes any unit."""
+    """The lone rewards that are far from their unit's others, further than the same action takes any unit."""
     known = log.equations(0)
     if len(known) < _LEAST_JUDGED:
         return known[:0]
@@ -35,7 +35,10 @@ def wild_among_units(log: Log) -> Ints:
 
     ordered = np.sort(ratios)
     gaps = np.flatnonzero((ordered[1:] > _FAR) & (ordered[1:] > _GAP * ordered[:-1]))
-    far = np.flatnonzero(ratios > ordered[gaps[0]]) if len(gaps) else known[:0]
+    if not len(gaps):
+        return known[:0]
+    alone = lone(np.copysign(ratios, rewards - middles) * (ratios > _FAR), log.actions[known])
+    far = np.flatnonzero((ratios > ordered[gaps[0]]) & alone & ~log.confirmed[known])
 
     def is_habit(place: int) -> bool:
         """What a unit earns time and again is no mistake."""

@@ -94,6 +94,10 @@ class Log:
         """The rewards, with NaN for those of weight 0."""
         return np.where(self.weights > 0, self.rewards, np.nan)
 
+    @property
+    def confirmed_rewards(self) -> Floats:
+        return self.rewards[self.confirmed]
+
     def held_out(self) -> Bools:
         """Whether each round is among the last 20% in time, which test a fit and choose nothing."""
         last_kept = np.sort(self.times)[len(self) - round(_HOLDOUT_SHARE * len(self)) - 1]

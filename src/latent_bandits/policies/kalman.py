@@ -87,7 +87,9 @@ class KalmanPlanning:
             InputError: If the action set does not have the system's levers.
             LimitError: If it must learn, and there are over 24 levers.
         """
-        agent = KalmanAgent(self.system, action_set, as_entropy(seed), past.checkpoint or {})
+        agent = KalmanAgent(
+            self.system, action_set, as_entropy(seed), past.checkpoint or {}, past.log.confirmed_rewards
+        )
         agent.tell(past.log.actions, past.log.usable_rewards)
         return agent
 

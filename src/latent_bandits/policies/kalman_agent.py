@@ -25,8 +25,14 @@ class KalmanAgent:
     """A run of `KalmanPlanning`. With a `checkpoint`, it is then told all the rounds so far."""
 
     def __init__(
-        self, system: System | None, action_set: ActionSet, seed: int, checkpoint: Checkpoint | None = None
+        self,
+        system: System | None,
+        action_set: ActionSet,
+        seed: int,
+        checkpoint: Checkpoint | None = None,
+        confirmed: ArrayLike = (),
     ) -> None:
+        self._confirmed = confirmed
         self._action_set, self._first_seed, self._resumed = action_set, seed, checkpoint is not None
         saved, self._rounds = checkpoint or {}, 0
         self._notices = {place: Notice(place, text) for place, text in saved.get("notices", [])}
@@ -102,11 +108,16 @@ class KalmanAgent:
 
     def _begin_learning(self, saved: Checkpoint | None) -> None:
         self._seed = as_entropy(stream(self._first_seed, 6, self._first)) if self._first else self._first_seed
-        self._learner, self._sampler = Learner(self._action_set, self._seed, saved), None
+        self._learner, self._sampler = Learner(self._action_set, self._seed, saved, self._confirmed), None
         if not self._learner.reacting:
             checkpoint = (saved or {}).get("sampler", {}) if self._resumed else None
             self._sampler = SamplingAgent(
-                self._action_set, ThompsonSampling.growth, None, self._seed, checkpoint
+                self._action_set,
+                ThompsonSampling.growth,
+                None,
+                self._seed,
+                checkpoint,
+                confirmed=self._confirmed,
             )
         self._controller = self._learnt(self._learner)
 
@@ -121,9 +132,13 @@ class KalmanAgent:
                 return
         learner.refit()
         self._controller = self._learnt(learner)
+        # The filter passes over every far reward, but the fit has learnt from those that recur.
         latest = learner.memory.stretches()[-1]
-        for place in wild_rewards(*latest).tolist():
-            self._note(wild_notice(self._rounds - len(latest.rewards) + place, latest.rewards[place]))
+        for place, reward in enumerate(latest.rewards.tolist(), first := self._rounds - len(latest.rewards)):
+            if place in self._notices and self._notices[place] == wild_notice(place, reward):
+                del self._notices[place]
+        for place in wild_rewards(*latest, self._confirmed).tolist():
+            self._note(wild_notice(first + place, latest.rewards[place]))
 
     def _learnt(self, learner: Learner) -> Controller | None:
         if (system := learner.system()) is None:

@@ -4,6 +4,7 @@ import math
 from dataclasses import astuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
@@ -40,7 +41,8 @@ class Memory:
         rounds: How many have been added.
     """
 
-    def __init__(self, levers: int) -> None:
+    def __init__(self, levers: int, confirmed: ArrayLike = ()) -> None:
+        self._confirmed = confirmed
         self.rounds = self._filled = 0
         self._actions = np.empty((_OPENING + 2 * _RECENT, levers))
         self._rewards = np.empty(len(self._actions))
@@ -66,7 +68,7 @@ class Memory:
         """Without their wild rewards."""
         stretches = [Stretch(actions, rewards.copy()) for actions, rewards in self.stretches()]
         for stretch in stretches:
-            stretch.rewards[wild_rewards(*stretch)] = np.nan
+            stretch.rewards[wild_rewards(*stretch, self._confirmed)] = np.nan
         return stretches
 
 
@@ -79,9 +81,15 @@ class Learner:
         next_fit: The round at which `refit` is due.
     """
 
-    def __init__(self, action_set: ActionSet, seed: int, checkpoint: Checkpoint | None = None) -> None:
+    def __init__(
+        self,
+        action_set: ActionSet,
+        seed: int,
+        checkpoint: Checkpoint | None = None,
+        confirmed: ArrayLike = (),
+    ) -> None:
         check_levers(action_set.levers)
-        self.memory = Memory(action_set.levers)
+        self.memory = Memory(action_set.levers, confirmed)
         self.reacting, self.random_from, self.next_fit = False, 0, _FIRST_FIT_PER_LEVER * action_set.levers
         self._action_set, self._seed = action_set, seed
         self._model: tuple[Parameters, Units] | None = None

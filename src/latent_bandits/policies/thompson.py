@@ -28,7 +28,7 @@ class ThompsonSampling:
     Args:
         growth: A block's length as a share of the rounds so far.
         max_lags: The longest effect that it can learn. By default 80.
-        robust: Whether to pass over wild rewards. Turn it off if rare, huge rewards are real.
+        robust: Whether to pass over a lone wild reward. Those that recur are learnt from in any case.
 
     Raises:
         InputError: If `growth` is not above 0, or `max_lags` is below 1.
@@ -86,6 +86,7 @@ class ThompsonSampling:
             as_entropy(seed),
             past.checkpoint or {},
             robust=self.robust,
+            confirmed=past.log.confirmed_rewards,
         )
         agent.tell(past.log.actions, past.log.usable_rewards)
         return agent

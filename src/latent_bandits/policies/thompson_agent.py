@@ -82,9 +82,10 @@ class SamplingAgent:
         checkpoint: Checkpoint | None = None,
         *,
         robust: bool = True,
+        confirmed: ArrayLike = (),
     ) -> None:
         self._action_set, self._growth, self._seed, saved = action_set, growth, seed, checkpoint or {}
-        self._learner = OnlineLearner(action_set, max_lags, robust, saved.get("learner"))
+        self._learner = OnlineLearner(action_set, max_lags, robust, saved.get("learner"), confirmed)
         self._known = [np.array(cycle) for cycle in saved.get("cycles", [])]
         self._challenged: bool = saved.get("challenged", False)
         self._checked: int = saved.get("checked", 0)

@@ -63,7 +63,7 @@ def portfolio_page(portfolio: Portfolio) -> Page:
     )
 
 
-def model_page(model: Model, costs: Mapping[str, float] | None = None) -> Page:
+def model_page(model: Model, costs: Mapping[str, float] | None = None, value: float | None = None) -> Page:
     effects, trust = Effects.of_model(model), trust_in(model)
     answer: list[Block] = [Text(model.summary, "lead"), Bullets(findings(effects))]
     if model.context.in_doubt:
@@ -76,7 +76,7 @@ def model_page(model: Model, costs: Mapping[str, float] | None = None) -> Page:
                 *answer, Tiles([Tile("Trust", trust.verdict, trust.reason)]), Text(_CAUSES, "aside")
             ),
             warnings_section(model.warnings),
-            *lever_sections(model, costs),
+            *lever_sections(model, costs, value),
             backtest_section(model.backtest),
             *model_sections(model, effects),
         ],
@@ -153,7 +153,8 @@ def design_page(design: Design) -> Page:
 def _plan_page(
     result: Schedule | Portfolio, horizon: int, whose: str, calendar: Section, *details: Section
 ) -> Page:
-    model, briefing, context = result.model, result._briefing, result.model.context
+    model = result.model._as_shown_to(result._ending.unit) if isinstance(result, Schedule) else result.model
+    briefing, context = result._briefing, model.context
     answer: list[Block] = [Text(result.summary, "lead")]
     when = count(horizon, context.noun)
     if horizon:
@@ -163,7 +164,9 @@ def _plan_page(
         answer = [lead, *map(Text, result._simpler), tiles, Text(_CAUSES, "aside")]
         if context.clock is not None and context.clock.unit != "number":
             when += f" from {context.clock.times(int(briefing.times.min()), 1).astype(str)[0]}"
-    advice = [calendar, *lever_sections(model, briefing.costs)]
+    goal = briefing.goal
+    worth = abs(goal.margin + goal.margins @ context.mean_action) or 1.0
+    advice = [calendar, *lever_sections(model, briefing.costs, worth)]
     evidence = [backtest_section(model.backtest), *model_sections(model, Effects.of_model(model))]
     if briefing.trust.actionable:
         advice.append(budget_section(result))

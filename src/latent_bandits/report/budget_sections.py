@@ -26,7 +26,7 @@ def budget_section(result: Schedule | Portfolio) -> Section:
     words = (
         "A curve is what the best schedule for each limit would gain over spending the least, after costs."
     )
-    lines = budget_lines(result.budgets, result._briefing.goal)
+    lines = budget_lines(result.budgets, result._briefing)
     blocks: list[Block] = [Text(" ".join([*lines, words])), Gallery(pictures)]
     return Section("budget", "What the budget buys", blocks if pictures else [])
 

@@ -19,11 +19,11 @@ _NOT_TESTED = (
 )
 
 
-def lever_sections(model: Model, costs: Mapping[str, float] | None) -> list[Section]:
+def lever_sections(model: Model, costs: Mapping[str, float] | None, value: float | None) -> list[Section]:
     """None for a model that lacks its log, or under a grave warning."""
     if model.log is None or model.context.in_doubt:
         return []
-    table, reward = model.contributions(costs), model.context.reward
+    table, reward = model.contributions(costs, value), model.context.reward
     moved = table[table["amount"] != 0]
     strongest = moved.loc[sorted(moved["contribution"].abs().nlargest(MOST_CURVES).index)]
     digest, units = contributions_digest(table), " and all its units" * bool(model.log.units.any())

@@ -6,7 +6,7 @@ from functools import partial, singledispatch
 
 from latent_bandits.advice.model import Model
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike, same_file, write_text
+from latent_bandits.base.files import EVERYONE, PathLike, Readers, same_file, write_text
 from latent_bandits.base.formatting import amount, count, score
 from latent_bandits.base.suffixes import known_suffix
 from latent_bandits.estimation.result import Fit
@@ -60,7 +60,9 @@ def page_suffix(path: PathLike) -> str:
     return known_suffix("A report", path, (".html", ".htm"))
 
 
-def write_report(result: object, path: PathLike, *, costs: Mapping[str, float] | None = None) -> None:
+def write_report(
+    result: object, path: PathLike, *, costs: Mapping[str, float] | None = None, value: float | None = None
+) -> None:
     """Write one HTML page about `result`, which needs no other file, no network and no script.
 
     Args:
@@ -68,6 +70,7 @@ def write_report(result: object, path: PathLike, *, costs: Mapping[str, float] |
             draws. A study is only read.
         path: The .html file, which is replaced atomically.
         costs: For a model, the cost per unit of some levers, so that the page can give their returns.
+        value: With costs, what one unit of the reward is worth in their money.
 
     Raises:
         InputError: `result` is of another type, or `path` does not end in .html or .htm, cannot be written or
@@ -76,9 +79,11 @@ def write_report(result: object, path: PathLike, *, costs: Mapping[str, float] |
     if isinstance(result, Study) and same_file(path, result.path):
         raise InputError(f"Cannot write the report to {path}: it is the study itself. Choose another name.")
     page_suffix(path)
-    if costs and not isinstance(result, Model):
-        raise InputError("costs are for the report on a model. A schedule has its own.")
-    write_text(path, (model_page(result, costs) if isinstance(result, Model) else page_of(result)).html())
+    if (costs or value) and not isinstance(result, Model):
+        raise InputError("costs and value are for the report on a model. A schedule has its own.")
+    page = model_page(result, costs, value) if isinstance(result, Model) else page_of(result)
+    readers = Readers.of(result.path) if isinstance(result, Study) else getattr(result, "readers", EVERYONE)
+    write_text(path, page.html(), readers)
 
 
 @singledispatch

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.checks import as_count
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
@@ -154,6 +155,16 @@ class Logbook:
         matrix, unknown = as_matrix(controls, len(times))
         log = Log.unweighted(actions, np.where(unknown, np.nan, rewards), matrix, times, units)
         return cls(log, vocabulary, columns, controls, clock, unit_names, [])
+
+    def confirm(self, rows: Iterable[int]) -> None:
+        """Vouch for the rewards in these rows of the table."""
+        for row in rows if isinstance(rows, Iterable) else [rows]:
+            found = np.equal(as_count("A row to confirm", row), [] if self.rows is None else self.rows)
+            if np.isnan(self.log.rewards[found]).all():
+                raise InputError(
+                    f"Row {row:g} has no reward to confirm. Give the row that the warning names."
+                )
+            self.log.confirmed[found] = True
 
     def time_of(self, place: int) -> str:
         """The time of one of the log's rounds, as a message names it."""

@@ -12,7 +12,7 @@ from latent_bandits.model.action_sets import MAX_LEVERS
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Columns, Logbook
-from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.name_matching import are_codes, folded
 from latent_bandits.tables.reading import (
     DETECT,
     NO_LABEL,
@@ -29,6 +29,8 @@ from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
 from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
 
 _LEAST_ROWS_TO_TOTAL = 5
+# Fewer missing zeros than this, or than this share of the rows, could be chance and would change little.
+_LEAST_ZEROS, _LEAST_ZERO_SHARE = 10, 0.05
 
 
 def read_log(
@@ -75,7 +77,7 @@ def logbook_of(
         )
         remedy = "Each named arm is one, so merge some or use fewer columns."
         check_size(table.origin, len(vocabulary.names), MAX_LEVERS, "levers", remedy)
-    units, unit_names = read_units(table, columns.unit)
+    units, unit_names = read_units(table, columns.unit, columns.time)
     if columns.time is None:
         _refuse_newest_first(table, columns, units)
     row_order = untimed(units) if columns.time is None else timed(table.column(columns.time), units)
@@ -127,6 +129,23 @@ def logbook_of(
     table.notes.extend(filter(None, [book.loss]))
     book.notes, book.rows, book.available = list(dict.fromkeys(table.notes)), table.rows[order], available
     return book
+
+
+def refuse_missing_zeros(book: Logbook) -> None:
+    """A table of sales often has no row for a round without one, and its other rows then overstate them."""
+    log = book.log
+    counts = log.rewards[log.equations(0)]
+    if not len(counts) or counts.min() != 1 or np.mod(counts, 1).any():
+        return
+    absent = int((np.diff(log.times) - 1)[np.diff(log.units) == 0].sum())
+    # Chao's estimate of the zeros that go with so many ones and twos.
+    ones, twos = np.sum(counts == 1), np.sum(counts == 2)
+    if min(absent, ones * (ones - 1) / (2 * twos + 2)) >= max(_LEAST_ZEROS, _LEAST_ZERO_SHARE * len(counts)):
+        raise InputError(
+            f"The log has no row for {count(absent, 'round')}, and {quoted(book.columns.reward)} is often 1 "
+            "but never 0. If those rounds had none, add their rows or say so: --gaps zero, or gaps='zero'. "
+            "If they were merely not recorded, give --gaps unknown."
+        )
 
 
 def availability(cells: Column) -> Bools:
@@ -224,18 +243,25 @@ def _as_spelt(columns: Columns, table: Table) -> Columns:
     )
 
 
-def read_units(table: Table, name: str | None) -> tuple[Ints, list[str]]:
+def read_units(table: Table, name: str | None, time: str | None = None) -> tuple[Ints, list[str]]:
+    """Each row's unit, and their IDs. Two spellings are one unit only where they were plainly retyped."""
     if name is None:
         return np.zeros(len(table), dtype=np.int64), []
-    cells = table.column(name)
-    units, names = cells.labels(NO_LABEL)
-    cells.refuse(units < 0, "stands where a unit is needed. Name the unit in every row.")
-    if (spellings := cells.spellings()) > len(names):
-        table.notes.append(
-            f"The column {quoted(name)} has {spellings:,} spellings of {count(len(names), 'unit')}: "
-            "names that differ only in case or spaces were taken to be the same."
-        )
-    return units, names
+    units, names = table.column(name).identifiers()
+    groups = pd.factorize(np.array(list(map(folded, names)), dtype=object))[0]
+    if groups.max() + 1 == len(names) or are_codes(names):
+        return units, names
+    if time is not None:
+        rows = pd.DataFrame({"unit": units, "group": groups[units], "time": table.column(time).times()})
+        # Two spellings that have a row for the same round are two units, and show that spelling matters.
+        if rows.drop_duplicates().duplicated(["group", "time"]).any():
+            return units, names
+    commonest = {groups[unit]: names[unit] for unit in np.argsort(np.bincount(units), kind="stable")}
+    table.notes.append(
+        f"The column {quoted(name)} has {len(names):,} spellings of {count(len(commonest), 'unit')}: "
+        "names that differ only in case or spaces were taken to be the same."
+    )
+    return groups[units], [commonest[group] for group in range(len(commonest))]
 
 
 def _refuse_newest_first(table: Table, columns: Columns, units: Ints) -> None:
@@ -283,7 +309,7 @@ def _note_gaps(table: Table, order: Ints, rounds: Ints, units: Ints) -> None:
     if len(after):
         table.notes.append(
             f"The times have {count(len(after), 'gap')}, before {rows_named(after.tolist())}. "
-            "The actions there are unknown."
+            "The actions there are unknown. If such a round earned 0, add its row."
         )
 
 

@@ -27,6 +27,13 @@ def are_codes(names: Sequence[str]) -> bool:
     )
 
 
+def places_of_ids(names: Iterable[str], known: Sequence[str]) -> list[int]:
+    """Each one's place among `known`, or -1. Another spelling will do unless spelling tells some apart."""
+    exact, loose = ({key(name): place for place, name in enumerate(known)} for key in (str, folded))
+    lenient = len(loose) == len(exact) and not are_codes(known)
+    return [exact.get(name, loose.get(folded(name), -1) if lenient else -1) for name in names]
+
+
 def matches(name: str, names: Sequence[str]) -> list[int]:
     """Where `name` stands in `names`. An exact spelling beats a folded one."""
     exact = [place for place, other in enumerate(names) if other == name]

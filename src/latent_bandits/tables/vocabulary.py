@@ -123,7 +123,15 @@ class Vocabulary(Record):
     def by_lever(self, given: Mapping[str, T]) -> dict[int, T]:
         """Values by name or by pattern. A lever takes that of the closest."""
         names = reversed(narrowest_first(given, self.names))
-        return {lever: given[name] for name in names for lever in self.levers(name)}
+        values, named = dict[int, T](), dict[int, str]()
+        for name in names:
+            for lever in self.levers(name):
+                if lever in named and folded(named[lever]) == folded(name):
+                    raise InputError(
+                        f"{quoted(named[lever])} and {quoted(name)} are one lever. Name it once."
+                    )
+                values[lever], named[lever] = given[name], name
+        return values
 
     def missing(self, actions: Floats) -> dict[str, Bools]:
         """For each column, the rows that lack it."""

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from latent_bandits.advice.goal import LEVEL
+from latent_bandits.base.files import EVERYONE, Readers
 from latent_bandits.base.formatting import count, in_words
 from latent_bandits.formats.model import BacktestRecord
 
@@ -22,9 +23,14 @@ _LEAST_COVERAGE, _LEAST_AGREEMENT, _CHANCE, _AS_GOOD = 0.75, 0.5, 0.05, 1.05
 
 @dataclass(frozen=True, eq=False)
 class Backtest:
-    """What `backtest` returns: fits at several dates, each tested on the rounds that followed it."""
+    """What `backtest` returns: fits at several dates, each tested on the rounds that followed it.
+
+    Attributes:
+        readers: Who may read the log, and so a report on it.
+    """
 
     _record: BacktestRecord
+    readers: Readers = EVERYONE
 
     @property
     def folds(self) -> pd.DataFrame:

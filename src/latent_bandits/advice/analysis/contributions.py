@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from latent_bandits.advice.analysis.counterfactuals import Counterfactuals, Earned
+from latent_bandits.advice.goal import check_cost_units
 from latent_bandits.advice.limits import Limits
 from latent_bandits.base.arrays import Floats
+from latent_bandits.base.checks import as_number
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.model.log import Log
 
@@ -21,8 +23,11 @@ _NUDGE, _POINTS, _SUPPORTED = 1e-3, 11, (0.02, 0.98)
 _UNKNOWN = Interval(np.nan, np.nan, np.nan)
 
 
-def contributions(model: "Model", costs: Mapping[str, float] | None) -> pd.DataFrame:
+def contributions(model: "Model", costs: Mapping[str, float] | None, value: float | None) -> pd.DataFrame:
     prices, names = Limits.of(model.vocabulary, costs=costs).costs, model.vocabulary.names
+    if value is None:
+        check_cost_units(model, prices)
+    value = 1.0 if value is None else as_number("value", value, 0, strict=True)
     others = Counterfactuals(model, _MOST_ENTRIES / len(names))
     actions, rows = others.log.actions, []
     played = others.earned(actions)
@@ -39,8 +44,8 @@ def contributions(model: "Model", costs: Mapping[str, float] | None) -> pd.DataF
         if any(prices):
             last = played - others.earned(actions + _NUDGE * (without - actions))
             spend = price * amount
-            row |= {"spend": spend} | _named("return", _per(others, added, spend))
-            row |= _named("marginal_return", _per(others, last, _NUDGE * spend))
+            row |= {"spend": spend} | _named("return", _per(others, added, spend / value))
+            row |= _named("marginal_return", _per(others, last, _NUDGE * spend / value))
         rows.append(row)
     return pd.DataFrame(rows)
 

@@ -52,7 +52,7 @@ class Scenario:
         )
         self.warnings, self.broken, self.appraisals = list[str](), list[str](), list[Appraisal]()
         self._breakers = defaultdict[str, list[str]](list)
-        self._actions, self.shape, forecasts = [], [], []
+        self._actions, self.shape, self._forecasts, self._goal = [], [], [], request.goal
         for place in places:
             ending = ending_of(log.of_unit(place), names[place], model.fit.lags)
             known = self._following(table, place, ending.next_round)
@@ -76,8 +76,9 @@ class Scenario:
             self._check(own, actions)
             self._actions.append(actions)
             self.shape.append((names[place], len(actions)))
-            forecasts.append(own.outlook.forecast(actions))
-        self.expected, played = np.concatenate(forecasts), np.concatenate(self._actions)
+            self._forecasts.append(own.outlook.forecast(actions))
+        self.expected = np.concatenate([own.expected for own in self._forecasts])
+        played = np.concatenate(self._actions)
         self.cost = float(played.sum(axis=0) @ np.array(request.limits.costs))
         self.broken += [
             line + f" for {_some(units)}" * self._by_unit for line, units in self._breakers.items()
@@ -99,9 +100,10 @@ class Scenario:
         return reduce(add, (own.over_log() for own in self.appraisals))
 
     def total(self, errors: ForecastErrors) -> Interval:
-        return errors.of_total(
-            self.expected, max(rounds for _, rounds in self.shape), variance=self.over_log().variance
+        variance = sum(own.variance for own in self._forecasts) + self._goal.in_rewards(
+            self.over_log().variance
         )
+        return errors.of_total(self.expected, max(rounds for _, rounds in self.shape), variance=variance)
 
     def frame(self, errors: ForecastErrors) -> pd.DataFrame:
         times = np.concatenate([own.outlook.times for own in self.appraisals])
@@ -109,7 +111,8 @@ class Scenario:
             schedule_frame(self._model, times, np.concatenate(self._actions), self.expected),
             self._model.context.layout,
         )
-        for name, ends in zip(("low", "high"), errors.of_rounds(self.expected), strict=True):
+        for side, name in enumerate(("low", "high")):
+            ends = errors.of_rounds(np.concatenate([getattr(own, name) for own in self._forecasts]))[side]
             table.insert(table.shape[1], f"{self._model.context.reward}_{name}", ends, allow_duplicates=True)
         if self._by_unit and layout is not None:
             names, rounds = zip(*self.shape, strict=True)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from latent_bandits.advice.goal import Goal
 from latent_bandits.advice.model import Model
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.base.formatting import likely
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.tables.write import write_table
@@ -26,6 +26,7 @@ class Scenarios:
             net of costs, and count what carries over past the last round.
         broken: For each schedule, the limits and rules that it breaks.
         warnings: The model's, and where a schedule leaves what the log covered.
+        readers: Who may read all the files that it was made from, and so what is saved of it.
     """
 
     model: Model
@@ -35,6 +36,7 @@ class Scenarios:
     warnings: tuple[str, ...]
     _table: pd.DataFrame
     _goal: Goal
+    readers: Readers
 
     @property
     def findings(self) -> tuple[str, ...]:
@@ -72,7 +74,7 @@ class Scenarios:
         Raises:
             InputError: If the suffix is unknown, or the file cannot be written.
         """
-        write_table(self._table, path)
+        write_table(self._table, path, self.readers)
 
     def __repr__(self) -> str:
         return f"Scenarios({self.summary})"

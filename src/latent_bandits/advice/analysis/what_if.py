@@ -18,7 +18,7 @@ from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.model import Model, check_model
 from latent_bandits.advice.request import Request
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.tables.reading import Dialect, Source
 
 
@@ -53,8 +53,8 @@ def what_if(
         dayfirst: Whether 01/02/2027 is in February, if a file leaves it open.
         sheet: The sheet of a workbook.
         encoding: The encoding of a text file.
-        **conditions: As in `advise`: `costs`, `calendar`, `unit_cost`, `minimise`, the limits on a round, and
-            the rules that span rounds.
+        **conditions: As in `advise`: `costs`, `value`, `calendar`, `unit_cost`, `minimise`, the limits on a
+            round, and the rules that span rounds.
 
     Returns:
         Each schedule's total and forecast, the differences between them, and the rules that they break.
@@ -70,9 +70,8 @@ def what_if(
         ForecastErrors(model),
     )
     request = Request.of(model, 0, conditions, rules, dialect)
-    named = {
-        name: Scenario(habits, request, source, unit, dialect) for name, source in _by_name(schedules).items()
-    }
+    sources = _by_name(schedules)
+    named = {name: Scenario(habits, request, source, unit, dialect) for name, source in sources.items()}
     warnings = [f"{name}: {text}" for name, own in named.items() for text in own.warnings]
     differences = []
     for (first, one), (second, other) in combinations(named.items(), 2):
@@ -96,6 +95,7 @@ def what_if(
         np.repeat(list(named), [len(own.expected) for own in named.values()]),
         allow_duplicates=True,
     )
+    units = {name for own in named.values() for name, _ in own.shape}
     return Scenarios(
         model,
         pd.DataFrame(
@@ -103,9 +103,10 @@ def what_if(
         ),
         pd.DataFrame(differences, columns=["schedule", "versus", "gain", "low", "high"]),
         {name: tuple(own.broken) for name, own in named.items()},
-        (*model.warnings, *warnings),
+        (*model._as_shown_to(units.pop() if len(units) == 1 else None).warnings, *warnings),
         table,
         request.goal,
+        request.readers & Readers.of(*sources.values()),
     )
 
 

@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.estimation.design import MAX_UNKNOWNS, Design
@@ -45,9 +46,14 @@ class OnlineLearner:
     """
 
     def __init__(
-        self, action_set: ActionSet, max_lags: int | None, robust: bool, checkpoint: State | None = None
+        self,
+        action_set: ActionSet,
+        max_lags: int | None,
+        robust: bool,
+        checkpoint: State | None = None,
+        confirmed: ArrayLike = (),
     ) -> None:
-        self._robust = robust
+        self._robust, self._confirmed = robust, confirmed
         self._action_set, self.lags, saved = action_set, max_lags or LAGS, checkpoint or {}
         self.trajectory = Trajectory(np.clip(0, *action_set.bounds), self.lags)
         design = Design(tuple(len(levels) > 2 for levels in action_set.levels), 0)
@@ -131,7 +137,9 @@ class OnlineLearner:
         return {"states": states, "due": dict(self._due), "prior": self.prior, "changes": list(self.changes)}
 
     def _wild(self, actions: Floats, rewards: Floats) -> Ints:
-        return wild_rewards(actions, rewards) if self._robust else np.zeros(0, dtype=np.int64)
+        return (
+            wild_rewards(actions, rewards, self._confirmed) if self._robust else np.zeros(0, dtype=np.int64)
+        )
 
     def _begin(self, states: dict[str, State], due: dict[str, float]) -> None:
         allowed, lags = self._action_set, self.lags
