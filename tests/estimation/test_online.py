@@ -39,6 +39,24 @@ def test_what_a_rare_action_earns_twice_is_its_effect():
     assert wild_rewards(ACTIONS, NOISE + 1000 * jackpot).tolist() == [100, 400]
 
 
+@pytest.mark.parametrize(
+    ("far", "wild"),
+    [
+        ([900, 1000, 1500], []),
+        ([100, 1000, 10_000], [90, 140, 190]),
+        ([90, 100, 150, 5000], [240]),
+        ([1000, -1000], [90, 140]),
+    ],
+    ids=["alike", "unlike", "a typo among wins", "opposite"],
+)
+def test_only_far_rewards_that_are_alike_recur(far, wild):
+    rewards = NOISE.copy()
+    rewards[90 : 90 + 50 * len(far) : 50] += far
+    found = wild_rewards(np.ones((ROUNDS, 1)), rewards)
+    assert found.tolist() == wild
+    assert not len(wild_rewards(np.ones((ROUNDS, 1)), rewards, confirmed=rewards[found]))
+
+
 @pytest.mark.parametrize("change", [3.0, 9 * np.tile([1, -1, 0], ROUNDS // 3)], ids=["level", "pattern"])
 def test_a_change_is_placed_near_its_round(change):
     rewards = 5 * ACTIONS[:, 0] + NOISE + change * (np.arange(ROUNDS) >= 540)

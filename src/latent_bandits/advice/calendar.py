@@ -1,15 +1,21 @@
 """What is known of the rounds to come: their controls, and the levers that are already decided."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.rounds_to_predict import control_of, known_units
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import listed, quoted
+from latent_bandits.tables.clock import Clock
+from latent_bandits.tables.logbook import Layout
+from latent_bandits.tables.logs import refuse_unread_times
+from latent_bandits.tables.name_matching import places_of_ids
 from latent_bandits.tables.reading import Column, Dialect, Source, Table, read_table
 from latent_bandits.tables.row_order import refuse_repeats, untimed
 from latent_bandits.tables.vocabulary import ActionColumn
@@ -25,6 +31,7 @@ class Calendar:
         units: None if the rows hold for every unit.
         times: Rounds on the log's clock. If not `dated`, they count from the round after a unit's last.
         columns: The controls and levers that it gives.
+        rows: Each one's number in the user's editor.
     """
 
     units: Ints | None
@@ -33,6 +40,7 @@ class Calendar:
     controls: Floats
     decided: Floats
     columns: tuple[str, ...]
+    rows: Ints
 
     @classmethod
     def read(cls, source: Source, model: Model, dialect: Dialect, *, complete: bool = False) -> Self:
@@ -45,7 +53,7 @@ class Calendar:
         time = [] if clock is None else [clock.name]
         wanted = [column.name for column in vocabulary.columns] if complete else time
         # Where only its place says which round a row is for, an empty row is a free round.
-        table = read_table(source, wanted, dialect, [*optional, *time], keep_empty_rows=not complete)
+        table = read_table(source, wanted, dialect, [*optional, *time, "*"], keep_empty_rows=not complete)
         if any(map(table.has, filter(None, [*time, _ROUND, roles.unit]))):
             table.drop_missing_rows()
         if not len(table):
@@ -54,6 +62,17 @@ class Calendar:
         by_unit = roles.unit is not None and table.has(roles.unit)
         units = known_units(table, layout) if by_unit else np.zeros(len(table), dtype=np.int64)
         times, dated = _times(table, model, units)
+        used = [*optional, *time, roles.reward, f"expected_{roles.reward}"]
+        table.refuse_near_misses([*usable, *filter(None, [roles.unit])], used)
+        if not dated:
+            refuse_unread_times(table, used, clock, units)
+        if not by_unit:
+            _refuse_unread_units(table, used, layout)
+        if not given and (others := table.unused(used)):
+            raise InputError(
+                f"{table.origin} gives no lever or control, since {listed(others)} is none of "
+                f"{listed(usable)}. Rename the column."
+            )
         controls = np.full((len(table), len(model.fit.control_means)), np.nan)
         for name, labels, span in zip(roles.controls, layout.labels, layout.spans, strict=False):
             if name in given:
@@ -72,6 +91,7 @@ class Calendar:
             controls[order],
             np.hstack(decided)[order],
             given,
+            table.rows[order],
         )
 
     def of_unit(self, unit: int, following: int) -> Self:
@@ -86,12 +106,37 @@ class Calendar:
             dated=True,
             controls=self.controls[rows],
             decided=self.decided[rows],
+            rows=self.rows[rows],
         )
 
     def start(self, following: int, horizon: int) -> int:
         """A plan follows the log, unless the calendar lists every one of its rounds from a later one."""
         whole = 1 < horizon <= len(self.times) and self.times[horizon - 1] - self.times[0] == horizon - 1
         return int(self.times[0]) if whole or (horizon == 1 == len(self.times)) else following
+
+    def check_years(self, unit: int, planned: Ints, clock: Clock | None) -> None:
+        """Refuse a row that misses the `planned` rounds by its year alone, and is alone or out of order.
+
+        Other rows outside a plan are ordinary, as in a calendar of several years.
+        """
+        if clock is None or clock.unit == "number" or not self.dated or not len(planned):
+            return
+        own = self.of_unit(unit, -(2**62))
+        dates, meant = clock.moments(own.times), own.times.copy()
+        for year in np.unique(clock.moments(planned).year):
+            for written in np.unique(dates.year):
+                rounds = clock.nearest(dates + pd.DateOffset(years=int(year - written)))[0]
+                missed = np.isin(rounds, np.setdiff1d(planned, own.times)) & ~np.isin(own.times, planned)
+                meant = np.where(missed & (dates.year == written), rounds, meant)
+        apart = np.diff(own.times) > (clock.rounds_a_year or 0) / 2
+        alone = np.append(True, apart) & np.append(apart, True) & ~np.isin(own.times, planned)
+        steps = [set(np.sign(np.diff(times[np.argsort(own.rows)]))) for times in (own.times, meant)]
+        suspects = (meant != own.times) & (len(steps[0]) > len(steps[1]) or alone * (alone.sum() == 1))
+        for place in np.flatnonzero(suspects):
+            raise InputError(
+                f"Row {own.rows[place]} of the calendar is for {dates.astype(str)[place]}, outside the plan, "
+                f"which has {clock.moments(meant[[place]]).astype(str)[0]}. Correct its year, or delete it."
+            )
 
     def at(self, times: Ints, values: Floats) -> Floats:
         """`controls` or `decided`, with a row for each of `times`."""
@@ -102,6 +147,17 @@ class Calendar:
 
     def describe(self) -> str:
         return f"the calendar gives {listed(self.columns) or 'only times: no column is a control or a lever'}"
+
+
+def _refuse_unread_units(table: Table, used: Sequence[str], layout: Layout) -> None:
+    """Without their column, one unit's rows would hold for all. A column of 0 and 1 is rather a switch."""
+    for name in table.unused(used) if layout.columns.unit else ():
+        labels = table.column(name).categories()[1]
+        if labels and set(labels) != {"0", "1"} and min(places_of_ids(labels, layout.unit_names)) >= 0:
+            raise InputError(
+                f"{table.origin} names units in the column {quoted(name)}, but the log has them in "
+                f"{quoted(layout.columns.unit)}. Rename it, or leave it out if the rows are for every unit."
+            )
 
 
 def _as_typed(column: ActionColumn, model: Model, cells: Column) -> ActionColumn:

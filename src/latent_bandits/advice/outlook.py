@@ -76,6 +76,7 @@ class Outlook:
         if calendar is not None:
             self.calendar = calendar.of_unit(unit, ending.next_round)
             start = self.calendar.start(ending.next_round, horizon)
+            calendar.check_years(unit, start + np.arange(horizon), model.context.clock)
             self.ending = ending_of(log, ending.unit, fit.lags, start)
             self.history = np.array(self.ending.actions)
         self.predictor = replace(

@@ -7,7 +7,7 @@ from latent_bandits.base.arrays import Bools, Floats, Ints
 
 # Wild residuals are this many robust deviations out, and this many times the largest of the others.
 _FAR, _GAP = 6.0, 2.0
-_MOST_WILD_SHARE = 0.05
+_MOST_WILD_SHARE, _NORMAL_MAD = 0.05, 1.4826
 _HUBER, _SKEWED = 3.0, 1.25
 # Weights that move an effect by this many standard errors are a bias.
 _BIASED = 2.0
@@ -26,7 +26,20 @@ def row_kinds(rows: Floats) -> Ints:
 
 def robust_deviation(values: Floats) -> float:
     """The standard deviation, if the values are normal but for a few."""
-    return float(1.4826 * np.median(np.abs(values - np.median(values))))
+    return float(_NORMAL_MAD * np.median(np.abs(values - np.median(values))))
+
+
+def group_medians(values: Floats, groups: Ints) -> Floats:
+    """For each value, the median of its group, or the lower of the middle two."""
+    counts = np.bincount(groups)
+    return np.asarray(values[np.lexsort((values, groups))][(np.cumsum(counts) - counts // 2 - 1)[groups]])
+
+
+def far_within(values: Floats, groups: Ints) -> Bools:
+    """Which values lie far from the rest of their group."""
+    distances = np.abs(values - group_medians(values, groups))
+    deviations = _NORMAL_MAD * group_medians(distances, groups)
+    return np.asarray((distances > _FAR * deviations) & (deviations > 0))
 
 
 def lone(distances: Floats, actions: Floats) -> Bools:

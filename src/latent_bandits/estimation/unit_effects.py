@@ -8,6 +8,7 @@ import numpy as np
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.compiling import kernel
 from latent_bandits.estimation.design import ADDITIVE, Design
+from latent_bandits.estimation.outliers import far_within
 from latent_bandits.estimation.regression import Equations, unit_means
 
 _MOST_OWN_CONTROLS, _MOST_TUNING_UNITS, _ITERATIONS = 12, 1000, 25
@@ -105,7 +106,12 @@ def shrunk_baselines(equations: Equations, residuals: Floats) -> tuple[Floats, F
 
 
 def unit_precisions(residuals: Floats, rewards: Floats, units: Ints, count: int) -> Floats:
-    """How many times less noisy each unit is than usual, as far as chance does not explain it."""
+    """How many times less noisy each unit is than usual, as far as chance does not explain it.
+
+    Far residuals do not count, or the very units that had a rare win would lose their weight.
+    """
+    near = ~far_within(residuals, units)
+    residuals, rewards, units = residuals[near], rewards[near], units[near]
     rows, variances = np.bincount(units, minlength=count), unit_means(residuals**2, units, count=count)
     # A unit whose reward never changes, such as a store that is shut, has no noise to measure.
     changes = np.bincount(units[1:], (np.diff(rewards) != 0) & (np.diff(units) == 0), count)

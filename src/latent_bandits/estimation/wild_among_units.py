@@ -1,10 +1,9 @@
 """Finding mistakes among the rewards of many units. It fits no model, so it is quick."""
 
 import numpy as np
-import pandas as pd
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.outliers import lone, row_kinds
+from latent_bandits.estimation.outliers import group_medians, lone, row_kinds
 from latent_bandits.model.log import Log
 
 # A wild reward is this many usual distances out, and a gap of this factor separates it from the rest.
@@ -19,12 +18,12 @@ def wild_among_units(log: Log) -> Ints:
         return known[:0]
     rewards, units = log.rewards[known], log.units[known]
     seasoned = np.bincount(units)[units] >= _LEAST_OWN
-    middles = np.where(seasoned, _medians(rewards, units), np.median(rewards))
+    middles = np.where(seasoned, group_medians(rewards, units), np.median(rewards))
     distances = np.abs(rewards - middles)
     if not distances.any():
         return known[:0]
     # Where most rewards are the same, as clicks are, or a unit is new, the others must show what is usual.
-    own = _medians(distances, units) * seasoned
+    own = group_medians(distances, units) * seasoned
     scales = np.full(len(known), np.quantile(distances[distances > 0], 1 - _USUAL_SHARE))
     if (spread_out := own > 0).any():
         sizes = middles[spread_out] if (middles[spread_out] > 0).all() else 1.0
@@ -53,7 +52,3 @@ def _usual_highs(values: Floats, kinds: Ints) -> Floats:
     order, ends = np.lexsort((values, kinds)), np.cumsum(np.bincount(kinds))
     places = np.maximum(np.ceil(_USUAL_SHARE * np.bincount(kinds, values > 0)), 2).astype(np.int64)
     return np.where(places <= np.bincount(kinds), values[order[np.maximum(ends - places, 0)]], 0)
-
-
-def _medians(values: Floats, groups: Ints) -> Floats:
-    return pd.Series(values).groupby(groups).transform("median").to_numpy()

@@ -174,6 +174,8 @@ class SamplingAgent:
         if missing := max(RANDOM_START - rows, 0) or self._spot_check(rounds):
             chosen = random_play(self._action_set, self._seed, now, now + missing)
             return ActionSequence.listed(chosen), missing
+        if retrial := learner.retrial():
+            return ActionSequence.tiled(retrial[0][None], _ENDLESS), min(retrial[1], rows // 4 + 1)
         generator = stream(self._seed, 1, now)
         draw, free = learner.draw(rounds, generator)
         longest = max(int(self._growth * rows), _SHORTEST_BLOCK)

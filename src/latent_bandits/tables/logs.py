@@ -21,6 +21,7 @@ from latent_bandits.tables.reading import (
     Dialect,
     Source,
     Table,
+    holds_dates,
     read_table,
     runs_backwards,
 )
@@ -163,8 +164,11 @@ def read_actions(
 ) -> Floats:
     """A user's own schedule or menu, ordered by the clock's column if it has that. Others are ignored."""
     names = [column.name for column in vocabulary.columns]
-    table = _with_rows(read_table(source, names, dialect, optional=[] if clock is None else [clock.name]))
+    table = _with_rows(
+        read_table(source, names, dialect, optional=["*", *([] if clock is None else [clock.name])])
+    )
     if clock is None or not table.has(clock.name):
+        refuse_unread_times(table, names, clock, np.zeros(len(table), dtype=np.int64))
         return vocabulary.read(table)
     cells = table.column(clock.name)
     rounds = _scheduled_rounds(cells, clock)
@@ -179,6 +183,19 @@ def read_actions(
             f"{fault}. A schedule needs one row for every round, and the log's step is {clock.period}.",
         )
     return vocabulary.read(table)[order]
+
+
+def refuse_unread_times(table: Table, used: Sequence[str], clock: Clock | None, units: Ints) -> None:
+    """For a schedule whose rows are to be taken as they stand, since it lacks the log's time column."""
+    if clock is not None:
+        table.refuse_near_misses([clock.name], used)
+    for name in table.unused(used):
+        if runs_backwards(cells := table.column(name), units) or (clock is not None and holds_dates(cells)):
+            remedy = "Put the oldest row first" if clock is None else f"Rename it to {quoted(clock.name)}"
+            raise InputError(
+                f"{table.origin} has times in the column {quoted(name)}, which is not the log's, so its rows "
+                f"would be taken as they stand. {remedy}, or leave it out."
+            )
 
 
 def _scheduled_rounds(cells: Column, clock: Clock) -> Ints:

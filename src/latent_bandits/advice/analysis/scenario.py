@@ -60,7 +60,8 @@ class Scenario:
                 known.decided,
                 request.calendar and request.calendar.of_unit(place, ending.next_round),
             )
-            if calendar is not None:
+            if request.calendar is not None and calendar is not None:
+                request.calendar.check_years(place, known.times, model.context.clock)
                 known = replace(
                     known,
                     controls=np.where(

@@ -28,6 +28,9 @@ _RULED_OUT = 20.0
 _FREE_SHARE = 0.6
 # With more levers the free prior is slow, so it starts late unless the others leave this much unexplained.
 _FEW_LEVERS, _POOR_FIT = 4, 0.3
+# A win that took n plays comes again within 8n seven times in eight, if nothing else is known of its rate.
+# It is waited for once its action is absent from the last quarter of the run, and for so many plays at most.
+_RETRIAL_FACTOR, _GIVEN_UP, _MOST_RETRIALS = 8, 0.75, 50
 
 
 class Notice(NamedTuple):
@@ -82,6 +85,22 @@ class OnlineLearner:
         wild = [first + self._wild(actions[first:stop], rewards[first:stop]) for first, stop in spans]
         found = [wild_notice(place, rewards[place]) for place in np.concatenate(wild).tolist()]
         return sorted([*found, *map(change_notice, self.changes)])
+
+    def retrial(self) -> tuple[Floats, int] | None:
+        """An action that brought a lone win and has since been given up, and the plays that it is owed.
+
+        Only more plays can tell a rare win from a mistake.
+        """
+        first = self.first_round
+        actions, rewards = self.trajectory.actions(first)[self.lags :], self.trajectory.rewards(first)
+        for place in self._wild(actions, rewards).tolist():
+            plays = np.flatnonzero((actions == actions[place]).all(axis=1))
+            owed = min(_RETRIAL_FACTOR * int(np.sum(plays <= place)), _MOST_RETRIALS) - len(plays)
+            given_up = plays[-1] < _GIVEN_UP * len(rewards)
+            allowed = self._action_set.contains(actions[place, None])[0]
+            if owed > 0 and given_up and allowed and rewards[place] > np.nanmedian(rewards):
+                return actions[place], owed
+        return None
 
     def watch(self, latest: int, memory: int, material: float) -> bool:
         """Start afresh, and say so, if the `latest` rounds show a change by `material` a round."""

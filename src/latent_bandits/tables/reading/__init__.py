@@ -2,7 +2,7 @@
 
 from latent_bandits.tables.reading.cells import LONG_NUMBER, MISSING_WORDS, NO_LABEL, number_text
 from latent_bandits.tables.reading.column import Column
-from latent_bandits.tables.reading.direction import runs_backwards
+from latent_bandits.tables.reading.direction import holds_dates, runs_backwards
 from latent_bandits.tables.reading.kinds import SWITCH_WORDS
 from latent_bandits.tables.reading.source import DETECT, Dialect, Source
 from latent_bandits.tables.reading.table import Table, read_table
@@ -17,6 +17,7 @@ __all__ = [
     "Dialect",
     "Source",
     "Table",
+    "holds_dates",
     "number_text",
     "read_table",
     "runs_backwards",

@@ -1,4 +1,4 @@
-"""Whether a table that is taken as it stands has its newest row first."""
+"""Whether a table that is taken as it stands has times after all, and its newest row first."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -18,17 +18,28 @@ _SAMPLE_ROWS = 1000
 _LEAST_SHARE = 0.9
 
 
+def holds_dates(cells: Column) -> bool:
+    return any(isinstance(times, pd.DatetimeIndex) for times in _as_times(cells, np.arange(len(cells)))[1])
+
+
 def runs_backwards(cells: Column, units: Ints) -> bool:
     """Whether the column holds times, and they fall from each of a unit's rows to the next."""
-    order = np.argsort(units, kind="stable")
-    order = order[~empty(cells.values)[order]][:_SAMPLE_ROWS]
+    order, readings = _as_times(cells, np.argsort(units, kind="stable"))
+    same_unit = np.diff(units[order]) == 0
+    for times in readings:
+        falls, rises = (times[1:] < times[:-1])[same_unit], (times[1:] > times[:-1])[same_unit]
+        if falls.sum() > max(1, _LEAST_SHARE * (falls | rises).sum()):
+            return True
+    return False
+
+
+def _as_times(cells: Column, order: Ints) -> tuple[Ints, list[pd.Index]]:
+    """The first rows of `order` that have a value, and each way to read them as times."""
+    order, readings = order[~empty(cells.values)[order]][:_SAMPLE_ROWS], []
     sample = replace(cells, values=cells.values.take(order), rows=cells.rows[order], notes=[])
-    for dayfirst in (True, False):
+    for dayfirst in (True, False) if len(order) else ():
         with suppress(InputError):
             times = replace(sample, dialect=cells.dialect.model_copy(update={"dayfirst": dayfirst})).times()
             if isinstance(times, pd.DatetimeIndex) or folded(cells.name) in TIME_NAMES:
-                same_unit = np.diff(units[order]) == 0
-                falls, rises = (times[1:] < times[:-1])[same_unit], (times[1:] > times[:-1])[same_unit]
-                if falls.sum() > max(1, _LEAST_SHARE * (falls | rises).sum()):
-                    return True
-    return False
+                readings.append(times)
+    return order, readings

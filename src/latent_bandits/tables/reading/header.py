@@ -89,7 +89,7 @@ class Request:
             if not found and name in self.wanted:
                 raise _no_header(name, origin) if header.unnamed else no_column(name, names, origin)
             for own in [names[place] for place in found] if is_pattern(name, names) else [name]:
-                if len(same := matches(own, names)) > 1:
+                if len(same := matches(own, names)) > 1 and (name in self.wanted or name == own):
                     raise InputError(
                         f"{origin} has {len(same)} columns named {quoted(own)}: columns {same[0] + 1} and "
                         f"{same[1] + 1}. Rename or delete one."

@@ -65,13 +65,23 @@ class Table:
 
     def near_misses(self, optional: Sequence[str], others: Sequence[str] = ()) -> list[str]:
         """A sentence for each of `optional` that is absent and like a column that is none of `others`."""
-        unused = {folded(own): own for own in self._grid.header if not matches(own, [*optional, *others])}
+        unused = {folded(own): own for own in self.unused([*optional, *others])}
         return [
             f"{self.origin} has no column {quoted(name)}, and {quoted(unused[close])} is not used."
             for name in optional
             if not self.has(name)
             for close in slip_for(folded(name), unused)
+            or [own for own in unused if own.startswith(folded(name))][:1]
         ]
+
+    def refuse_near_misses(self, optional: Sequence[str], others: Sequence[str] = ()) -> None:
+        """Where a column that is passed over would lose a rule."""
+        for slip in self.near_misses(optional, others):
+            raise InputError(f"{slip} Rename it, or leave it out.")
+
+    def unused(self, used: Sequence[str]) -> list[str]:
+        """The names of all its other columns."""
+        return [name for name in self._grid.header if name and not matches(name, used)]
 
     def column(self, name: str) -> Column:
         found = matches(name, self._grid.names)
