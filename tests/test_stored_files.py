@@ -51,6 +51,23 @@ def test_model_with_units_and_its_copy_in_the_latest_version(tmp_path):
         assert model.context.control_names == ("trend", "geo=mid", "geo=small")
 
 
+def test_fit_of_version_2():
+    fit = lb.Fit.load(STORED / "fit-2.json")
+    assert (*fit.value_interval(np.eye(2)), fit.holdout_r2) == pytest.approx(
+        (0.12336232, 0.02758913, 0.21913551, 0.98862259)
+    )
+
+
+def test_model_of_version_3_with_its_link_units_closure_and_backtest():
+    model = lb.Model.load(STORED / "model-3.json")
+    schedule = lb.advise(model, 4, unit="South", forecast=True)
+    assert schedule.over_log == pytest.approx((302.434201, 266.194149, 338.674252))
+    assert schedule.expected == pytest.approx([1082.034027] * 4)
+    assert model.contributions().contribution[0] == pytest.approx(7558.209490)
+    assert model.backtest.folds.model[0] == pytest.approx(13.861422)
+    assert ("99999" in str(model.warnings), "99999" in str(schedule.warnings)) == (True, False)
+
+
 def test_experiment():
     results = lb.Results.load(STORED / "experiment-1").require_complete()
     assert results.to_frame().regret.tolist() == pytest.approx([56.771213, 0.000000], abs=1e-6)

@@ -71,7 +71,7 @@ class Calendar:
         if not given and (others := table.unused(used)):
             raise InputError(
                 f"{table.origin} gives no lever or control, since {listed(others)} is none of "
-                f"{listed(usable)}. Rename the column."
+                f"{listed(usable)}. Rename it, or leave it out."
             )
         controls = np.full((len(table), len(model.fit.control_means)), np.nan)
         for name, labels, span in zip(roles.controls, layout.labels, layout.spans, strict=False):
