@@ -5,6 +5,7 @@ import sys
 import pandas as pd
 import pytest
 
+import latent_bandits as lb
 from benchmarks.study import promotions
 from latent_bandits.cli import main
 
@@ -59,6 +60,31 @@ def test_the_commands_say_what_they_did_and_what_comes_next(study, tmp_path):
     assert "12 new" in study("add-log", table)
 
 
+def test_a_slip_is_taken_back_a_reward_confirmed_and_a_unit_brought_back(study, tmp_path):
+    flags = ["--start", "2027-01-04", "--unit", "user", "--units", "a,b", "--value", 40]
+    study("init", "--actions", "email", *flags, "--setting", "robust=no")
+    settings = lb.Study(tmp_path / "shop.study").settings
+    assert (settings.value, settings.policy_settings) == (40, {"robust": False})
+    study("ask")
+    assert "--pause 365" in study("ask", "--at", "2028-01-05", "--skip", status=2)
+    study("ask", "--at", "2028-01-05", "--pause", 365)
+    assert "withdraw --at 2027-01-05" in study("ask", "--at", "2027-01-05", status=2)
+    assert study("withdraw", "--at", "2027-01-05", "--json") == {"withdrawn": 2}
+    study("tell", "--at", 0, "--units", "a", "--reward", 3)
+    assert "1 new" in study("tell", "--at", 0, "--units", "a", "--confirm")
+    study("leave", "--units", "b")
+    assert study("join", "--units", "b", "--rejoin", "--json")["active"] == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It needs file modes.")
+def test_saved_actions_are_as_private_as_the_table_that_was_given(study, tmp_path):
+    study("init", "--actions", "email", "--unit", "user", "--units", "a", "--policy", "random")
+    (users := tmp_path / "users.csv").write_text("user\na\n")
+    users.chmod(0o600)
+    study("ask", "--file", users, "--out", out := tmp_path / "actions.csv")
+    assert out.stat().st_mode & 0o777 == 0o600
+
+
 def test_telling_and_exporting_load_no_compiler(study, tmp_path):
     study("init", "--actions", "email")
     study("ask")
@@ -93,10 +119,10 @@ def test_the_commands_run_a_study_with_units(study, tmp_path):
     assert study("join", "--file", today, "--json")["active"] == 4
     assert "Wrote 2 rows" in study("ask", "--file", today, "--out", tmp_path / "actions.csv")
     assert pd.read_csv(tmp_path / "actions.csv").available.tolist() == [True, False]
-    assert "The study has 3" in study("leave", "--units", '"ely, east"')
+    assert "The study has 3" in study("leave", "--units", '"Ely, East"')
     asked = study("ask", "--unavailable", "=1+1", "--json")["rounds"]
     assert [row["store"] for row in asked if row["available"]] == ["York"]
-    assert "2 new" in study("tell", "--at", 0, "--units", "york,<b>hull", "--reward", 4)
+    assert "2 new" in study("tell", "--at", 0, "--units", "York,<b>Hull", "--reward", 4)
     assert study("status", "--json")["units"] == 3
     study("export", "--out", tmp_path / "rounds.csv")
     assert "'=1+1" in (tmp_path / "rounds.csv").read_text()

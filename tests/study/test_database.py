@@ -1,7 +1,10 @@
+import math
+import re
 import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path, PureWindowsPath
 
 import pytest
@@ -96,6 +99,102 @@ def test_a_file_of_version_1_opens_whole(tmp_path):
     assert study.ask(at=4).iloc[0, 2:].tolist() == ["off", 10, "blue"]
     assert study.tell(1, 99.0, controls={"price": 9}).new == 1
     assert len(study.ask(20, at=5)) == 20
+
+
+def released(name, folder):
+    """A copy of a file that an earlier release wrote, which must hold the rounds that it exported then."""
+    path = Path(__file__).with_name(name)
+    study = lb.Study(shutil.copy(path.with_suffix(".study"), folder))
+    study.export(folder / "rounds.csv")
+    assert (folder / "rounds.csv").read_text() == path.with_suffix(".csv").read_text()
+    return study
+
+
+def test_a_file_of_version_4_with_rules_opens_whole(tmp_path):
+    study = released("version_4", tmp_path)
+    assert study.settings.policy_settings == {"robust": False}  # it was given as "no"
+    assert {rule.kind for rule in study.settings.rules} == {"total_budget", "min_gap"}
+    assert study.corrections()[["round", "new"]].to_numpy().tolist() == [[3, 44]]
+    assert (study.status().current_round, study.status().waiting) == (12, (11, 12))
+    assert study.ask(at=13).iloc[0, 2:].tolist() == ["off", "on"]  # from the stored block
+    assert study.withdraw(12) == 2
+    assert study.tell(11, 50).new == 1
+    assert study.ask()["round"].tolist() == [12]
+
+
+def test_a_file_of_version_4_with_units_opens_whole(tmp_path):
+    study = released("version_4_units", tmp_path)
+    assert (study.status().units, study.status().left) == (7, 1)
+    asked = study.ask(at=10)
+    assert asked.store.tolist() == ["007", "Ab3X", "Bath", "Ely", "Leeds", "Rye", "York"]
+    assert asked.store[asked.held_out].tolist() == ["Ely", "York"]
+    # As the release goes on from its stored fit.
+    assert asked.promo.tolist() == ["on", "on", "on", "off", "on", "off", "off"]
+    assert study.to_frame().probability.iloc[-2] == pytest.approx(0.176777, abs=1e-6)
+    assert study.tell_table(asked.assign(sales=50)).new == 7
+    assert study.join("aB3x").changed == 1  # which the release took for Ab3X
+
+
+@pytest.mark.parametrize("suffix", ["-journal", "-wal", "-shm"])
+def test_what_an_earlier_study_left_behind_never_enters_a_new_one(tmp_path, suffix):
+    (leftover := tmp_path / f"a.study{suffix}").write_bytes(b"old")
+    with pytest.raises(lb.InputError, match="belongs to an earlier study"):
+        lb.Study.create(tmp_path / "a.study", actions="email")
+    assert list(tmp_path.iterdir()) == [leftover]
+
+
+def test_an_error_in_a_sound_file_is_not_called_damage(create):
+    with pytest.raises(lb.InputError, match="no such function") as caught:  # noqa: SIM117
+        with database.transaction(create().path, writing=False) as connection:
+            connection.execute("SELECT of_a_later_version()")
+    assert "damaged" not in str(caught.value)
+
+
+def test_a_study_needs_no_optional_or_recent_part_of_sqlite(create, monkeypatch):
+    statements, connect = [], sqlite3.connect
+
+    class Plain(sqlite3.Connection):
+        serialize = None
+
+        def __init__(self, *arguments, **named):
+            super().__init__(*arguments, **named)
+            self.set_trace_callback(statements.append)
+
+    monkeypatch.setattr(sqlite3, "connect", partial(connect, factory=Plain))
+    study = create(unit="store", units=["a"], controls=["sky"], policy="random")
+    study.ask(2)
+    study.tell(0, 1, units="a", controls={"sky": "blue"}, confirm=True)
+    study.withdraw(1)
+    study.leave("a")
+    assert not re.search(r"iif\(|ON CONFLICT|RETURNING|(DROP|RENAME) COLUMN|->", " ".join(statements))
+
+
+class Endless:
+    """A policy that remembers numbers which strict JSON lacks."""
+
+    def __init__(self):
+        self.given = []
+
+    def start(self, action_set, horizon=None, seed=0):
+        return self
+
+    def resume(self, action_set, past, horizon=None, seed=0):
+        self.given.append(past.checkpoint)
+        return self
+
+    def ask(self, max_rounds):
+        return [[1.0, 0.0, 0.0]] * 2
+
+    def checkpoint(self):
+        return {"best": -math.inf, "mean": math.nan}
+
+
+def test_an_infinity_in_a_checkpoint_is_kept(create):
+    study = create(unit="store", units=["a"], policy=(policy := Endless()))
+    study.ask()
+    study.tell(0, 1, units="a", action={"email": "off"})
+    study.ask(at=1)
+    assert policy.given[-1]["best"] == -math.inf
 
 
 @pytest.mark.parametrize("cut", [1, 100, 4000])

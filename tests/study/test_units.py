@@ -53,7 +53,7 @@ def test_one_unit_a_list_and_a_table_tell_the_same(stores):
     for study in studies:
         assert study.ask()["store"].tolist() == sorted(STORES)
     for reward, store in enumerate(STORES):
-        alone.tell(0, reward, units=store.upper())
+        alone.tell(0, reward, units=store)
     assert listed.tell(0, range(4), units=STORES).new == 4
     tabled.tell_table(pd.DataFrame({"Round": 0, "Store": STORES, "Sales": range(4)}))
     assert alone.to_frame().set_index("store").sales[STORES].tolist() == [0, 1, 2, 3]
@@ -127,7 +127,7 @@ def test_units_join_leave_and_come_back_with_their_history(stores):
     study = stores(min_gap={"promo": 30}, policy="random")
     study.ask()
     study.tell(0, 1.0, units="York", action={"promo": "on"})
-    assert study.leave("york").active == 3
+    assert study.leave("York").active == 3
     assert study.join(["Ely", "Leeds"]).changed == 1
     assert study.ask(at=1)["store"].tolist() == ["Bath", "Ely", "Hull", "Leeds"]
     assert study.ask(at=0).set_index("store").available.to_dict() == {
@@ -138,7 +138,7 @@ def test_units_join_leave_and_come_back_with_their_history(stores):
     }
     with pytest.raises(lb.InputError, match="have left the study: 'York'"):
         study.ask(at=1, units="York")
-    assert "are back" in study.join("York").summary
+    assert "are back" in study.join("York", rejoin=True).summary
     assert set(study.ask(25, at=2, units="York").promo) == {"off"}
     with pytest.raises(lb.InputError, match="round 1 of York, which was skipped"):
         study.ask(at=1, units="York")
@@ -174,25 +174,18 @@ def test_a_reward_for_a_round_in_which_a_unit_was_not_asked_is_kept_with_a_word(
         study.tell(1, 3, units="York")
 
 
-def test_a_spreadsheet_may_drop_the_zeros_of_a_name(stores):
-    study = stores(units=["007", "012"])
-    study.ask()
-    study.tell_table(pd.DataFrame({"round": 0, "store": [7.0, 12.0], "sales": [1, 2]}))
-    assert study.to_frame()[["store", "sales"]].values.tolist() == [["007", 1], ["012", 2]]
-
-
 def test_a_dated_log_is_each_units_own_past(stores):
     study = stores(start="2027-01-04", min_gap={"promo": 20}, policy="random", units=["Leeds"])
     log = pd.DataFrame(
         {
             "date": ["2027-01-02", "2027-01-03"] * 2,
-            "store": ["LEEDS"] * 2 + ["York"] * 2,
+            "store": ["Leeds"] * 2 + ["York"] * 2,
             "promo": [0, 1, 0, 0],
             "sales": 5,
         }
     )
     assert study.add_log(log).new == 4
-    study.join("york")
+    study.join("York")
     used = (study.ask(15).set_index("store").promo == "on").groupby("store").sum()
     assert used.to_dict() == {"Leeds": 0, "York": 1}
     with pytest.raises(lb.InputError, match="must end before the study starts"):

@@ -9,6 +9,7 @@ from typer import Argument, Option, Typer
 
 import latent_bandits as lb
 from latent_bandits.base.errors import InputError
+from latent_bandits.base.files import Readers
 from latent_bandits.base.formatting import count, in_words
 from latent_bandits.cli import options
 from latent_bandits.cli.option_groups import spanning_rules, with_groups
@@ -55,6 +56,7 @@ def init(
     trend: options.Trend = False,
     weekday: options.Weekday = False,
     cost: options.Cost = None,
+    value: options.Value = None,
     budget: options.Budget = None,
     at_most: options.AtMost = None,
     exactly_one: options.ExactlyOne = False,
@@ -93,6 +95,7 @@ def init(
         trend=trend,
         weekday=weekday,
         costs=costs_of(cost),
+        value=value,
         budget=budget,
         at_most=at_most,
         exactly_one=exactly_one,
@@ -130,15 +133,19 @@ def join(
     study: StudyFile,
     units: Units = None,
     file: UnitsFile = None,
+    rejoin: Annotated[bool, Option("--rejoin", help="Let those that have left come back.")] = False,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     as_json: Json = False,
     **spanning: Any,
 ) -> None:
-    """Let units join or come back, perhaps with rules of their own."""
+    """Let units join, perhaps with rules of their own."""
     rules = spanning_rules(**spanning)
     _acknowledge(
-        lb.Study(study).join(_named(units), table=file, sheet=sheet, encoding=encoding, **rules), as_json
+        lb.Study(study).join(
+            _named(units), table=file, rejoin=rejoin, sheet=sheet, encoding=encoding, **rules
+        ),
+        as_json,
     )
 
 
@@ -163,8 +170,12 @@ def ask(
     ] = None,
     rounds: Annotated[int, Option(help="How many rounds.")] = 1,
     skip: Annotated[
-        bool, Option("--skip", help="Leave the rounds never issued before --at as a gap.")
+        bool,
+        Option(
+            "--skip", help="Leave the rounds never issued before --at as a gap, up to a quarter of a year."
+        ),
     ] = False,
+    pause: Annotated[int, Option(help="Leave up to this many rounds as a gap, however long that is.")] = 0,
     units: Units = None,
     unavailable: Annotated[options.Names, Option(help="The units whose levers cannot act.")] = None,
     control: Control = None,
@@ -187,6 +198,7 @@ def ask(
         rounds,
         at=at,
         skip=skip,
+        pause=pause,
         units=_named(units),
         unavailable=names(unavailable),
         controls=assignments("--control", control, opened.settings.columns.controls),
@@ -199,7 +211,7 @@ def ask(
     if out is not None:
         from latent_bandits.tables.write import write_table
 
-        write_table(frame, out)
+        write_table(frame, out, Readers.of(study, file))
     if (time := opened.settings.columns.time) is not None:
         frame[time] = frame["round"].map({own: opened.settings.time_of(own) for own in set(frame["round"])})
     if as_json:
@@ -212,6 +224,20 @@ def ask(
     )
     if (following := int(frame["round"].iloc[-1]) + 1) != opened.settings.horizon:
         say(f"\nTo move on, with or without the rewards: ask --at {opened.settings.place_of(following)}")
+
+
+@app.command()
+def withdraw(
+    study: StudyFile,
+    at: Annotated[str, Option(help="The first round to take back, as a number or a date.")],
+    as_json: Json = False,
+) -> None:
+    """Take back the rounds from --at on, which were issued and never played."""
+    withdrawn = lb.Study(study).withdraw(at)
+    if as_json:
+        say_json({"withdrawn": withdrawn})
+    else:
+        say(f"Withdrew {count(withdrawn, 'round')}.")
 
 
 @app.command()
@@ -229,6 +255,7 @@ def tell(
     ] = False,
     file: Annotated[Path | None, Option(help="A table of rounds, in place of the options above.")] = None,
     correct: Correct = False,
+    confirm: Annotated[bool, Option("--confirm", help="The rewards are real, however far out.")] = False,
     decimal: options.Decimal = None,
     dayfirst: options.Dayfirst = None,
     sheet: options.Sheet = None,
@@ -248,12 +275,19 @@ def tell(
             controls=controls,
             available=not unavailable,
             correct=correct,
+            confirm=confirm,
         )
     elif (
         file is not None and at is None and reward is None and not (played or control or units or unavailable)
     ):
         receipt = opened.tell_table(
-            file, correct=correct, decimal=decimal, dayfirst=dayfirst, sheet=sheet, encoding=encoding
+            file,
+            correct=correct,
+            confirm=confirm,
+            decimal=decimal,
+            dayfirst=dayfirst,
+            sheet=sheet,
+            encoding=encoding,
         )
     else:
         raise InputError("Give either --at with that round's values, or --file alone.")

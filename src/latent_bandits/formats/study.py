@@ -1,5 +1,6 @@
 """A study: the tables of its SQLite file, and the settings that one of them holds as JSON."""
 
+import json
 from collections.abc import Callable
 from sqlite3 import Connection
 from typing import Any, Literal
@@ -66,6 +67,24 @@ CREATE TABLE passed_over (
     cause TEXT NOT NULL
 )
 """
+# Dropping a column takes SQLite 3.35, so `study` is copied. A fit without closures serves no later round.
+_CONFIRMING_AND_WITHDRAWING = """
+ALTER TABLE rounds ADD COLUMN confirmed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE fits ADD COLUMN closures TEXT NOT NULL DEFAULT '{}';
+UPDATE fits SET tells = -1;
+CREATE TABLE asks (round INTEGER PRIMARY KEY);
+INSERT INTO asks SELECT asked FROM study;
+ALTER TABLE study RENAME TO earlier;
+CREATE TABLE study (
+    settings TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    warm_up INTEGER,
+    checkpoint TEXT NOT NULL,
+    tells INTEGER NOT NULL
+);
+INSERT INTO study SELECT settings, revision, warm_up, checkpoint, tells FROM earlier;
+DROP TABLE earlier
+"""
 
 
 def _add_checkpoint(connection: Connection) -> None:
@@ -81,8 +100,21 @@ def _add_units(connection: Connection) -> None:
         connection.execute(statement)
 
 
+def _add_confirming_and_withdrawing(connection: Connection) -> None:
+    """The settings may now have a `value`, and a policy's switches, once any word, are true or false."""
+    for statement in _CONFIRMING_AND_WITHDRAWING.split(";"):
+        connection.execute(statement)
+    settings = json.loads(connection.execute("SELECT settings FROM study").fetchone()[0])
+    given = settings["policy_settings"]
+    for name in given.keys() & {"robust", "paper"}:
+        given[name] = bool(given[name]) and str(given[name]).lower() not in ("no", "off", "false", "0")
+    connection.execute("UPDATE study SET settings = ?", (json.dumps(settings),))
+
+
 # The steps run inside one transaction, which `executescript` would commit, so they use `execute` alone.
-UPGRADES: Upgrades[Callable[[Connection], None]] = Upgrades([_add_checkpoint, _allow_rules, _add_units])
+UPGRADES: Upgrades[Callable[[Connection], None]] = Upgrades(
+    [_add_checkpoint, _allow_rules, _add_units, _add_confirming_and_withdrawing]
+)
 
 
 class LimitsRecord(Record):
@@ -115,6 +147,7 @@ class SettingsRecord(Record):
     effect_by: tuple[str, ...] = ()
     holdout: float = 0.0
     holdout_schedule: tuple[tuple[float, ...], ...] = ()
+    value: float | None = None
 
 
 class PooledFitRecord(Record):

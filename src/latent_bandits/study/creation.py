@@ -13,18 +13,20 @@ from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import quoted
 from latent_bandits.estimation.links import LINKS
 from latent_bandits.model.constraints import MAX_SPAN, Total
-from latent_bandits.policies.names import LEARNING
+from latent_bandits.policies.names import LEARNING, typed_settings
 from latent_bandits.policies.protocol import Policy, as_policy, policy_name
 from latent_bandits.study.agents import check_policy
-from latent_bandits.study.panel import Panel
+from latent_bandits.study.panel import BUILT_IN_CONTROLS, Panel
 from latent_bandits.study.settings import UNIT_COLUMNS, Settings, check_names, issued_name, storable
 from latent_bandits.study.units.cohort import Cohort
+from latent_bandits.study.units.fitting import check_fit_size
 from latent_bandits.study.units.membership import with_rules
 from latent_bandits.study.units.roster import Unit
 from latent_bandits.study.units.thompson import PooledThompson
 from latent_bandits.tables.logbook import Columns, as_names
 from latent_bandits.tables.logs import read_actions
 from latent_bandits.tables.reading import Dialect, Source
+from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
 
 MAX_LISTED_ACTIONS, _MOST_HELD_OUT = 1024, 0.5
 
@@ -58,6 +60,18 @@ def model_fields(columns: Columns, link: str, effect_by: Sequence[str]) -> dict[
         "link": as_choice("link", link, ["auto", *LINKS]),
         "effect_by": options.effect_by,
     }
+
+
+def with_typed_policy(settings: Settings) -> Settings:
+    """The file keeps a policy's settings in their own types, whatever words they were given in."""
+    if settings.own_policy:
+        return settings
+    kind, owner = LEARNING[as_choice("policy", settings.policy, LEARNING)], f"The policy {settings.policy}"
+    if settings.pools:
+        kind, owner = PooledThompson, "With units, a link or effect_by, the policy thompson"
+    return settings.model_copy(
+        update={"policy_settings": typed_settings(kind, settings.policy_settings, owner)}
+    )
 
 
 def with_holdout(settings: Settings, holdout: float, schedule: Source | None, dialect: Dialect) -> Settings:
@@ -97,6 +111,8 @@ def with_holdout(settings: Settings, holdout: float, schedule: Source | None, di
 
 
 def check_settings(settings: Settings, policy: Policy | None) -> None:
+    most_controls = MAX_CONTROLS - BUILT_IN_CONTROLS
+    check_size("The study", len(settings.columns.controls), most_controls, "controls", "Use fewer.")
     if not settings.by_unit:
         check_policy(settings, policy)
         return
@@ -114,7 +130,7 @@ def check_settings(settings: Settings, policy: Policy | None) -> None:
             f"but these levers make {size:,}. Use fewer levels, at_most or a menu."
         )
     if settings.pools:
-        PooledThompson.of(settings.policy_settings)
+        check_fit_size(settings, PooledThompson.of(settings.policy_settings).lags)
     else:
         check_policy(settings.model_copy(update={"rules": ()}), policy)
     check_rules(settings, ())

@@ -1,6 +1,7 @@
 """The SQLite file: its transactions and its failures."""
 
 import json
+import logging
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -9,18 +10,23 @@ from pathlib import Path, PurePath
 from urllib.parse import quote
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import explaining, replacing
+from latent_bandits.base.files import Readers, copy_permissions, explaining, replacing
 from latent_bandits.formats.study import APPLICATION_ID, FIRST_TABLES, UPGRADES
 
 _LOCK_SECONDS = 30.0
+_LOG = logging.getLogger("latent_bandits")
 
 
-def create_database(path: Path, settings: str, fill: Callable[[sqlite3.Connection], object]) -> None:
+def create_database(
+    path: Path, settings: str, fill: Callable[[sqlite3.Connection], object], readers: Readers
+) -> None:
     """Write a new study file whole, where nothing is yet, with what `fill` puts into its tables."""
-    if (journal := Path(f"{path}-journal")).exists():
-        raise InputError(
-            f"Cannot create {path}: {journal} belongs to an earlier study of that name. Choose another name."
-        )
+    for leftover in (Path(f"{path}-{suffix}") for suffix in ("journal", "wal", "shm")):
+        if leftover.exists() and not path.exists():
+            raise InputError(
+                f"Cannot create {path}: {leftover} belongs to an earlier study of that name. Choose another "
+                "name, or delete it if that study is gone for good."
+            )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Claiming the name first lets only one of two creators through.
@@ -29,18 +35,33 @@ def create_database(path: Path, settings: str, fill: Callable[[sqlite3.Connectio
         reason = "it already exists. Choose another name" if path.exists() else error.strerror
         raise InputError(f"Cannot create {path}: {reason}.") from None
     try:
-        with closing(sqlite3.connect(":memory:")) as connection, replacing(path) as scratch:
+        with replacing(path, readers) as scratch, _explained(path), _connected(scratch, "rw") as connection:
+            # The scratch file is synced once it is whole, and is removed if it never is.
             connection.executescript(
+                "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; BEGIN; "
                 f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1; {FIRST_TABLES}"
             )
             connection.execute("INSERT INTO study (settings) VALUES (?)", (settings,))
             _upgrade(path, connection)
             fill(connection)
-            connection.commit()
-            scratch.write_bytes(connection.serialize())
+            connection.execute("COMMIT")
     except BaseException:
         path.unlink()
         raise
+
+
+def narrow_to(path: Path, source: object) -> None:
+    """Make the study no more readable than `source`, whose rows are about to go into it."""
+    readers = Readers.of(path, source)
+    if readers.everyone or readers == Readers.of(path):
+        return
+    copy_permissions(path.stat(), path, readers)
+    if Readers.of(path) != Readers.of(path, source):
+        raise InputError(
+            f"More people may read {path} than {source}, and this user cannot change that, so nothing was "
+            "stored. Run this as the study's owner, or give the table the study's permissions."
+        )
+    _LOG.warning("Fewer people may read %s from now on, since it holds rows of %s.", path, source)
 
 
 def check_database(path: Path) -> None:
@@ -137,6 +158,8 @@ def _explained(path: Path) -> Iterator[None]:
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_NOTADB:
                 raise _not_a_study(path) from None
+            case sqlite3.SQLITE_CORRUPT:
+                raise _damaged(path, error) from error
             case sqlite3.SQLITE_BUSY:
                 cause = f"another program has kept it locked for {_LOCK_SECONDS:g} s. Close that program"
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
@@ -144,5 +167,8 @@ def _explained(path: Path) -> Iterator[None]:
             case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
                 cause = f"{error}. Check that it and its folder exist and may be written to"
             case _:
-                raise _damaged(path, error) from error
+                cause = (
+                    f'SQLite {sqlite3.sqlite_version} says "{error}". Check that it is 3.9 or later and has '
+                    "the JSON functions, and that no other program has altered the tables"
+                )
         raise InputError(f"Cannot use {path}: {cause}, and try again.") from error

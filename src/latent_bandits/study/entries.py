@@ -17,7 +17,7 @@ from latent_bandits.base.formatting import count, listed
 from latent_bandits.study.controls import Values, logged_values, told_values
 from latent_bandits.study.rounds import OWN, Action, Controls, Round
 from latent_bandits.study.settings import AVAILABLE, ROUND, Settings, issued_name
-from latent_bandits.study.units.roster import Names, Roster, respelt
+from latent_bandits.study.units.roster import Names, Roster, check_newcomers
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Logbook
 from latent_bandits.tables.logs import availability, read_log, read_rewards
@@ -37,9 +37,10 @@ def told_round(
     action: Mapping[str, object],
     controls: Mapping[str, float | str],
     available: bool,
+    confirm: bool,
 ) -> Round:
     """One round. The levers that `action` leaves out are NaN, which stands for as they were."""
-    if reward is None and not action and not controls and available:
+    if reward is None and not action and not controls and available and not confirm:
         raise InputError("There is nothing to tell. Give a reward, the action played, or controls.")
     played = None
     if action:
@@ -55,7 +56,9 @@ def told_round(
         played = tuple(np.concatenate(list(levers)).tolist())
     clicked = isinstance(reward, bool | np.bool_)
     earned = None if reward is None else as_number("reward", float(reward) if clicked else reward)
-    return Round(series, number, None, played, earned, given_controls(settings, controls), available)
+    return Round(
+        series, number, None, played, earned, given_controls(settings, controls), available, confirmed=confirm
+    )
 
 
 def rewards_by_series(
@@ -98,13 +101,14 @@ def given_controls(settings: Settings, controls: Mapping[str, float | str]) -> C
 
 
 def told_table(
-    settings: Settings, roster: Roster, source: Source, dialect: Dialect
+    settings: Settings, roster: Roster, source: Source, dialect: Dialect, confirm: bool
 ) -> tuple[list[Round], list[str]]:
     """The rows of a table of rounds or times and their rewards, and remarks on how it was read."""
     columns, levers = settings.columns, [column.name for column in settings.vocabulary.columns]
     places = [ROUND] if columns.time is None else [ROUND, columns.time]
-    wanted = [columns.reward, *filter(None, [columns.unit])]
+    wanted = list(filter(None, [columns.unit]))
     optional = [*levers, *columns.controls, *([AVAILABLE] if settings.by_unit else [])]
+    (optional if confirm else wanted).insert(0, columns.reward)
     table = read_table(source, wanted, dialect, optional=[*places, *optional])
     table.notes += table.near_misses(optional, [*wanted, *places, *map(issued_name, levers)])
     table.drop_missing_rows()
@@ -117,13 +121,14 @@ def told_table(
     else:
         played = list(map(tuple, settings.vocabulary.read(table, missing=settings.by_unit).tolist()))
     controls = {name: told_values(table.column(name)) for name in columns.controls if table.has(name)}
-    rewards = read_rewards(table.column(columns.reward)).tolist()
+    has_rewards = table.has(columns.reward)
+    rewards = read_rewards(table.column(columns.reward)).tolist() if has_rewards else [math.nan] * len(table)
     series, available = [OWN] * len(table), [True] * len(table)
     if settings.by_unit and table.has(AVAILABLE):
         available = availability(table.column(AVAILABLE)).tolist()
     if columns.unit is not None:
         series = [unit.name for unit in roster.find(table.column(columns.unit))]
-        if empty := int(np.isnan(rewards).sum()):
+        if has_rewards and (empty := int(np.isnan(rewards).sum())):
             table.notes.append(
                 f"The table has no {columns.reward} in {count(empty, 'row')}. An empty cell is not 0."
             )
@@ -136,6 +141,7 @@ def told_table(
             _known(rewards[row]),
             controls_of(controls, row),
             available[row],
+            confirmed=confirm,
         )
         for row, number in enumerate(map(settings.checked_round, round_numbers(settings, table)))
     ]
@@ -153,7 +159,7 @@ def logged_rounds(
 ) -> tuple[list[Round], list[str]]:
     """An earlier log's rows and remarks. A dated one goes on the study's clock; any other ends at -1.
 
-    In a study with units, those of the log are spelt as in the roster, or as the `known` series are.
+    In a study with units, the log may not misspell one of the roster, or one of the `known` series.
     """
     unit = unit or settings.columns.unit
     wanted = {"time": time or settings.columns.time, "unit": unit, "trend": False, "weekday": False}
@@ -166,7 +172,7 @@ def logged_rounds(
     numbers = log.times - log.times.max() - 1 if settings.clock is None else _on_clock(book, settings.clock)
     series = book.unit_names or [OWN]
     if settings.columns.unit is not None:
-        series = respelt(series, [*known, *roster.by_name])
+        check_newcomers(series, [*known, *roster.by_name])
         if roster.units and (strangers := [name for name in series if name not in roster.by_name]):
             book.notes.append(
                 f"The log has units that have not joined: {listed(strangers, 5)}.{roster.hint(strangers[0])} "

@@ -36,7 +36,7 @@ def agents_log(settings: Settings, rounds: Sequence[Round], warm_up: int | None,
         settled |= log.age == np.arange(len(log))
     rewards = log.rewards
     if adjusted:
-        rewards = rewards - log.actions @ np.array(settings.limits.costs)
+        rewards = rewards - log.actions @ settings.costs_in_reward
         # Fitted together with the levers, a control takes none of the effect of a lever that moves with it.
         if (log.controls.size or book.unit_names) and (fit := _fitted(book)) and (predictor := fit.predictor):
             settled &= ~closed(predictor.closures, log.controls)

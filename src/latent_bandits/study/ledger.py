@@ -7,19 +7,21 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from latent_bandits.study.database import transaction
 from latent_bandits.study.panel import Panel, action_rows, control_rows
-from latent_bandits.study.rounds import OWN, WILD, Action, Conflict, Finding, Round
+from latent_bandits.study.rounds import OWN, WILD, Action, Closures, Conflict, Finding, Round
 from latent_bandits.study.settings import Settings
 from latent_bandits.study.units.roster import Roster, Unit
 
 _ROWS_AT_ONCE, _EVER, _KEPT_FITS = 20_000, -(2**62), 4
 _LISTED = "(SELECT value FROM json_each(?))"
+# The rounds that the study has issued or been told from some round on, and none of an added log.
+_OWN_FROM = "round >= ? AND series IN (SELECT name FROM units UNION ALL SELECT '')"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,13 @@ class Block:
     @property
     def stop(self) -> int:
         return self.first + len(self.actions)
+
+
+class Learnt(NamedTuple):
+    """What all units choose from in a round: the pooled model as JSON, and what closes a round."""
+
+    content: str
+    closures: Closures
 
 
 class Ledger:
@@ -79,10 +88,11 @@ class Ledger:
         """
         query = (
             "SELECT min(coalesce((SELECT round + 1 FROM rounds WHERE series = value AND reward NOT NULL "
-            "ORDER BY round DESC LIMIT 1), 0)) FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM rounds, "
-            "study WHERE series = value AND round = asked AND NOT available AND reward IS NULL)"
+            "ORDER BY round DESC LIMIT 1), 0)) FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM rounds "
+            "WHERE series = value AND round = ? AND NOT available AND reward IS NULL)"
         )
-        return max(self.furthest_ask(), self._value(query, json.dumps(series)) or 0)
+        asked = self.furthest_ask()
+        return max(asked, self._value(query, json.dumps(series), asked) or 0)
 
     def tells(self) -> int:
         """A count of the changes that a fit could learn from."""
@@ -90,7 +100,7 @@ class Ledger:
 
     def furthest_ask(self) -> int:
         """The round at which it started."""
-        return int(self._value("SELECT asked FROM study"))
+        return int(self._value("SELECT max(round) FROM asks") or 0)
 
     def all_rounds(self) -> list[Round]:
         """Series by series in time order, with the study's own last."""
@@ -124,7 +134,9 @@ class Ledger:
     def block(self) -> Block | None:
         """The block being followed."""
         row = self._run("SELECT * FROM blocks ORDER BY first_round DESC LIMIT 1").fetchone()
-        return None if row is None or row[2] else Block(row[0], list(map(tuple, json.loads(row[1]))))
+        if row is None or row[2]:
+            return None
+        return Block(row[0], list(map(tuple, json.loads(row[1]))), self.checkpoint(), self.passed_over())
 
     def control_values(self, name: str) -> set[float | str]:
         query = "SELECT DISTINCT value FROM rounds, json_each(controls) WHERE key = ?"
@@ -132,8 +144,21 @@ class Ledger:
 
     def has_control_like(self, name: str, value: float | str) -> bool:
         """Whether a round has this word for the control, or if `value` is a number, any number."""
-        query = "SELECT 1 FROM rounds, json_each(controls) WHERE key = ? AND iif(type = 'text', value, 0) = ?"
-        return bool(self._run(f"{query} LIMIT 1", (name, value if isinstance(value, str) else 0)).fetchone())
+        query = (
+            "SELECT 1 FROM rounds, json_each(controls) "
+            "WHERE key = ? AND CASE type WHEN 'text' THEN value ELSE 0 END = ? LIMIT 1"
+        )
+        return bool(self._run(query, (name, value if isinstance(value, str) else 0)).fetchone())
+
+    def last_played(self, first: int, rest: Action) -> Round | None:
+        """The latest of the study's own rounds from `first` on that has a reward or was told as played.
+
+        A unit that was unavailable, and so at `rest`, has played nothing.
+        """
+        told = "reward NOT NULL OR (played NOT NULL AND (available OR played != ?))"
+        query = f"SELECT * FROM rounds WHERE {_OWN_FROM} AND ({told}) ORDER BY round DESC LIMIT 1"
+        row = self._run(query, (first, json.dumps(rest))).fetchone()
+        return None if row is None else _round(row)
 
     def passed_over(self) -> list[Finding]:
         """What the policy did not learn from when it last chose."""
@@ -162,11 +187,14 @@ class Ledger:
             name: Block(**own | {"actions": list(map(tuple, own["actions"]))}) for name, own in stored.items()
         }
 
-    def fit_for(self, number: int) -> str | None:
-        """The pooled model that was fitted for this round, or else one that has seen all that was told."""
-        query = "SELECT content FROM fits WHERE round = ? OR tells = ? ORDER BY round = ? DESC LIMIT 1"
+    def fit_for(self, number: int) -> Learnt | None:
+        """What was fitted for this round, or else what has seen all that was told."""
+        query = (
+            "SELECT content, closures FROM fits WHERE round = ? OR tells = ? ORDER BY round = ? DESC LIMIT 1"
+        )
         row = self._run(query, (number, self.tells(), number)).fetchone()
-        return None if row is None else sys.intern(row[0])  # many rounds may share one, and it is large
+        # Many rounds may share one model, and it is large.
+        return None if row is None else Learnt(sys.intern(row[0]), json.loads(row[1]))
 
     def latest_fit(self) -> str | None:
         content: str | None = self._value("SELECT (SELECT content FROM fits ORDER BY rowid DESC LIMIT 1)")
@@ -179,27 +207,31 @@ class Ledger:
 
     def put(self, known: Round) -> None:
         issued, played = (action and json.dumps(action) for action in (known.issued, known.played))
-        told = (known.reward, json.dumps(known.controls), known.available, known.probability)
+        told = (known.reward, json.dumps(known.controls), known.available, known.probability, known.confirmed)
         self._run(
-            "INSERT OR REPLACE INTO rounds VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO rounds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (known.series, known.number, issued, played, *told),
         )
 
     def put_units(self, units: Sequence[Unit]) -> None:
         self._run_many(
-            "INSERT INTO units (number, name, active, held_out, rules) VALUES (?, ?, ?, ?, ?) "
-            "ON CONFLICT (number) DO UPDATE SET active = excluded.active, rules = excluded.rules",
+            "INSERT OR IGNORE INTO units (number, name, active, held_out, rules) VALUES (?, ?, ?, ?, ?)",
             units,
+        )
+        self._run_many(
+            "UPDATE units SET active = ?, rules = ? WHERE number = ?",
+            [(unit.active, unit.rules, unit.number) for unit in units],
         )
         self._revise([unit.name for unit in units])
 
-    def put_unit_blocks(self, blocks: Mapping[str, Block]) -> None:
-        rows = [(json.dumps(vars(block)), name) for name, block in blocks.items()]
+    def put_unit_blocks(self, blocks: Mapping[str, Block | None]) -> None:
+        rows = [(json.dumps(block and vars(block)), name) for name, block in blocks.items()]
         self._run_many("UPDATE units SET block = ? WHERE name = ?", rows)
 
-    def put_fit(self, number: int, tells: int, content: str) -> None:
+    def put_fit(self, number: int, tells: int, learnt: Learnt) -> None:
         """Only the latest few are kept."""
-        self._run("INSERT OR IGNORE INTO fits VALUES (?, ?, ?)", (number, tells, content))
+        row = (number, tells, learnt.content, json.dumps(learnt.closures))
+        self._run("INSERT OR IGNORE INTO fits VALUES (?, ?, ?, ?)", row)
         self._run("DELETE FROM fits WHERE rowid <= (SELECT max(rowid) FROM fits) - ?", (_KEPT_FITS,))
 
     def drop_fits(self) -> None:
@@ -213,28 +245,51 @@ class Ledger:
         self._run("UPDATE study SET tells = tells + 1")
 
     def issue(self, first: int, rounds: Iterable[Round], blocks: Sequence[Block]) -> None:
-        """Record an `ask` that started at round `first`, with the rounds and blocks that it added."""
+        """Record an `ask` that started at round `first`, with its rounds, and its new or changed blocks."""
         for issued in rounds:
             self.put(issued)
         self._run_many(
-            "INSERT INTO blocks (first_round, actions) VALUES (?, ?)",
+            "INSERT OR REPLACE INTO blocks (first_round, actions) VALUES (?, ?)",
             [(block.first, json.dumps(block.actions)) for block in blocks],
         )
         if blocks:
             self._run("UPDATE study SET checkpoint = ?", (json.dumps(blocks[-1].checkpoint),))
             self.put_passed_over(blocks[-1].passed_over)
-        self._run("UPDATE study SET asked = max(asked, ?), revision = revision + 1", (first,))
+        self._run("INSERT OR IGNORE INTO asks VALUES (?)", (first,))
+        self._run("UPDATE study SET revision = revision + 1")
 
     def issue_to_units(self, first: int, rounds: Sequence[Round]) -> None:
         """Like `issue`. It overtakes only the asks for the same units."""
         for issued in rounds:
             self.put(issued)
         self._revise({issued.series for issued in rounds})
-        self._run("UPDATE study SET asked = max(asked, ?)", (first,))
+        self._run("INSERT OR IGNORE INTO asks VALUES (?)", (first,))
+
+    def withdraw(self, first: int) -> int:
+        """Forget the study's own rounds from `first` on, with what was chosen for them, and count them."""
+        if not (rounds := self._run(f"DELETE FROM rounds WHERE {_OWN_FROM}", (first,)).rowcount):
+            return 0
+        for table in ("passed_over", "corrections"):
+            self._run(f"DELETE FROM {table} WHERE {_OWN_FROM}", (first,))
+        for table in ("asks", "fits"):
+            self._run(f"DELETE FROM {table} WHERE round >= ?", (first,))
+        # An agent that chose such a round remembers it, so the next one goes by the rounds alone.
+        if self._run("DELETE FROM blocks WHERE first_round >= ?", (first,)).rowcount:
+            self._run("UPDATE study SET checkpoint = 'null'")
+        names = list(self.roster().by_name)
+        self.put_unit_blocks(
+            {name: None for name, own in self.unit_blocks(names).items() if own.first >= first}
+        )
+        self.drop_blocks(names)
+        return rounds
 
     def drop_blocks(self, series: Collection[str]) -> None:
         """Have the rounds that are not yet issued chosen afresh: the study's, and those of these units."""
-        self._revise(series, "block = iif(block = 'null', block, json_set(block, '$.actions', json('[]')))")
+        # Not with SQLite's JSON functions, which refuse an infinity in a checkpoint.
+        self.put_unit_blocks(
+            {name: replace(own, actions=[]) for name, own in self.unit_blocks([*series]).items()}
+        )
+        self._revise(series)
         self._run("UPDATE blocks SET dropped = 1 WHERE first_round = (SELECT max(first_round) FROM blocks)")
         self._run("UPDATE study SET revision = revision + 1")
 
@@ -243,6 +298,8 @@ class Ledger:
             "INSERT INTO corrections (series, round, name, old, new) VALUES (?, ?, ?, ?, ?)",
             (known.series, known.number, *astuple(conflict)),
         )
+
+    def clear_wild(self, known: Round) -> None:
         self._run(
             "DELETE FROM passed_over WHERE series = ? AND round = ? AND cause = ?",
             (known.series, known.number, WILD),
@@ -251,9 +308,10 @@ class Ledger:
     def set_warm_up(self, rounds: int) -> None:
         self._run("UPDATE study SET warm_up = ?", (rounds,))
 
-    def _revise(self, names: Collection[str], *changes: str) -> None:
-        assignments = ", ".join(["revision = revision + 1", *changes])
-        self._run(f"UPDATE units SET {assignments} WHERE name IN {_LISTED}", (json.dumps([*names]),))
+    def _revise(self, names: Collection[str]) -> None:
+        self._run(
+            f"UPDATE units SET revision = revision + 1 WHERE name IN {_LISTED}", (json.dumps([*names]),)
+        )
 
     def _value(self, query: str, *parameters: object) -> Any:
         return self._run(query, parameters).fetchone()[0]
@@ -266,13 +324,25 @@ def ledger_of(path: Path, *, writing: bool = False) -> Iterator[Ledger]:
 
 
 def _round(row: tuple[Any, ...]) -> Round:
-    series, number, issued, played, reward, controls, available, probability = row
+    series, number, issued, played, reward, controls, available, probability, confirmed = row
     issued, played = (text and tuple(json.loads(text)) for text in (issued, played))
-    return Round(series, number, issued, played, reward, json.loads(controls), bool(available), probability)
+    return Round(
+        series,
+        number,
+        issued,
+        played,
+        reward,
+        json.loads(controls),
+        bool(available),
+        probability,
+        bool(confirmed),
+    )
 
 
 def _panel(settings: Settings, rows: list[tuple[Any, ...]]) -> Panel:
-    series, numbers, issued, played, rewards, controls, available, probabilities = np.array(rows, object).T
+    series, numbers, issued, played, rewards, controls, available, chances, confirmed = np.array(
+        rows, object
+    ).T
 
     def parsed(texts: Any, as_rows: Callable[[Settings, list[Any]], Any], nothing: object) -> Any:
         """Most texts repeat, so each is parsed once."""
@@ -290,5 +360,6 @@ def _panel(settings: Settings, rows: list[tuple[Any, ...]]) -> Panel:
         rewards.astype(np.float64),
         parsed(controls, control_rows, {}),
         available.astype(bool),
-        probabilities.astype(np.float64),
+        chances.astype(np.float64),
+        confirmed.astype(bool),
     )

@@ -28,7 +28,11 @@ def findings(settings: Settings, panel: Panel, *, changes: bool = True) -> list[
     book = panel.logbook(settings)
     log, first = book.log, int(panel.numbers.min())
     wild = wild_among_units(log) if log.units[-1] else wild_rewards(log.actions, log.rewards)
-    found = [Finding(panel.names[panel.series[row]], int(panel.numbers[row]), WILD) for row in wild]
+    found = [
+        Finding(panel.names[panel.series[row]], int(panel.numbers[row]), WILD)
+        for row in wild
+        if not log.confirmed[row]
+    ]
     if changes:
         tame = replace(log, weights=np.where(np.isin(np.arange(len(log)), wild), 0.0, 1.0))
         spans = zip(book.controls, book.layout.spans, strict=True)
@@ -58,7 +62,21 @@ def notices(
     lines = [_wild(settings, panel, own, own in passed_over) for own in wild[:_SHOWN]]
     if len(wild) > _SHOWN:
         lines.append(f"The same goes for {count(len(wild) - _SHOWN, 'more reward')}.")
-    return lines + [_change(settings, own, own in passed_over) for own in latest_first if own.cause != WILD]
+    lines += [_change(settings, own, own in passed_over) for own in latest_first if own.cause != WILD]
+    return lines + unpaid_costs(settings, panel)
+
+
+def unpaid_costs(settings: Settings, panel: Panel) -> list[str]:
+    """A sentence if the rewards do not even cover the costs, as when a count is set against money."""
+    rewards = panel.rewards[panel.rewarded]
+    costs = panel.actions[panel.rewarded].sum(axis=0) @ settings.costs_in_reward
+    if settings.value is not None or (rewards < 0).any() or rewards.sum() >= costs:
+        return []
+    return [
+        f"The actions played cost {costs:,.10g}, but {settings.columns.reward} sums to only "
+        f"{rewards.sum():,.10g}, so the costs may not be in its units. Create the study with what one unit "
+        "of the reward is worth in the money of the costs: --value, or value=."
+    ]
 
 
 def watched(ledger: Ledger, settings: Settings, told: Sequence[Round]) -> tuple[Panel, bool]:
@@ -87,7 +105,8 @@ def _wild(settings: Settings, panel: Panel, found: Finding, passed_over: bool) -
     return (
         f"The {settings.columns.reward} of {settings.label(found.number, found.series)}, {reward:,.10g}, is "
         f"far from the others{', and is not learnt from' * passed_over}. If it is a mistake, tell it as a "
-        f"correction{', or it will stay in the lift' * bool(settings.holdout)}."
+        f"correction{', or it will stay in the lift' * bool(settings.holdout)}. If it is real, confirm it: "
+        "tell --confirm, or confirm=True."
     )
 
 

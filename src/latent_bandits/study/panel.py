@@ -15,9 +15,12 @@ from latent_bandits.study.rounds import OWN, OWN_NAME, SERIES, Action, Round
 from latent_bandits.study.settings import AVAILABLE, Settings
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Logbook
+from latent_bandits.tables.sizes import MAX_CONTROLS, MAX_NUMBERS
 
 # Of a longer absence, the earlier rounds are left unknown. They would cost memory and change little.
 _MOST_FILLED = 28
+# The columns of a fit for availability, the trend and the weekday.
+BUILT_IN_CONTROLS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,7 @@ class Panel:
     controls: NDArray[np.object_]
     available: Bools
     probabilities: Floats
+    confirmed: Bools
 
     @classmethod
     def of(cls, settings: Settings, rounds: Sequence[Round]) -> Self:
@@ -53,6 +57,7 @@ class Panel:
             control_rows(settings, [known.controls for known in rounds]),
             np.array([known.available for known in rounds], dtype=bool),
             np.array([known.probability for known in rounds], dtype=np.float64),
+            np.array([known.confirmed for known in rounds], dtype=bool),
         )
 
     @classmethod
@@ -117,6 +122,7 @@ class Panel:
         filled.numbers[:] -= before
         filled.actions[absent], filled.controls[absent], filled.available[absent] = 0, None, False
         filled.issued[absent] = filled.rewards[absent] = filled.probabilities[absent] = np.nan
+        filled.confirmed[absent] = False
         return filled
 
     def rounds(self, settings: Settings, series: str | None = None) -> list[Round]:
@@ -135,8 +141,9 @@ class Panel:
                 {name: value for name, value in zip(names, controls, strict=True) if value is not None},
                 available,
                 None if math.isnan(probability) else probability,
+                confirmed,
             )
-            for place, number, issued, action, reward, controls, available, probability in zip(
+            for place, number, issued, action, reward, controls, available, probability, confirmed in zip(
                 *columns, strict=True
             )
         ]
@@ -144,15 +151,16 @@ class Panel:
     def logbook(self, settings: Settings) -> Logbook:
         """With a unit for each series. There must be a round."""
         present, units = np.unique(self.series, return_inverse=True)
+        room = min(MAX_CONTROLS, MAX_NUMBERS // len(self)) - BUILT_IN_CONTROLS
         controls = [
-            stored_control(name, column.tolist())
+            stored_control(name, column.tolist(), room // len(settings.columns.controls))
             for name, column in zip(settings.columns.controls, self.controls.T, strict=True)
         ]
         if not self.available[self.rewarded].all():
             controls.append(Control(AVAILABLE, self.available.astype(np.float64)))
         controls = [control for control in controls if not np.isnan(control.values).all()]
         first, unit = int(self.numbers.min()), settings.columns.unit or (SERIES if len(present) > 1 else None)
-        return Logbook.of(
+        book = Logbook.of(
             settings.columns.model_copy(
                 update={"unit": unit, "controls": tuple(own.name for own in controls)}
             ),
@@ -165,6 +173,8 @@ class Panel:
             units=units,
             unit_names=[self.names[place] or OWN_NAME for place in present] if unit else [],
         )
+        confirmed = self.confirmed if settings.policy_settings.get("robust", True) else self.rewarded
+        return replace(book, log=replace(book.log, confirmed=confirmed))
 
 
 def action_rows(settings: Settings, actions: Sequence[Action | None]) -> Floats:

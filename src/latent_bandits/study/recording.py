@@ -50,8 +50,12 @@ def record(
     *,
     correct: bool,
     remedy: str = _CORRECT,
+    sheet: bool = False,
 ) -> Receipt:
-    """Store each of `told`. An error leaves the transaction to be rolled back."""
+    """Store each of `told`. An error leaves the transaction to be rolled back.
+
+    An exported `sheet` lists every issued action, so a row that keeps it need not say that it was played.
+    """
     outcomes: Counter[str] = Counter()
     distinct, following = _distinct(told, settings), ledger.next_round()
     unfamiliar = {
@@ -66,7 +70,7 @@ def record(
             following = following if logged else max(following, news.number + 1)
             outcomes["absent"] += merged.available != news.available
         else:
-            news = _as_meant(known, news, rest)
+            news = _as_meant(known, news, rest, sheet)
             merged, clashes = known.updated(news), list(conflicts(known, news, settings))
         # Until its round has a reward, a unit's control is a forecast, which the real value may replace.
         forecasts = settings.columns.controls if settings.by_unit and known and known.reward is None else ()
@@ -80,15 +84,18 @@ def record(
         ledger.put(merged)
         for clash in clashes:
             ledger.record_correction(merged, clash)
+        vouched = merged.confirmed and not (known and known.confirmed)
+        if clashes or vouched:
+            ledger.clear_wild(merged)
         outcomes["corrected" if errors else "new"] += 1
         stored.append(merged)
-        revised |= bool(errors) or logged
-        if errors or known is None or logged or merged.action != known.action:
+        revised |= bool(errors) or logged or vouched
+        if errors or vouched or known is None or logged or merged.action != known.action:
             surprised.add(news.series)
 
     notes = [*notes, *_stray_levels(settings, stored)]
     for name, before in unfamiliar.items():
-        check_values(settings, name, values := ledger.control_values(name))
+        check_values(name, values := ledger.control_values(name))
         notes += misspelt_words(name, before, values)
     if absent := outcomes["absent"]:
         notes.append(f"No action was issued for {absent:,} of them, so their levers are recorded as off.")
@@ -101,14 +108,14 @@ def record(
     return Receipt(outcomes["new"], outcomes["corrected"], outcomes["unchanged"], tuple(notes))
 
 
-def _as_meant(known: Round, news: Round, rest: Action) -> Round:
-    """An exported sheet lists every issued action, so a row that keeps it need not say that it was played."""
+def _as_meant(known: Round, news: Round, rest: Action, sheet: bool) -> Round:
     news = known.restored(news)
     as_issued = news.played in (None, known.issued)
     if known.available and not news.available and as_issued:
         return replace(news, played=rest)
     first_reward = news.reward is not None and known.reward is None
-    return replace(news, played=None) if as_issued and known.played is None and not first_reward else news
+    merely_listed = sheet and as_issued and known.played is None and not first_reward
+    return replace(news, played=None) if merely_listed else news
 
 
 def _stray_levels(settings: Settings, rounds: list[Round]) -> list[str]:
@@ -177,6 +184,11 @@ def _check_round(known: Round, settings: Settings) -> None:
     if (largest := max(abs(number) for number in numbers if isinstance(number, float))) > _LARGEST:
         raise InputError(
             f"A value must be at most {_LARGEST:g} in size, but {_label(known, settings)} has {largest:g}."
+        )
+    if known.confirmed and known.reward is None:
+        raise InputError(
+            f"There is no reward to confirm for {_label(known, settings)}. Give it too, or leave the "
+            "round out."
         )
     if settings.link != "auto" and known.reward is not None:
         low, high = _REWARD_RANGES[settings.link]

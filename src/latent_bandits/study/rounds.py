@@ -12,6 +12,8 @@ from latent_bandits.study.settings import Settings
 
 Action = tuple[float, ...]
 Controls = dict[str, float | str]
+# For each control, the values under which the reward is always 0.
+Closures = dict[str, list[float | str]]
 
 # The series of the study's own rounds, and of a dated log that leads up to them.
 OWN, OWN_NAME = "", "the study"
@@ -32,6 +34,7 @@ class Round:
         played: The action that the user reported, which overrules `issued`.
         available: Whether the levers could act.
         probability: That with which `issued` was chosen, if the policy can give it.
+        confirmed: Whether the user vouches for the reward.
     """
 
     series: str
@@ -42,6 +45,7 @@ class Round:
     controls: Controls = field(default_factory=dict)
     available: bool = True
     probability: float | None = None
+    confirmed: bool = False
 
     @property
     def action(self) -> Action:
@@ -60,6 +64,7 @@ class Round:
             reward=self.reward if told.reward is None else told.reward,
             controls=self.controls | told.controls,
             available=self.available and told.available,
+            confirmed=told.confirmed or (self.confirmed and told.reward in (None, self.reward)),
         )
 
     def restored(self, told: "Round") -> "Round":

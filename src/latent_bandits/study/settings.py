@@ -33,6 +33,7 @@ class Settings(Record):
         rules: Those that span rounds.
         own_policy: Whether `policy` names an object of the user's, which the file does not hold.
         holdout: The share of the units that play `holdout_schedule` over and over from round 0.
+        value: What one unit of the reward is worth in the money of the costs, if the user has said.
     """
 
     columns: Columns
@@ -49,6 +50,7 @@ class Settings(Record):
     effect_by: tuple[str, ...] = ()
     holdout: float = 0.0
     holdout_schedule: tuple[tuple[float, ...], ...] = ()
+    value: float | None = None
 
     @property
     def by_unit(self) -> bool:
@@ -59,6 +61,16 @@ class Settings(Record):
     def pools(self) -> bool:
         """Whether its actions come from the pooled model."""
         return self.by_unit and not self.own_policy and self.policy == "thompson"
+
+    @property
+    def may_close(self) -> bool:
+        """Whether it has controls by which a round could be known to be closed."""
+        return bool(self.columns.controls) or self.columns.weekday
+
+    @property
+    def costs_in_reward(self) -> Floats:
+        """What a unit of each lever costs, in the reward's units."""
+        return np.array([cost / (self.value or 1.0) for cost in self.limits.costs])
 
     def rest(self) -> Floats:
         """What is played in a round in which nothing is: each lever's least level, and no arm."""

@@ -11,22 +11,23 @@ import pandas as pd
 from latent_bandits.advice.limits import Limits, by_name
 from latent_bandits.advice.rules import rules_of
 from latent_bandits.advice.rules_file import LIMITS, with_rules_file
-from latent_bandits.base.checks import as_count
+from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.files import PathLike, as_path, explaining, same_file
+from latent_bandits.base.files import PathLike, Readers, as_path, explaining, same_file
 from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.formats.study import SettingsRecord
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study import entries
 from latent_bandits.study.briefing import Briefing
-from latent_bandits.study.database import check_database, create_database
+from latent_bandits.study.database import check_database, create_database, narrow_to
 from latent_bandits.study.frames import actions_frame, corrections_frame, rounds_frame
 from latent_bandits.study.issuing import NO_UNIT_TO_BE_UNAVAILABLE, Request, issue
 from latent_bandits.study.ledger import Ledger, ledger_of
 from latent_bandits.study.levers import Levels, declared_levers
-from latent_bandits.study.notices import notices_of_tell, watched
+from latent_bandits.study.notices import notices_of_tell, unpaid_costs, watched
 from latent_bandits.study.overlaps import counted_once
 from latent_bandits.study.own_policy import matching_policy
+from latent_bandits.study.panel import Panel
 from latent_bandits.study.recording import Receipt, record
 from latent_bandits.study.rounds import OWN, Round
 from latent_bandits.study.settings import Settings, check_names
@@ -101,6 +102,7 @@ class Study:
         trend: bool = False,
         weekday: bool = False,
         costs: Mapping[str, float] | None = None,
+        value: float | None = None,
         budget: float | None = None,
         at_most: int | None = None,
         exactly_one: bool = False,
@@ -135,7 +137,8 @@ class Study:
             controls: What is adjusted for and not planned. Their values are told with each reward.
             trend: Adjust for a straight-line trend.
             weekday: Adjust for the day of the week.
-            costs: The cost per unit of a lever, in the reward's units. The study maximises reward less cost.
+            costs: The cost per unit of a lever. The study maximises `value` times the reward, less costs.
+            value: What one unit of the reward is worth, in the money of the costs. By default 1.
             budget: The most that a round may cost. Without costs, the most that its levers may sum to.
             at_most: The most levers that may be on in a round.
             exactly_one: One lever is on in every round.
@@ -164,7 +167,8 @@ class Study:
 
         Raises:
             InputError: If the file exists or cannot be made, or a setting is not valid.
-            LimitError: If a study with units would have over 1,024 possible actions in a round.
+            LimitError: If a study with units would have over 1,024 possible actions in a round, or if
+                the levers and lags are more than a fit takes.
         """
         from latent_bandits.study import creation
 
@@ -178,7 +182,8 @@ class Study:
         each_round: dict[str, Any] = dict(
             zip(LIMITS, (levels, costs, budget, at_most, exactly_one, menu), strict=True)
         )
-        spanning = with_rules_file(rules, each_round | spanning)
+        spanning = with_rules_file(rules, each_round | spanning | {"value": value})
+        value = spanning.pop("value")
         each_round = {name: spanning.pop(name) for name in LIMITS}
         vocabulary, each_round["levels"] = declared_levers(
             actions, by_name("levels", each_round["levels"]), each_round["menu"], dialect
@@ -201,8 +206,11 @@ class Study:
             horizon=None if horizon is None else as_count("horizon", horizon, 1),
             seed=as_entropy(seed),
             rules=rules_of(vocabulary, spanning),
+            value=None if value is None else as_number("value", value, 0, strict=True),
         )
-        settings = creation.with_holdout(settings, holdout, holdout_schedule, dialect)
+        settings = creation.with_holdout(
+            creation.with_typed_policy(settings), holdout, holdout_schedule, dialect
+        )
         own_policy = policy if settings.own_policy and not isinstance(policy, str) else None
         creation.check_settings(settings, own_policy)
         first = None if units is None else as_cells(unit, units)
@@ -211,6 +219,7 @@ class Study:
                 as_path(path).absolute(),
                 SettingsRecord.like(settings).model_dump_json(),
                 lambda connection: membership.seat_first_units(Ledger(connection), settings, first),
+                Readers.of(each_round["menu"], rules, holdout_schedule),
             )
         return cls(path, own_policy)
 
@@ -224,15 +233,17 @@ class Study:
         units: Names | None = None,
         *,
         table: Source | None = None,
+        rejoin: bool = False,
         sheet: str | None = None,
         encoding: str | None = None,
         **spanning: Any,
     ) -> Membership:
-        """Let units join, or come back with their history. Naming one that is in the study does no harm.
+        """Let units join. Naming one that is in the study, or that has left it, changes nothing.
 
         Args:
             units: A name, or a list of names.
             table: In their place, a file or a data frame with the column of units.
+            rejoin: Let those that have left come back, with their history.
             sheet: The sheet of a workbook.
             encoding: The encoding of a text file.
             **spanning: Rules of these units' own, each in place of the study's of that kind for that lever.
@@ -241,7 +252,8 @@ class Study:
             How many joined, and remarks on names that may be misspelt.
 
         Raises:
-            InputError: If the study has no units, a name is empty, or a rule is not valid.
+            InputError: If the study has no units, a name is empty or a near miss of a unit, or a rule is
+                not valid.
             LimitError: If it would have over 100,000 units.
         """
         cells = named_units(self.settings.columns.unit, units, table, Dialect.of(None, sheet, encoding))
@@ -249,8 +261,9 @@ class Study:
             from latent_bandits.study.creation import check_rules
 
             check_rules(self.settings, rules)
+        narrow_to(self.path, table)
         with ledger_of(self.path, writing=True) as ledger:
-            return membership.join(ledger, self.settings, cells, rules)
+            return membership.join(ledger, self.settings, cells, rules, rejoin=rejoin)
 
     def leave(
         self,
@@ -275,6 +288,7 @@ class Study:
             InputError: If a name is not that of a unit.
         """
         cells = named_units(self.settings.columns.unit, units, table, Dialect.of(None, sheet, encoding))
+        narrow_to(self.path, table)
         with ledger_of(self.path, writing=True) as ledger:
             return membership.leave(ledger, cells)
 
@@ -284,6 +298,7 @@ class Study:
         *,
         at: When | None = None,
         skip: bool = False,
+        pause: int = 0,
         units: Names | None = None,
         unavailable: Names = (),
         controls: Mapping[str, float | str] | None = None,
@@ -300,8 +315,11 @@ class Study:
             at: The first round, as a number from 0 or a date. Earlier rounds that still lack a reward count
                 as played. By default it is where the furthest `ask` started, or the round after the last
                 reward if that is later.
-            skip: Allow `at` to pass over rounds that were never issued. They become a gap.
-            units: A name, or a list of names. By default those that `table` lists, or else all.
+            skip: Allow `at` to pass over rounds that were never issued, up to a quarter of a year. They
+                become a gap.
+            pause: Allow it to pass over this many, however long that is.
+            units: A name, or a list of names. By default those that `table` lists, or else all, without
+                those that have left.
             unavailable: The units whose levers cannot act in these rounds.
             controls: Those that are known, for all that is asked for. They need not be told again.
             table: A file or a data frame with any of the controls and the column "available". Its rows are
@@ -316,8 +334,9 @@ class Study:
             for each unit too, which also says whether it is held out and whether it is available.
 
         Raises:
-            InputError: If `at` is outside the study, was skipped, or is past the next round without `skip`,
-                if a unit is unknown or has left, or if a policy of your own is needed and was not given.
+            InputError: If `at` is outside the study, was skipped, or is further ahead than `skip` and `pause`
+                allow, if a unit is unknown or has left, or if a policy of your own is needed and was not
+                given.
             LimitError: If over 10,000 rounds, or a million actions, are asked for.
         """
         if (count := as_count("rounds", rounds, 1)) > MAX_ASKED:
@@ -330,9 +349,31 @@ class Study:
         briefing = briefing.with_arguments(
             settings, controls or {}, roster.names_of(settings.columns.unit, unavailable)
         )
-        request = Request(first, count, skip, briefing, names)
+        request = Request(first, count, skip, as_count("pause", pause), briefing, names)
+        narrow_to(self.path, table)
         issued = (issue_to_units if settings.by_unit else issue)(self.path, settings, self._policy, request)
         return actions_frame(settings, issued, self._roster() if names is None else roster)
+
+    def withdraw(self, at: When) -> int:
+        """Take back the rounds from `at` on, which were issued and never played. They can be asked for again.
+
+        Args:
+            at: The first round to take back, as a number or a date. It may be one that was skipped.
+
+        Returns:
+            How many rounds were taken back, over all units.
+
+        Raises:
+            InputError: If one of them has a reward or was told as played.
+        """
+        first = self.settings.round_of(at)
+        with ledger_of(self.path, writing=True) as ledger:
+            if played := ledger.last_played(first, tuple(self.settings.rest().tolist())):
+                raise InputError(
+                    f"Nothing was withdrawn, since {self.settings.label(played.number, played.series)} has a "
+                    "reward or was told as played. Only the rounds after it can be withdrawn."
+                )
+            return ledger.withdraw(first)
 
     def tell(
         self,
@@ -344,6 +385,7 @@ class Study:
         controls: Mapping[str, float | str] | None = None,
         available: bool = True,
         correct: bool = False,
+        confirm: bool = False,
     ) -> Receipt:
         """Record what happened in a round, in any order and however late. It is on disk when this returns.
 
@@ -356,6 +398,7 @@ class Study:
             controls: The round's controls, by name.
             available: False if the units' levers could not act after all, so that they were off.
             correct: Replace values that were told before. The old ones stay in `corrections`.
+            confirm: The reward, told now or before, is real and is to be learnt from, however far out it is.
 
         Returns:
             How many rounds were new, corrected or already known.
@@ -368,16 +411,19 @@ class Study:
         if not (available or settings.by_unit):
             raise InputError(NO_UNIT_TO_BE_UNAVAILABLE)
         told = [
-            entries.told_round(settings, series, number, own, action or {}, controls or {}, bool(available))
+            entries.told_round(
+                settings, series, number, own, action or {}, controls or {}, bool(available), bool(confirm)
+            )
             for series, own in entries.rewards_by_series(settings, self._roster(), units, reward)
         ]
-        return self._told(told, [], correct=correct)
+        return self._told(told, [], correct=correct, sheet=False)
 
     def tell_table(
         self,
         source: Source,
         *,
         correct: bool = False,
+        confirm: bool = False,
         decimal: str | None = None,
         dayfirst: bool | None = None,
         sheet: str | None = None,
@@ -391,6 +437,7 @@ class Study:
         Args:
             source: A path or a data frame.
             correct: Replace values that were told before.
+            confirm: The rewards of all its rounds are real. It need not repeat those that were told before.
             decimal: "." or ",", if the file leaves it open.
             dayfirst: Whether 01/02/2027 is in February, if the file leaves it open.
             sheet: The sheet of a workbook.
@@ -403,9 +450,9 @@ class Study:
             InputError: If the table cannot be read, or `tell` would refuse a row.
         """
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
-        return self._told(
-            *entries.told_table(self.settings, self._roster(), source, dialect), correct=correct
-        )
+        told, notes = entries.told_table(self.settings, self._roster(), source, dialect, bool(confirm))
+        narrow_to(self.path, source)
+        return self._told(told, notes, correct=correct, sheet=True)
 
     def add_log(
         self,
@@ -436,7 +483,8 @@ class Study:
             How many rounds were new, corrected or already known.
 
         Raises:
-            InputError: If the log cannot be read, does not fit the study's dates, or contradicts another.
+            InputError: If the log cannot be read, does not fit the study's dates, contradicts another, or
+                shows that the costs need a `value`.
             LimitError: If it has over 200,000 rows.
         """
         from latent_bandits.study.history import fitted_warm_up
@@ -446,6 +494,8 @@ class Study:
             roster, series = ledger.roster(), ledger.series()
             earlier = [] if self.settings.by_unit and self.settings.clock else ledger.all_rounds()
         logged, notes = entries.logged_rounds(self.settings, source, dialect, time, unit, roster, series)
+        for refusal in unpaid_costs(self.settings, Panel.of(self.settings, logged)):
+            raise InputError(f"The log was not added. {refusal}")
         if self.settings.clock is None:
             logged = counted_once(logged, earlier, notes)
         rounds = {(known.series, known.number): known for known in [*earlier, *logged]}
@@ -454,6 +504,7 @@ class Study:
             rounds.values(), key=lambda known: (known.series == OWN, known.series, known.number)
         )
         warm_up = None if self.settings.by_unit else fitted_warm_up(self.settings, in_order)
+        narrow_to(self.path, source)
         with ledger_of(self.path, writing=True) as ledger:
             receipt = record(ledger, self.settings, logged, notes, correct=correct)
             if warm_up and (receipt.new or receipt.corrected):
@@ -508,7 +559,7 @@ class Study:
         """
         if same_file(path, self.path):
             raise InputError(f"Cannot export to {path}: it is the study itself. Choose another name.")
-        write_table(self.to_frame(logs=logs), path)
+        write_table(self.to_frame(logs=logs), path, Readers.of(self.path))
 
     def model(self) -> "Model | None":
         """The model of the rounds so far, logs included and before costs.
@@ -531,9 +582,9 @@ class Study:
         with ledger_of(self.path) as ledger:
             return ledger.roster()
 
-    def _told(self, told: list[Round], notes: list[str], *, correct: bool) -> Receipt:
+    def _told(self, told: list[Round], notes: list[str], *, correct: bool, sheet: bool) -> Receipt:
         with ledger_of(self.path, writing=True) as ledger:
-            receipt = record(ledger, self.settings, told, notes, correct=correct)
+            receipt = record(ledger, self.settings, told, notes, correct=correct, sheet=sheet)
             if not (receipt.new or receipt.corrected) or all(known.reward is None for known in told):
                 return receipt
             # Read now, so that no lock can fail a tell that is already stored.

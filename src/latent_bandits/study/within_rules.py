@@ -30,9 +30,18 @@ _LEAST_LOOKAHEAD, _PATIENCE, _EFFORT = 42, 0.05, 0.1
 
 
 def within_rules(
-    settings: Settings, rounds: Sequence[Round], first: int, proposed: Floats, response: Response | None
+    settings: Settings,
+    rounds: Sequence[Round],
+    first: int,
+    proposed: Floats,
+    response: Response | None,
+    *,
+    first_matters: bool = False,
 ) -> Floats:
-    """The best actions from round `first` under `response`, or without one, those nearest to `proposed`."""
+    """The best actions from round `first` under `response`, or without one, those nearest to `proposed`.
+
+    If `first_matters`, the later rounds all give way before the first does.
+    """
     allowed, generator = settings.action_set(), stream(settings.seed, 4, first)
     options, off = Options.of(allowed), off_levels(allowed.levels)
     own = [known for known in rounds if known.series == OWN]
@@ -48,7 +57,9 @@ def within_rules(
     rules = _Rules(settings, allowed, spent, first)
     horizon = min(horizon, rules.rounds_left or horizon)
     if response is None:
-        objective = _closeness(np.resize(proposed, (horizon, allowed.levers)), allowed, generator)
+        objective = _closeness(
+            np.resize(proposed, (horizon, allowed.levers)), allowed, generator, first_matters
+        )
     else:
         objective = Objective.of(Problem.of(response, horizon, allowed, history))
 
@@ -68,10 +79,14 @@ def within_rules(
     raise InfeasibleError(f"Nothing can be issued for {settings.label(first)}. {refusal}", refusal.conflict)
 
 
-def _closeness(proposed: Floats, allowed: ActionSet, generator: np.random.Generator) -> Objective:
+def _closeness(
+    proposed: Floats, allowed: ActionSet, generator: np.random.Generator, first_matters: bool
+) -> Objective:
     """Rounds weigh in at random, so that those which give way to a rule are random too."""
     spans = np.ptp(allowed.bounds, axis=0)
     weights, shares = 1 / np.where(spans > 0, spans, 1) ** 2, generator.uniform(0.1, 1, len(proposed))
+    if first_matters:
+        shares[0] = proposed.size * max(map(len, allowed.levels)) ** 2
     nothing = np.zeros((0, len(weights), len(weights)))
     return Objective.quadratic(nothing, -np.diag(weights), 2 * shares[:, None] * weights * proposed, shares)
 

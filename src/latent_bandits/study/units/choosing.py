@@ -4,13 +4,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study.agents import next_block
 from latent_bandits.study.briefing import Briefing
+from latent_bandits.study.closures import are_closed, nearest, thriftiest
 from latent_bandits.study.ledger import Block
-from latent_bandits.study.rounds import OWN, Round
+from latent_bandits.study.rounds import OWN, Closures, Round
 from latent_bandits.study.settings import Settings
 from latent_bandits.study.units.cohort import Cohort
 from latent_bandits.study.units.pooled_fit import PooledFit
@@ -34,13 +35,15 @@ class Chooser:
     blocks: dict[str, Block]
     new_blocks: dict[str, Block] = field(default_factory=dict)
 
-    def rounds(self, cohort: Cohort, members: Ints, number: int, fit: PooledFit | None) -> list[Round]:
+    def rounds(
+        self, cohort: Cohort, members: Ints, number: int, fit: PooledFit | None, closures: Closures
+    ) -> list[Round]:
         """Round `number` for each of `members`. `cohort` takes them in."""
         names = [cohort.units[member].name for member in members]
         available = np.array([self.briefing.is_available(name, number) for name in names], dtype=bool)
         actions, probabilities = np.tile(self.settings.rest(), (len(members), 1)), np.ones(len(members))
         if available.any():
-            chosen, probabilities[available] = self._chosen(cohort, members[available], number, fit)
+            chosen, probabilities[available] = self._chosen(cohort, members[available], number, fit, closures)
             actions[available] = cohort.actions[chosen]
         rows = zip(names, actions.tolist(), available.tolist(), probabilities.tolist(), strict=True)
         issued = [
@@ -58,22 +61,26 @@ class Chooser:
         return issued
 
     def _chosen(
-        self, cohort: Cohort, members: Ints, number: int, fit: PooledFit | None
+        self, cohort: Cohort, members: Ints, number: int, fit: PooledFit | None, closures: Closures
     ) -> tuple[Ints, Floats]:
         """The place of each one's action, and its probability, which is NaN if the policy cannot give it."""
         settings, units = self.settings, [cohort.units[member] for member in members]
         viability = cohort.viability(members, number, 1 if fit is None else lookahead_steps(fit, cohort))
         viable, held = viability.viable, np.array([unit.held_out for unit in units])
+        if closures:
+            controls = [self.briefing.controls_at(unit.name, number) for unit in units]
+            closed = are_closed(settings, closures, number, controls) & ~held
+            viable[closed] = thriftiest(settings, cohort.actions, viable[closed])
         free = ~held & (viable.sum(axis=1) > 1)
         chosen, probabilities = viable.argmax(axis=1), np.ones(len(members))
         if held.any():
             scheduled = settings.holdout_schedule[number % len(settings.holdout_schedule)]
-            chosen[held] = _nearest(cohort.actions, viable[held], np.array([scheduled]))
+            chosen[held] = nearest(cohort.actions, viable[held], np.array([scheduled]))
         if not free.any():
             return chosen, probabilities
         if not settings.pools and (settings.own_policy or settings.policy != "random"):
             proposed = np.array([self._proposed(cohort, member, number) for member in members[free]])
-            chosen[free], probabilities[free] = _nearest(cohort.actions, viable[free], proposed), np.nan
+            chosen[free], probabilities[free] = nearest(cohort.actions, viable[free], proposed), np.nan
             return chosen, probabilities
 
         generators = [
@@ -109,9 +116,3 @@ class Chooser:
             drawn = next_block(alone, self.own_policy, rounds, None, checkpoint, number)
             block = self.blocks[unit.name] = self.new_blocks[unit.name] = replace(drawn, passed_over=())
         return block.actions[number - block.first]
-
-
-def _nearest(actions: Floats, viable: Bools, wanted: Floats) -> Ints:
-    spans = np.ptp(actions, axis=0)
-    distances = np.square((wanted[:, None] - actions) / np.where(spans > 0, spans, 1)).sum(axis=2)
-    return np.asarray(np.where(viable, distances, np.inf).argmin(axis=1))

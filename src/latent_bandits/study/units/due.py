@@ -10,7 +10,7 @@ from latent_bandits.base.arrays import Bools
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import listed
 from latent_bandits.study.briefing import Briefing
-from latent_bandits.study.issuing import Request, check_not_skipping, skipped_round
+from latent_bandits.study.issuing import Request, check_gap, skipped_round
 from latent_bandits.study.ledger import Ledger
 from latent_bandits.study.panel import Panel
 from latent_bandits.study.rounds import Round
@@ -47,7 +47,7 @@ class Due:
         rounds = range(first, min(first + request.count, settings.horizon or first + request.count))
         if (size := len(units) * len(rounds)) > MAX_ACTIONS_ASKED:
             raise LimitError(f"One ask gives at most {MAX_ACTIONS_ASKED:,} actions, but {size:,} are wanted.")
-        check_not_skipping(settings, first, ledger.next_round(), skip=request.skip)
+        check_gap(settings, first, ledger.next_round(), request)
         wanted, whole = _wanted(settings, request, names, rounds), 2 * len(units) > len(roster.units)
 
         panel = ledger.panel(settings, None if whole else names)
@@ -87,11 +87,14 @@ def _asked_units(roster: Roster, request: Request) -> list[Unit]:
     names = request.briefing.units() if request.names is None else dict.fromkeys(request.names)
     if not (units := [roster.by_name[name] for name in names]):
         raise InputError("The list or table names no unit to ask for.")
-    if gone := [unit.name for unit in units if not unit.active]:
+    # A job's table may go on listing a unit that has left, which must not hold up the others.
+    gone = [unit.name for unit in units if not unit.active]
+    if gone and (request.names is not None or len(gone) == len(units)):
         raise InputError(
-            f"These units have left the study: {listed(gone, 5)}. Leave them out, or let them join again."
+            f"These units have left the study: {listed(gone, 5)}. Leave them out, or bring them back: "
+            "join --rejoin, or rejoin=True."
         )
-    return units
+    return [unit for unit in units if unit.active]
 
 
 def _wanted(settings: Settings, request: Request, names: list[str], rounds: range) -> Bools:

@@ -1,5 +1,6 @@
 """Fitting the model of `learn` to all the units of a study, and which rewards it learns from."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -8,29 +9,52 @@ from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.seeds import stream
-from latent_bandits.estimation.design import signals_of
+from latent_bandits.estimation.design import Design, signals_of
 from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.outliers import row_kinds
 from latent_bandits.estimation.predictor import Levels, Predictor
+from latent_bandits.estimation.season import Season
 from latent_bandits.estimation.stored import predictor_record
 from latent_bandits.formats.names import ColumnsRecord
 from latent_bandits.formats.study import PooledFitRecord
 from latent_bandits.study.notices import findings, last_change
-from latent_bandits.study.panel import Panel
+from latent_bandits.study.panel import BUILT_IN_CONTROLS, Panel
 from latent_bandits.study.rounds import OWN_NAME, SHIFT, WILD, Finding
 from latent_bandits.study.settings import Settings
 from latent_bandits.study.units.pooled_fit import NO_FIT
+from latent_bandits.study.units.thompson import PooledThompson
+from latent_bandits.tables.sizes import MAX_CONTROLS
 
 # An action is barren after this many rewards of 0, in which the others would have earned this many times.
 _LEAST_BARREN, _LEAST_MISSED = 30, 15
 # How rewards move as units start from rest shows the long lags, which a steady policy hides.
 _RESTED = 14
 _SAMPLED_ROUNDS = 1000
+_LOG = logging.getLogger("latent_bandits")
 
 
-def learnt_from(settings: Settings, panel: Panel, *, robust: bool) -> tuple[Panel, list[Finding]]:
+def check_fit_size(settings: Settings, lags: int | None) -> None:
+    """Refuse a model that could outgrow a fit, as its controls gain words and its years show a season."""
+    year = None if settings.clock is None else settings.clock.rounds_a_year
+    season = Season.of(year, np.array([0, settings.horizon or 2**62]))
+    controls = (MAX_CONTROLS if settings.columns.controls else BUILT_IN_CONTROLS) + season.width
+    Design((True,) * len(settings.vocabulary.names), lags or 1, controls=controls).check_size()
+
+
+def lags_to_fit(settings: Settings) -> int | None:
+    """Settings cannot be changed, so where a file has more lags than a fit takes, the fit chooses them."""
+    if (lags := PooledThompson.of(settings.policy_settings).lags) is not None:
+        try:
+            check_fit_size(settings, lags)
+        except LimitError:
+            _LOG.warning("The setting lags=%d is more than a fit takes, so the fit chooses the lags.", lags)
+            return None
+    return lags
+
+
+def learnt_from(settings: Settings, panel: Panel) -> tuple[Panel, list[Finding]]:
     """The rounds without the rewards that are wild or older than the last change of effects, and why."""
-    found = [own for own in findings(settings, panel) if own.cause != SHIFT and (robust or own.cause != WILD)]
+    found = [own for own in findings(settings, panel) if own.cause != SHIFT]
     rewards = np.where(panel.numbers < last_change(found), np.nan, panel.rewards)
     for wild in (own for own in found if own.cause == WILD):
         rows = panel.rows_of(wild.series)
@@ -57,21 +81,22 @@ def barren_rounds(panel: Panel) -> Bools:
     return np.asarray(((paid == 0) & (told >= _LEAST_BARREN) & (usual * told > _LEAST_MISSED))[kinds])
 
 
-def fitted(settings: Settings, panel: Panel, lags: int | None, *, robust: bool) -> tuple[str, list[Finding]]:
+def fitted(settings: Settings, panel: Panel) -> tuple[str, list[Finding]]:
     """The model as JSON, which is null while the rewards are too few, and what it did not learn from."""
-    panel, passed_over = learnt_from(settings, panel, robust=robust)
+    panel, passed_over = learnt_from(settings, panel)
     rounds, barren = informative_rounds(settings, panel), barren_rounds(panel)
     barren_actions = panel.actions[barren][np.unique(row_kinds(panel.actions[barren]), return_index=True)[1]]
     panel = replace(panel, rewards=np.where(barren, np.nan, panel.rewards))
     if not len(panel := panel.up_to_last_rewards().with_absences(settings, _RESTED)):
         return NO_FIT, passed_over
-    book, estimator = panel.logbook(settings), named_estimator(lags=lags, link=settings.link)
+    book, estimator = panel.logbook(settings), named_estimator(lags=lags_to_fit(settings), link=settings.link)
     try:
         fit = estimator.fit(
             book.log, book.vocabulary.names, ModelOptions(effect_by=settings.effect_by).knowledge(book)
         )
-    except LimitError:
-        raise
+    except LimitError as error:
+        _LOG.warning("The study plays at random, since its model is too large. %s", error)
+        return NO_FIT, passed_over
     except InputError:  # too few rewards, no click yet, or no lever has moved
         return NO_FIT, passed_over
     assert fit.predictor is not None

@@ -12,7 +12,7 @@ from latent_bandits.base.seeds import stream
 from latent_bandits.study.ledger import Ledger
 from latent_bandits.study.rounds import OWN
 from latent_bandits.study.settings import Settings
-from latent_bandits.study.units.roster import Unit, look_alikes, names_in, respelt, unit_key
+from latent_bandits.study.units.roster import Unit, check_newcomers, look_alikes
 from latent_bandits.tables.reading import Column
 
 MAX_UNITS = 100_000
@@ -50,32 +50,34 @@ class Membership:
 def seat_first_units(ledger: Ledger, settings: Settings, cells: Column | None) -> None:
     """The units of a new study. One that chooses by unit and has none gets a single one, with no name."""
     if cells is not None:
-        join(ledger, settings, cells, ())
+        join(ledger, settings, cells, (), rejoin=False)
     elif settings.by_unit and settings.columns.unit is None:
         ledger.put_units([Unit(0, OWN, active=True, held_out=False)])
 
 
-def join(ledger: Ledger, settings: Settings, cells: Column, rules: Sequence[Rule]) -> Membership:
-    """A unit that comes back keeps its history and its group."""
-    roster, notes = ledger.roster(), list(cells.notes)
-    names = list({unit_key(name): name for name in names_in(cells)[1]}.values())
-    if (spellings := cells.spellings()) > len(names):
-        notes.append(
-            f"{spellings:,} spellings name {count(len(names), 'unit')}, since case, spaces and leading zeros "
-            "are ignored."
-        )
-    old = [unit for name in names if (unit := roster.get(name))]
-    new = [name for name in names if not roster.get(name)]
+def join(
+    ledger: Ledger, settings: Settings, cells: Column, rules: Sequence[Rule], *, rejoin: bool
+) -> Membership:
+    """A unit that has left comes back only with `rejoin`, and then keeps its history and its group."""
+    roster, notes, names = ledger.roster(), list(cells.notes), cells.identifiers()[1]
+    old = [roster.by_name[name] for name in names if name in roster.by_name]
+    if new := [name for name in names if name not in roster.by_name]:
+        check_newcomers(names, [*roster.by_name, *ledger.series()])
     if (total := len(roster.units) + len(new)) > MAX_UNITS:
         raise LimitError(f"A study has at most {MAX_UNITS:,} units, but would have {total:,}. Split it.")
     own_rules = with_rules("[]", rules)
-    updated = (unit._replace(active=True, rules=with_rules(unit.rules, rules)) for unit in old)
+    updated = (
+        unit._replace(active=True, rules=with_rules(unit.rules, rules))
+        for unit in old
+        if unit.active or rejoin
+    )
     changed = [unit for unit in updated if unit != roster.by_name[unit.name]]
-    if returning := [unit.name for unit in old if not unit.active]:
-        notes.append(f"These had left, and are back: {listed(returning, _SHOWN)}.")
+    if left := [unit.name for unit in old if not unit.active]:
+        outcome = "are back" if rejoin else "stay out without --rejoin, or rejoin=True"
+        notes.append(f"These had left, and {outcome}: {listed(left, _SHOWN)}.")
     if new:
         # The order is drawn, so that the draw of the held-out units has nothing to do with their names.
-        new, first = respelt(new, ledger.series()), len(roster.units)
+        first = len(roster.units)
         order = stream(settings.seed, _ORDER, first).permutation(len(new))
         changed += [
             Unit(number, new[place], True, _is_held_out(settings, number), own_rules)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import listed, quoted
-from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.name_matching import are_codes, folded
 from latent_bandits.tables.reading import Column, Dialect, Source, read_table
 
 Names = str | int | Iterable[str | int]
@@ -34,7 +34,7 @@ class Unit(NamedTuple):
 
 
 class Roster:
-    """All that ever joined."""
+    """All that ever joined. Their names are exact."""
 
     def __init__(self, units: list[Unit]) -> None:
         self.units = units
@@ -43,21 +43,18 @@ class Roster:
     def by_name(self) -> dict[str, Unit]:
         return {unit.name: unit for unit in self.units}
 
-    def get(self, name: str) -> Unit | None:
-        return self.by_name.get(name) or self._by_key.get(unit_key(name))
-
     def find(self, cells: Column) -> list[Unit]:
         """The unit of each cell."""
-        places, names = names_in(cells)
-        units = list(map(self.get, names))
+        places, names = cells.identifiers()
+        units = list(map(self.by_name.get, names))
         if unknown := [name for name, unit in zip(names, units, strict=True) if unit is None]:
             hint = self.hint(unknown[0])
             others = f" Nor do these: {listed(unknown[1:], 5)}." if len(unknown) > 1 else ""
             raise cells.error(
-                places.index(names.index(unknown[0])),
+                places.tolist().index(names.index(unknown[0])),
                 f"names no unit of the study.{hint}{others} Correct the spelling, or let it join first.",
             )
-        return [unit for place in places if (unit := units[place]) is not None]
+        return [unit for place in places.tolist() if (unit := units[place]) is not None]
 
     def hint(self, name: str) -> str:
         """A question that names the unit most like `name`, if one is."""
@@ -65,7 +62,7 @@ class Roster:
         return f" Is it {quoted(self._by_key[close[0]].name)}?" if close else ""
 
     def names_of(self, column: str | None, units: Names) -> list[str]:
-        """Those of an argument, as the study spells them."""
+        """Those of an argument, each of which must be a unit."""
         if isinstance(units, tuple | list) and not units:
             return []
         return [unit.name for unit in self.find(as_cells(column, units))]
@@ -76,7 +73,7 @@ class Roster:
 
 
 def unit_key(name: str) -> str:
-    """What is the same in every spelling. A spreadsheet turns 007 into 7."""
+    """What a name shares with its near misses. A spreadsheet turns 007 into 7."""
     return re.sub(r"^0+(?=\d+$)", "", folded(name))
 
 
@@ -107,17 +104,18 @@ def named_units(column: str | None, units: Names | None, table: Source | None, d
     return read_table(table, [column], dialect).column(column)
 
 
-def names_in(cells: Column) -> tuple[list[int], list[str]]:
-    """Each cell's place among the distinct names, and those."""
-    places, names = cells.categories()
-    cells.refuse(places < 0, "stands where a unit is needed. Name the unit in every row.")
-    return places.tolist(), names
-
-
-def respelt(names: Sequence[str], known: Iterable[str]) -> list[str]:
-    """Each as it is spelt among the `known` names, or else among `names` first."""
-    spellings = {unit_key(name): name for name in known}
-    return [spellings.setdefault(unit_key(name), name) for name in names]
+def check_newcomers(names: Sequence[str], known: Iterable[str]) -> None:
+    """Refuse a new name that is a near miss of a `known` one, unless such names are seen to be different."""
+    old, given = set(known), set(names)
+    neighbours = {unit_key(name): name for name in old}
+    if len(neighbours) < len(old) or are_codes(list(old | given)):
+        return
+    for name in names:
+        if (neighbour := neighbours.get(unit_key(name), name)) not in given:
+            raise InputError(
+                f"{quoted(name)} differs from the unit {quoted(neighbour)} only in case, spaces or leading "
+                "zeros. Spell it the same, or if they are two units, list both together."
+            )
 
 
 def look_alikes(names: Sequence[str]) -> list[tuple[str, str]]:

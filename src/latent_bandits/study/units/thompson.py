@@ -1,7 +1,7 @@
 """Thompson sampling for many units: each plans on draws of its own from the pooled model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -41,12 +41,6 @@ class PooledThompson:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
-        known = [field.name for field in fields(cls)]
-        if unknown := [name for name in given if name not in known]:
-            raise InputError(
-                f"With units, a link or effect_by, the policy thompson has no setting {unknown[0]!r}. "
-                f"It has: {', '.join(known)}."
-            )
         policy = cls(**given)
         if as_number("exploration", policy.exploration, 0) > 1:
             raise InputError(f"exploration must be a share from 0 to 1, but is {policy.exploration:g}.")
@@ -95,7 +89,7 @@ def best_shares(
         history = np.where(np.isnan(played[:, 0]).reshape(len(members), -1, 1), usual[:, None], history)
     lookahead = Lookahead(
         signals=coding.signals(cohort.actions),
-        costs=cohort.actions @ np.array(cohort.settings.limits.costs),
+        costs=cohort.actions @ cohort.settings.costs_in_reward,
         earns=np.array([tuple(action) not in record.barren for action in cohort.actions.tolist()]),
         curve=predictor.link.name,
         tensors=design.tensor(draws),
