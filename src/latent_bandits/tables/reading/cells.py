@@ -164,7 +164,12 @@ def _may_be_rounded(values: Values) -> Bools:
     sizes = np.abs(np.nan_to_num(values.to_numpy(), posinf=0, neginf=0))
     long = sizes >= LONG_NUMBER
     # A spreadsheet sets the sixteenth digit to zero.
-    return flags((np.spacing(sizes) > 1) | (long & (sizes[long] % 10 == 0).all()))
+    return flags((sizes >= _whole_limit(sizes.dtype)) | (long & (sizes[long] % 10 == 0).all()))
+
+
+def _whole_limit(kind: Any) -> float:
+    """From this size on, a type of float cannot tell a whole number from the next."""
+    return float(2 / np.finfo(kind).eps)
 
 
 def flags(mask: Values) -> Bools:
@@ -250,7 +255,7 @@ def _as_text(cell: object) -> str:
         return cell.start_time.isoformat()
     if isinstance(cell, dt.date):
         return cell.isoformat()
-    if isinstance(cell, float | np.floating) and math.isfinite(cell) and np.spacing(abs(cell)) > 1:
+    if isinstance(cell, float | np.floating) and _whole_limit(type(cell)) <= abs(float(cell)) < math.inf:
         return np.format_float_scientific(cell, trim="-").upper()  # so that it cannot pass for an ID
     if isinstance(cell, Real | Decimal) and not isinstance(cell, int | np.integer):
         return number_text(float(cell))
