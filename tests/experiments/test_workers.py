@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.experiments import processes
+from latent_bandits.base import executors
 from tests.experiments.subjects import GRID, Fragile, assert_identical, run
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "my_policy.py"
@@ -116,6 +116,6 @@ def test_the_watchdog_sees_an_end_that_getppid_does_not_show(monkeypatch):
             looks.append(parent.communicate())
             assert len(looks) == 1
 
-        monkeypatch.setattr(processes, "time", SimpleNamespace(sleep=sleep))
-        processes._wait_for_end(parent.pid)
+        monkeypatch.setattr(executors, "time", SimpleNamespace(sleep=sleep))
+        executors._wait_for_end(parent.pid)
     assert len(looks) == 1

@@ -1,3 +1,5 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
 import matplotlib as mpl
@@ -7,7 +9,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 import latent_bandits as lb
-from latent_bandits.report.style import COLOURS
+from latent_bandits.report.style import COLOURS, styled
 from tests.report.shops import tiring_log
 
 SYSTEM = lb.System.paper()
@@ -140,3 +142,21 @@ def test_bad_input_is_named_before_anything_is_drawn(runs, call, complaint):
     with pytest.raises(lb.InputError, match=complaint):
         call(runs[0], axes)
     assert not axes.lines
+
+
+def test_figures_on_two_threads_leave_the_settings_as_they_were():
+    before, second_began, first_ended = dict(mpl.rcParams), threading.Event(), threading.Event()
+
+    def second():
+        with styled():
+            second_began.set()
+            first_ended.wait()
+            return mpl.rcParams["font.size"]
+
+    with mpl.rc_context(), ThreadPoolExecutor(1) as thread:
+        with styled():
+            size = thread.submit(second)
+            second_began.wait(0.1)
+        first_ended.set()
+        assert size.result() == 9
+        assert dict(mpl.rcParams) == before

@@ -1,8 +1,9 @@
 """The work on one unit among many. Its result depends on the unit alone, wherever it runs."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -31,6 +32,7 @@ _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
 # Each batch carries the model, so their number is capped.
 _MOST_BATCHES = 128
+_SECONDS_BETWEEN_LOOKS = 0.1
 _EFFORT, _PATIENCE, _FINER_POINTS = 0.2, 0.2, 8
 
 
@@ -66,23 +68,37 @@ def for_each_unit(
     given: Sequence[_Given],
     executor: Executor | None,
 ) -> list[_Result]:
-    """`job` for each unit, with what is `given` for it."""
+    """`job` for each unit, with what is `given` for it.
+
+    Workers know nothing of Ctrl-C, so after it the rest is done here, where every deadline has passed.
+    """
+    interrupt = Deadline()
     with progress.task(label, len(given)) as advance:
-        if executor is None:
+        if executor is None or interrupt.passed:
             return _batch(job, model, request, 0, given, advance)
         size = -(-len(given) // _MOST_BATCHES)
-        futures = [
-            executor.submit(_batch, job, model, request, first, given[first : first + size])
+        batches = [
+            partial(_batch, job, model, request, first, given[first : first + size])
             for first in range(0, len(given), size)
         ]
+        futures = [executor.submit(batch) for batch in batches]
+        results: dict[Future[list[_Result]], list[_Result]] = {}
         try:
-            for future in as_completed(futures):
-                advance(len(future.result()))
-        except BaseException:
+            while pending := set(futures) - results.keys():
+                done = wait(pending, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED).done
+                if interrupt.passed:
+                    break
+                for future in done:
+                    results[future] = future.result()
+                    advance(len(results[future]))
+        finally:
             for future in futures:
                 future.cancel()
-            raise
-        return [result for future in futures for result in future.result()]
+        return [
+            result
+            for future, batch in zip(futures, batches, strict=True)
+            for result in results.get(future) or batch(advance)
+        ]
 
 
 def _batch(

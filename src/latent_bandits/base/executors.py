@@ -1,13 +1,68 @@
-"""A user's place to run jobs."""
+"""Where jobs run: in our own processes, on a user's executor or on Dask."""
 
-from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
-from typing import Any
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import closing, contextmanager, suppress
+from typing import Any, TypeVar
+
+import loky
+import psutil
 
 from latent_bandits.base.checks import as_count
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.extras import needing_extra
+
+Outcome = TypeVar("Outcome")
+
+_ENVIRONMENT = {
+    **dict.fromkeys(
+        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+    ),
+    # loky takes a worker that grows, as one does that compiles kernels, for a leak, and replaces it.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": str(2**62),
+}
+
+
+class ProcessPool(Executor):
+    """Workers with one thread each. They are loky's, which start afresh and do not run the user's script."""
+
+    def __init__(self, workers: int) -> None:
+        self._pool = loky.ProcessPoolExecutor(
+            workers, initializer=_serve, initargs=(os.getpid(),), env=_ENVIRONMENT
+        )
+
+    def submit(self, function: Callable[..., Outcome], /, *args: Any, **kwargs: Any) -> Future[Outcome]:
+        future: Future[Outcome] = self._pool.submit(function, *args, **kwargs)
+        # With a cancelled job in its queue, loky fails before it has killed its workers.
+        future.cancel = lambda: False  # type: ignore[method-assign]
+        return future
+
+    def close(self) -> None:
+        """Without waiting for the jobs that still run."""
+        self._pool.shutdown(kill_workers=True)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+
+    def watch() -> None:
+        _wait_for_end(parent)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _wait_for_end(pid: int) -> None:
+    """`os.getppid` cannot tell: on Windows it never changes, and may be a launcher's."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(1)
 
 
 def as_executor(executor: Executor) -> Executor:
@@ -27,10 +82,13 @@ def open_executor(workers: int | None, scheduler: str | None) -> Iterator[Execut
         with dask_client(scheduler) as client:
             yield as_executor(client)
     elif workers is not None and as_count("workers", workers, 1) > 1:
-        import loky
-
-        with loky.ProcessPoolExecutor(workers, env={"OMP_NUM_THREADS": "1"}) as processes:
-            yield processes
+        try:
+            with closing(ProcessPool(workers)) as processes:
+                yield processes
+        except BrokenExecutor:
+            raise InputError(
+                "A worker process died: it crashed, ran out of memory or was killed. Use fewer workers."
+            ) from None
     else:
         yield None
 

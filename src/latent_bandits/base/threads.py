@@ -1,12 +1,14 @@
 """Running compiled kernels on several cores, with results that do not depend on how many there are."""
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
+import loky
 import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found)
 from threadpoolctl import ThreadpoolController
 
@@ -18,20 +20,72 @@ _MAX_THREADS = 8
 
 def thread_count() -> int:
     """The cores that this process may use, capped by OMP_NUM_THREADS as BLAS is."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
+    cores, asked = _cores(os.getpid()), os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(cores, _MAX_THREADS, int(asked) if asked.isdecimal() else cores))
 
 
-def single_threaded_blas() -> AbstractContextManager[object]:
+@cache
+def _cores(process: int) -> int:
+    """Within a container's quota too. It is read from files, so only once for each `process`."""
+    return int(loky.cpu_count())
+
+
+class SharedSetting:
+    """A setting of the whole process, which the first thread to hold it makes and the last undoes."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        self._setting, self._lock, self._undo, self._holders = setting, threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._undo.enter_context(self._setting())
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._undo.close()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
     """For work on small matrices, where BLAS threads only spin on the cores that our own threads need."""
-    limit: AbstractContextManager[object] = _blas().limit(limits=1, user_api="blas")
-    return limit
+    with _ONE_BLAS_THREAD.held(), _blas(per_thread=True).limit(limits=1):
+        yield
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas(*, per_thread: bool) -> ThreadpoolController:
+    """MKL, and a BLAS on OpenMP, have a limit for each thread. The others have one for the process."""
+    blas = ThreadpoolController().select(user_api="blas")
+    own = blas.select(internal_api="mkl", threading_layer="openmp").lib_controllers
+    return blas.select(filepath=[one.filepath for one in blas.lib_controllers if (one in own) == per_thread])
+
+
+@contextmanager
+def _limiting_the_process() -> Iterator[None]:
+    """Unlike threadpoolctl's own limit, this may be lifted by another thread than the one that set it."""
+    blas = _blas(per_thread=False)
+
+    def allow(counts: list[int]) -> None:
+        for library, count in zip(blas.lib_controllers, counts, strict=True):
+            library.set_num_threads(count)
+        # threadpoolctl now ignores other threads, until this one ends a limit.
+        blas.limit().restore_original_limits()
+
+    before = [library.num_threads for library in blas.lib_controllers]
+    allow([1] * len(before))
+    try:
+        yield
+    finally:
+        allow(before)
+
+
+_ONE_BLAS_THREAD = SharedSetting(_limiting_the_process)
 
 
 @cache

@@ -2,14 +2,13 @@
 
 import copy
 import os
-import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from latent_bandits.base import progress
-from latent_bandits.base.threads import single_threaded_blas
+from latent_bandits.base.threads import SharedSetting, single_threaded_blas
 from latent_bandits.experiments.grid import Measure
 from latent_bandits.experiments.pickling import PickledCall
 from latent_bandits.experiments.records import benchmark_document, plan_of, run_document
@@ -56,7 +55,8 @@ class Job(Generic[Outcome]):
 
     def run(self) -> Outcome | Failure:
         try:
-            with _ONE_CORE.held(), progress.listening(None):
+            # The sums of BLAS depend on its number of threads.
+            with single_threaded_blas(), _ONE_KERNEL_THREAD.held(), progress.listening(None):
                 return self._call()
         except (Exception, SystemExit) as error:
             return failure_of(error)
@@ -69,31 +69,6 @@ def failure_of(error: BaseException) -> Failure:
     return Failure(
         error=f"{type(error).__name__}: {error}", traceback="".join(traceback.format_exception(error))
     )
-
-
-class _OneCore:
-    """Keeps BLAS, whose sums depend on its number of threads, and our own kernels to one thread.
-
-    The limit is the whole process's, so of jobs on several threads only the last to end may lift it.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._limits, self._holders = threading.Lock(), ExitStack(), 0
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._limits.enter_context(single_threaded_blas())
-                self._limits.enter_context(_single_threaded_kernels())
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._limits.close()
 
 
 @contextmanager
@@ -109,4 +84,4 @@ def _single_threaded_kernels() -> Iterator[None]:
             os.environ["OMP_NUM_THREADS"] = before
 
 
-_ONE_CORE = _OneCore()
+_ONE_KERNEL_THREAD = SharedSetting(_single_threaded_kernels)

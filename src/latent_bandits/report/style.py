@@ -1,5 +1,6 @@
 """The look that all figures share. They are made without pyplot, so they need no display."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -47,6 +48,14 @@ class _Preferences(NamedTuple):
 
 # Every label and colour of every panel depends on these, so they are not handed down as arguments.
 _PREFERENCES = ContextVar("preferences", default=_Preferences())  # noqa: B039  (it is immutable)
+_DRAWING = threading.RLock()
+
+
+@contextmanager
+def _drawing_with(settings: dict[Any, Any]) -> Iterator[None]:
+    """One thread at a time: `rcParams` are shared, and a second thread would restore the first's changes."""
+    with _DRAWING, mpl.rc_context(settings):
+        yield
 
 
 class NotebookFigure(Figure):
@@ -55,7 +64,7 @@ class NotebookFigure(Figure):
     def savefig(self, fname: Any, **kwargs: Any) -> None:
         """`Figure.savefig`, with TrueType fonts in PDF and EPS in place of Type 3."""
         # PdfPages embeds its fonts when it closes, under the user's settings, and its text must match them.
-        with nullcontext() if isinstance(fname, PdfPages) else mpl.rc_context(_TRUE_TYPE):
+        with nullcontext() if isinstance(fname, PdfPages) else _drawing_with(_TRUE_TYPE):
             super().savefig(fname, **kwargs)
 
     def _repr_png_(self) -> bytes:
@@ -76,7 +85,7 @@ def preferring(*, our_style: bool, math: bool) -> Iterator[None]:
 
 def styled() -> AbstractContextManager[None]:
     """The preferred settings, until the block ends. Even an escaped `$` needs parsing to be on."""
-    return mpl.rc_context((_STYLE if _PREFERENCES.get().our_style else {}) | {"text.parse_math": True})
+    return _drawing_with((_STYLE if _PREFERENCES.get().our_style else {}) | {"text.parse_math": True})
 
 
 @contextmanager
@@ -176,5 +185,5 @@ def figure_suffix(path: PathLike) -> str:
 def save_figure(figure: Figure, path: PathLike) -> None:
     """Write `figure` atomically, in the format that the suffix of `path` names."""
     figure_suffix(path)
-    with replacing(path) as scratch, mpl.rc_context(_TRUE_TYPE):
+    with replacing(path) as scratch, _drawing_with(_TRUE_TYPE):
         figure.savefig(scratch, dpi=150)
