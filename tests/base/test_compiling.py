@@ -5,8 +5,10 @@ from types import SimpleNamespace
 import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
+from numba.core.cpu import CPUTargetOptions
 
 from latent_bandits.base import stopwatch
+from latent_bandits.base.compiling import inlined
 from latent_bandits.base.deadline import Deadline
 
 
@@ -62,3 +64,20 @@ def test_compiling_takes_nothing_from_a_time_limit(fresh_kernel, monkeypatch):
     assert (now[0], deadline.remaining(), deadline.passed) == (101, 2, False)
     now[0] += 2
     assert deadline.passed
+
+
+def test_a_kernel_runs_without_numbas_private_cache(fresh_kernel, monkeypatch):
+    njit = numba.njit
+
+    def hiding_its_parts(**options):
+        return lambda function: lambda *arguments: njit(**options)(function)(*arguments)
+
+    monkeypatch.setattr(numba, "njit", hiding_its_parts)
+    monkeypatch.delattr(numba.core.caching, "FunctionCache")
+    assert fresh_kernel()(2) == 4
+
+
+def test_reference_counts_are_left_out_only_while_numba_has_that_option(monkeypatch):
+    assert inlined(lambda x: 2 * x).targetoptions["_nrt"] is False
+    monkeypatch.delattr(next(own for own in CPUTargetOptions.__mro__ if "_nrt" in vars(own)), "_nrt")
+    assert inlined(lambda x: 2 * x)(2) == 4

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer.core
 
 import latent_bandits as lb
 from latent_bandits.cli import main
@@ -63,3 +64,19 @@ def test_a_warning_is_one_plain_line_beside_the_result(tmp_path, capsys):
     (line,) = printed.err.splitlines()
     assert line.startswith("Warning: explore-then-commit will commit with 3 equations for 12 unknowns")
     assert (stop.value.code, json.loads(printed.out)["horizon"]) == (0, 30)
+
+
+def test_windows_does_not_turn_a_pattern_into_file_names(tmp_path, monkeypatch, capsys):
+    class Windows:
+        name = "nt"
+
+        def __getattr__(self, name):
+            return getattr(os, name)
+
+    (tmp_path / "holiday_plans.txt").touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(typer.core, "os", Windows())
+    monkeypatch.setattr(sys, "argv", ["latent-bandits", "holiday_*"])
+    with pytest.raises(SystemExit):
+        main()
+    assert "No such command 'holiday_*'" in capsys.readouterr().err

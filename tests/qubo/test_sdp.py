@@ -97,3 +97,15 @@ def test_a_missing_solver_is_named(monkeypatch):
     monkeypatch.setattr(pytest.importorskip("cvxpy"), "installed_solvers", lambda: ["SCS"])
     with pytest.raises(InputError, match="'mosek' is not installed"):
         sdp_gw(np.ones((2, 2)), solver="mosek")
+
+
+@pytest.mark.parametrize("time_limit", [None, 60])
+def test_a_solver_without_a_licence_is_refused_in_its_own_words(monkeypatch, time_limit):
+    def unlicensed(*_, **__):
+        raise Exception("rescode.err_missing_license_file(1008): License cannot be located.")
+
+    cvxpy = pytest.importorskip("cvxpy")
+    monkeypatch.setattr(cvxpy, "installed_solvers", lambda: ["MOSEK"])
+    monkeypatch.setattr(cvxpy.Problem, "solve", unlicensed)
+    with pytest.raises(InputError, match=r"'mosek' could not run.*License cannot be located.*low-rank"):
+        sdp_gw(np.ones((2, 2)), solver="mosek", time_limit=time_limit)

@@ -2,6 +2,8 @@
 
 A kernel ignores Ctrl-C, so call it in bounded slices. Numba's cache misses edits to a callee in another
 file, so a kernel calls only kernels of its own file.
+
+What is private in Numba is used only where it is found. Without it, kernels give the same results.
 """
 
 from collections.abc import Callable
@@ -9,7 +11,6 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
 
 from latent_bandits.base.stopwatch import STOPWATCH
 
@@ -21,36 +22,49 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk where that is possible."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+    try:
+        compiled = numba.njit(**_OPTIONS, cache=True)(function)
+    except (RuntimeError, OSError):  # no cache folder is writable
+        compiled = numba.njit(**_OPTIONS)(function)
+    # Under NUMBA_DISABLE_JIT it has neither of these.
+    with suppress(AttributeError):
         compiled.compile = STOPWATCH.paused()(compiled.compile)
-        with suppress(RuntimeError, OSError):  # no cache folder is writable
-            # What cache=True does, which offers no choice of class.
-            compiled._cache = _OptionalCache(function)
+    with suppress(AttributeError):
+        compiled._cache = _OptionalCache(compiled._cache)
     return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
     """A part of a kernel's inner loop. It may not allocate, so that its arrays need no reference counts."""
-    return cast(Function, numba.njit(**_OPTIONS, forceinline=True, _nrt=False)(function))
+    compiled = numba.njit(**_OPTIONS, forceinline=True)(function)
+    with suppress(AttributeError):
+        if hasattr(compiled.targetdescr.options, "_nrt"):
+            compiled.targetoptions["_nrt"] = False
+    return cast(Function, compiled)
 
 
-class _OptionalCache(FunctionCache):  # type: ignore[misc]
-    """A cache whose every failure is a miss. Unpickling a damaged file can raise anything."""
+class _OptionalCache:
+    """Numba's cache, with every failure as a miss. Unpickling a damaged file can raise anything."""
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
+
+    def load_overload(self, *args: Any, **kwargs: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            return self._cache.load_overload(*args, **kwargs)
         except Exception:
             self._forget()  # so that the next save mends it
             return None
 
-    def save_overload(self, sig: Any, data: Any) -> None:
+    def save_overload(self, *args: Any, **kwargs: Any) -> None:
         try:
-            super().save_overload(sig, data)
+            self._cache.save_overload(*args, **kwargs)
         except Exception:
             self._forget()  # the index is written first, and may now name a file of older code
 
     def _forget(self) -> None:
-        with suppress(OSError):
-            self.flush()
+        with suppress(OSError, AttributeError):
+            self._cache.flush()

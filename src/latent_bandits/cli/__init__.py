@@ -37,7 +37,8 @@ app.add_typer(study.app, name="study")
 def main(arguments: list[str] | None = None) -> None:
     try:
         with plain_warnings(), progress_bars():
-            app(arguments, prog_name="latent-bandits")
+            # A pattern such as 'holiday_*' names columns, and must not become the files that it matches.
+            app(arguments, prog_name="latent-bandits", windows_expand_args=False)
     except InputError as error:
         complain(f"Error: {error}")
         sys.exit(2)

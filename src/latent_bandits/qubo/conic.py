@@ -56,6 +56,11 @@ def solve_conic(problem: Problem, solver: str, tolerance: float, deadline: Deadl
     except cvxpy.SolverError as error:
         if deadline.remaining() is None:
             raise InputError(f"solver={solver!r} failed on this W. Use solver='low-rank'.") from error
+    except Exception as error:  # CVXPY lets a solver's own errors through, such as Mosek's for its licence
+        raise InputError(
+            f"solver={solver!r} could not run: {str(error).strip().rstrip('.')}. "
+            "Mend that, or use solver='low-rank', which needs no licence."
+        ) from error
     if multipliers.value is None:  # stopped before it had an iterate, so X = I is all that is known
         return Relaxation(np.eye(problem.size), certifier.bound, cut_short=True)
     cut_short = solving.passed
