@@ -207,3 +207,19 @@ def test_no_time_still_gives_a_plan_that_keeps_the_rules():
 def test_bad_input_is_named(arguments, error, words):
     with pytest.raises(error, match=words):
         lb.plan(FATIGUE, **{"horizon": 4, "action_set": SWITCH} | arguments)
+
+
+@pytest.mark.parametrize("scale", [1e3, 1e5, 1e6])
+def test_an_exact_total_over_levers_of_very_different_scales(scale):
+    levels, response = [[0, 2 * scale], [0, 7]], lb.Response(np.zeros((1, 2, 2)), additive=[[1 / scale, 1]])
+    setting = {"action_set": lb.ActionSet.product(levels), "planner": lb.Annealing(0.05)}
+    total = 6 * 2 * scale + 3 * 7
+    exactly = lb.Total([1, 1], at_least=total, at_most=total)
+    plan = lb.plan(response, 10, constraints=[exactly], **setting)
+    assert plan.actions.sum(axis=0).tolist() == [12 * scale, 21]
+    rules = Rulebook([exactly], Options.of(setting["action_set"]), 10, np.zeros((0, 2)))
+    assert rules.options.played(feasibility.any_plan(rules, Deadline()))[0].sum() == total
+    with pytest.raises(lb.InfeasibleError, match="exists"):
+        lb.plan(
+            response, 10, constraints=[lb.Total([1, 1], at_least=total + 3, at_most=total + 3)], **setting
+        )

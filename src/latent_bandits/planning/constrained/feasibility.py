@@ -6,10 +6,11 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from latent_bandits.base.arrays import Ints
+from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.formatting import count
+from latent_bandits.model.inequalities import ROUNDING
 from latent_bandits.planning.constrained.rulebook import Rulebook
 
 _MOST_VARIABLES, _MOST_NODES, _MOST_SECONDS = 300_000, 2000, 20.0
@@ -58,6 +59,12 @@ def refuse(rules: Rulebook, deadline: Deadline) -> NoReturn:
 
 def _solved(rules: Rulebook, deadline: Deadline) -> tuple[Ints | None, bool]:
     """A plan if one was found, and whether it is proven that there is none."""
+    chosen, impossible = _programmed(rules, deadline, presolve=True)
+    # The presolve of HiGHS is quick, but can round away the only plans that meet an equality.
+    return _programmed(rules, deadline, presolve=False) if impossible else (chosen, False)
+
+
+def _programmed(rules: Rulebook, deadline: Deadline, *, presolve: bool) -> tuple[Ints | None, bool]:
     if plainly_impossible(rules):
         return None, True
     options, horizon = rules.options, rules.horizon
@@ -66,7 +73,7 @@ def _solved(rules: Rulebook, deadline: Deadline) -> tuple[Ints | None, bool]:
     one_each = sparse.kron(
         sparse.eye_array(horizon), np.arange(options.factors)[:, None] == options.factor_of
     )
-    scales = 1 / rules.steps[rules.part_of_row]
+    scales = 1 / _middling_amounts(rules)[rules.part_of_row]
     seconds = deadline.remaining()
     found = milp(
         np.zeros(horizon * len(options)),
@@ -77,9 +84,20 @@ def _solved(rules: Rulebook, deadline: Deadline) -> tuple[Ints | None, bool]:
             np.append(np.ones(one_each.shape[0]), np.full(len(scales), -np.inf)),
             np.append(np.ones(one_each.shape[0]), scales * rules.limits),
         ),
-        options={"node_limit": _MOST_NODES, "time_limit": _MOST_SECONDS if seconds is None else seconds},
+        options={
+            "node_limit": _MOST_NODES,
+            "time_limit": _MOST_SECONDS if seconds is None else seconds,
+            "presolve": presolve,
+        },
     )
     if found.x is None:
         return None, found.status == _INFEASIBLE
     chosen = options.best(found.x.reshape(horizon, -1))
     return chosen if rules.kept_by(chosen) else None, False
+
+
+def _middling_amounts(rules: Rulebook) -> Floats:
+    """For each part, a unit in which neither its least nor its greatest amount is lost in the tolerances."""
+    sizes = np.abs(rules.amounts)
+    least = np.where(sizes > ROUNDING * rules.steps[:, None], sizes, np.inf).min(axis=1)
+    return np.asarray(rules.steps * np.sqrt(np.minimum(least / rules.steps, 1)))
