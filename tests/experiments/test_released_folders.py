@@ -1,4 +1,4 @@
-"""Folders of format version 1, which record no dependencies."""
+"""Folders that releases wrote. Those of format version 1 record no dependencies."""
 
 import json
 import shutil
@@ -53,6 +53,15 @@ def test_the_first_stored_folder_resumes(tmp_path):
     out = shutil.copytree(STORED / "experiment-1", tmp_path / "out")
     grid = {"systems": lb.System.paper(), "policies": ["random", "oracle"], "horizons": 21, "seeds": 2}
     assert lb.experiment(**grid, out=out, workers=1).require_complete().reused == 2
+
+
+def test_a_folder_of_version_3_opens_with_what_its_writer_held():
+    """The writer saved its tables as CSV, which loading does not read."""
+    results = lb.Results.load(stored := STORED / "experiment-3").require_complete()
+    assert results.versions["latent-bandits"] == "0.1.0"
+    tables = {"runs": results.to_frame(), "curves": results.curves(), "summary": results.summary()}
+    for name, table in (tables | {"differences": results.differences()}).items():
+        pd.testing.assert_frame_equal(table, pd.read_csv(stored / f"{name}.csv"), rtol=1e-9)
 
 
 def test_one_replay_of_each_policy_adopts_its_runs_for_good(folder, played):
