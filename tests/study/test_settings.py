@@ -11,6 +11,8 @@ from benchmarks.study.promotions import LEVERS
 from latent_bandits.policies.names import LEARNING, named_policy
 from latent_bandits.study.ledger import ledger_of
 
+COMMITTING = {"policy": "explore-then-commit", "horizon": 200}
+
 
 def test_switches_numbers_and_arms_keep_the_users_words(create):
     levels = {"Mail ": ["Yes", "No"], "discount": [0, 5, 10], "banner": ["red", "blue", "green"]}
@@ -60,6 +62,7 @@ def test_a_menu_shows_what_kind_each_lever_is(create):
         ({"policy": "explore-then-commit"}, "must know the horizon"),
         ({"policy_settings": {"speed": 2}}, "no setting 'speed'"),
         ({"budget": -1}, "No action keeps"),
+        (COMMITTING | {"policy_settings": {"planner": "brute-force", "lags": 1}}, "at most 30 spins"),
         ({"value": 0}, "value must be above 0"),
         ({"policy_settings": {"robust": "maybe"}}, "robust must be true or false"),
         ({"unit": "store", "policy_settings": {"robust": 2}}, "robust must be true or false"),
@@ -91,11 +94,23 @@ def test_a_whole_number_may_have_a_decimal_point():
     assert repr(named_policy("thompson", settings={"max_lags": 5.0}).max_lags) == "5"
 
 
-def test_a_stored_study_with_too_many_lags_goes_on_learning(create):
-    study = create(actions=["email", "coupon"], unit="store", units=range(10))
+def stored_with(study, setting, value):
+    """As an earlier release, which did not refuse it, would have stored it."""
     with closing(sqlite3.connect(study.path)) as connection, connection:
-        connection.execute("UPDATE study SET settings = json_set(settings, '$.policy_settings.lags', 900)")
-    study = lb.Study(study.path)
+        change = f"$.policy_settings.{setting}", value
+        connection.execute("UPDATE study SET settings = json_set(settings, ?, ?)", change)
+    return lb.Study(study.path)
+
+
+def test_a_stored_study_whose_planner_is_too_small_still_commits(create):
+    study = stored_with(create(actions=["email"], **COMMITTING), "planner", "brute-force")
+    asked = study.ask(study.status().exploration_left)
+    study.tell_table(asked.assign(sales=1.0 + (asked.email == "on")))
+    assert set(study.ask(5).email) == {"on"}
+
+
+def test_a_stored_study_with_too_many_lags_goes_on_learning(create):
+    study = stored_with(create(actions=["email", "coupon"], unit="store", units=range(10)), "lags", 900)
     asked = study.ask(14)
     noise = np.random.default_rng(0).normal(size=len(asked))
     study.tell_table(asked.assign(sales=20 * (asked.email == "on") - 5 + noise))

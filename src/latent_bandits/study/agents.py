@@ -1,11 +1,19 @@
 """A study's policy at work. No agent outlives a command, so each block has one of its own."""
 
 import json
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.online.learner import Notice, change_notice
+from latent_bandits.model.response import Response
+from latent_bandits.planning.planners import as_planner, solve
+from latent_bandits.planning.problem import Problem
+from latent_bandits.policies.explore_then_commit import ExploreThenCommit
 from latent_bandits.policies.names import named_policy
 from latent_bandits.policies.protocol import (
     Agent,
@@ -27,11 +35,14 @@ from latent_bandits.study.within_rules import within_rules
 
 # A block at most doubles the history, so that even a policy that commits comes to see the late rewards.
 _SHORTEST_CAP, _LONGEST_CAP = 64, 4096
+_TRIAL_SECONDS = 0.01
+_LOG = logging.getLogger("latent_bandits")
 
 
 def check_policy(settings: Settings, own: Policy | None) -> None:
-    """Refuse now what would fail at the first `ask`."""
-    _policy(settings, own).start(allowed := settings.action_set(), settings.horizon)
+    """Refuse now what would fail at a later `ask`."""
+    (policy := _policy(settings, own)).start(allowed := settings.action_set(), settings.horizon)
+    _check_planner(settings, policy)
     if settings.rules:
         within_rules(settings, [], 0, allowed.mean[None], None)
 
@@ -46,6 +57,12 @@ def next_block(
 ) -> Block:
     """The policy's actions from round `first` on, after `rounds` and the last block's `checkpoint`."""
     policy, action_set = _policy(settings, own), settings.action_set()
+    try:
+        _check_planner(settings, policy)
+    except InputError as error:  # settings cannot be changed, so this must not stop a stored study
+        assert isinstance(policy, ExploreThenCommit)
+        _LOG.warning("The study plans with 'auto', since its own planner refuses: %s", error)
+        policy = replace(policy, planner="auto")
     horizon = _horizon(settings, rounds, first)
     most = min(
         max(len(rounds), _SHORTEST_CAP), _LONGEST_CAP, (settings.horizon or first + _LONGEST_CAP) - first
@@ -86,6 +103,16 @@ def exploration_left(
 
 def _policy(settings: Settings, own: Policy | None) -> Policy:
     return named_policy(settings.policy, settings=settings.policy_settings) if own is None else own
+
+
+def _check_planner(settings: Settings, policy: Policy) -> None:
+    """Whether the planner that explore-then-commit was given takes a problem of the size that will come."""
+    if isinstance(policy, ExploreThenCommit) and isinstance(policy.planner, str) and policy.planner != "auto":
+        allowed, horizon = settings.action_set(), settings.horizon or 1
+        explored, lags = policy.schedule(horizon)
+        response = Response(np.ones((lags, allowed.levers, allowed.levers)))
+        problem = Problem.of(response, max(horizon - explored - 1, 1), allowed, None)
+        solve(as_planner(policy.planner), problem, 0, time_limit=_TRIAL_SECONDS)
 
 
 def _storable(policy: Policy, checkpoint: Checkpoint) -> Checkpoint:
