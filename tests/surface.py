@@ -49,6 +49,7 @@ JSON_CALLS = (
     "study add-log live.study log.csv",
     "study ask live.study --at 2027-01-01",
     "study tell live.study --at 2027-01-01 --reward 1",
+    "study withdraw live.study --at 2027-01-02",
     "study status live.study",
     "study init users.study --actions a --unit user --policy random",
     "study join users.study --units x,y",

@@ -85,9 +85,11 @@ def test_a_file_keeps_the_exact_model(tmp_path):
     assert lb.advise(loaded, 9, unit="1").summary == lb.advise(model, 9, unit="1").summary
 
 
-def test_a_loss_in_the_held_out_rounds_rules_out_the_log_link():
+def test_frequent_losses_rule_out_the_log_link_and_one_does_not():
     log = panel("log")
     log.loc[149, "y"] = -1
+    assert learn(log).link == "log"
+    log.loc[::10, "y"] = -1
     assert learn(log).link == "identity"
     with pytest.raises(lb.InputError, match="must be at least 0"):
         learn(log, link="log")

@@ -59,6 +59,14 @@ def test_a_file_is_as_private_as_its_most_private_source(tmp_path, sources, old,
 
 
 @modes
+def test_a_folder_is_as_private_as_its_parts(tmp_path):
+    tmp_path.chmod(0o755)
+    assert Readers.of(tmp_path).everyone
+    file(tmp_path / "part-0.parquet", 0o600)
+    assert Readers.of(tmp_path) == Readers(everyone=False)
+
+
+@modes
 def test_another_group_gains_nothing(tmp_path):
     write_text(tmp_path / "out", "rows", Readers(everyone=False, group=tmp_path.stat().st_gid + 1))
     assert mode(tmp_path / "out") == 0o600

@@ -249,3 +249,35 @@ def test_rules_as_flags(command):
     assert np.convolve(plan.banner == "on", np.ones(7)).max() == 2
     assert np.diff(np.flatnonzero(plan.coupon == "on")).min() >= 4
     assert plan.expected_sales.between(85, 150).all()
+
+
+@pytest.mark.parametrize(
+    "flag",
+    ["--total-budget 1.500", "--budget 1.500", "--cost a=1.500", "--value 1.500", "--levels a=0,1.500"],
+)
+def test_an_amount_that_may_be_thousands_is_refused(command, flag):
+    model = Path(__file__).parents[1] / "stored" / "model-3.json"
+    assert "Write 1500, or 1.5000" in command("plan", model, "--horizon", 3, *flag.split(), status=2)
+
+
+def test_flags_for_gaps_a_confirmed_reward_and_its_value(command):
+    log = Path(__file__).parents[1] / "inputs" / "no_zero_rows.csv"
+    fit = ["fit", log, "--actions", "promo", "--reward", "units", "--time", "date"]
+    assert "--gaps zero" in command(*fit, status=2)
+    assert "Row 1 has no reward" in command(*fit, "--gaps", "zero", "--confirm", "2,1", status=2)
+    assert "The model holds the log's rows" in command(*fit, "--gaps", "zero", "--out", "model.json")
+    plan = ["plan", "model.json", "--horizon", 5, "--cost", "promo=20"]
+    assert "--value" in command(*plan, status=2)
+    assert [json.loads(command(*plan, "--value", own, "--json"))["spend"] for own in (40, 10)] == [100, 0]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+def test_what_is_made_from_a_private_system_is_private(command):
+    lb.System.paper().save("system.json")
+    Path("grid.toml").write_text('horizons = 5\nseeds = 1\n[systems.a]\nkind = "paper"\n[policies.random]')
+    for source in ("system.json", "grid.toml"):
+        Path(source).chmod(0o600)
+    command("plan", "system.json", "--horizon", 3, "--out", "plan.csv", "--report", "plan.html")
+    command("simulate", "system.json", "--horizon", 3, "--policy", "random", "--figure", "run.png")
+    lb.experiment("grid.toml", out="results", workers=1)
+    assert [path.stat().st_mode & 0o077 for path in Path().iterdir()] == [0] * 6

@@ -122,3 +122,10 @@ def test_without_robustness_a_huge_reward_counts():
         agent.tell(actions, rewards)
     assert [len(agent.notices) for agent in agents] == [1, 0]
     assert [agent.estimate.value(actions) > 1000 for agent in agents] == [False, True]
+
+
+def test_a_word_is_no_switch():
+    with pytest.raises(lb.InputError, match="robust must be True or False"):
+        lb.ThompsonSampling(robust="no")
+    with pytest.raises(lb.InputError, match="paper must be True or False"):
+        lb.ExploreThenCommit(paper="no")

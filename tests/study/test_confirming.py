@@ -1,5 +1,7 @@
 """A reward that the user confirms is never taken for a mistake."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,3 +69,17 @@ def test_only_a_reward_can_be_confirmed(create):
     study.ask()
     with pytest.raises(lb.InputError, match="no reward to confirm"):
         study.tell(0, confirm=True)
+
+
+@pytest.mark.parametrize("shops", [0, 10])
+def test_rare_wins_need_no_confirming(create, shops):
+    """A demo costs 500, and closes a deal of about 12,000 one time in eight."""
+    log = pd.read_csv(Path(__file__).parents[1] / "inputs" / "big_deals.csv").drop(columns="date")
+    units = {"unit": "shop", "units": range(shops)} if shops else {}
+    study = create(actions=["demo"], reward="revenue", costs={"demo": 500}, **units)
+    rounds, log["shop"] = divmod(log.index, max(shops, 1))
+    assert study.tell_table(log.assign(round=rounds)).notes == ()
+    study.ask()
+    assert study.status().notices == ()
+    (row,) = study.model().contributions({"demo": 500}).itertuples()
+    assert 1 < row.return_low < 2.88 < row.return_high

@@ -68,3 +68,9 @@ def test_a_daily_job_neither_enrols_nor_asks_a_user_who_left(users):
     assert study.ask(table=table).user.tolist() == ["a", "c"]
     study.join("b", rejoin=True)
     assert study.ask(at=1, table=table).user.tolist() == ["a", "b", "c"]
+
+
+def test_a_stored_unit_that_is_spelt_with_an_exponent_stays_one_unit(users):
+    study = users(["4.47700900123e+11"])
+    assert study.join(447700900123).changed == 0
+    assert study.ask(units=[447700900123]).user.tolist() == ["4.47700900123e+11"]

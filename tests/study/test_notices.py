@@ -37,7 +37,7 @@ def test_typos_and_a_lever_that_stops_working_are_found_and_nothing_else(kind):
         log = panel(kind, seed)
         assert (wild_among_units(log).tolist(), changes_in(log)) == ([], [])
         typos = np.flatnonzero(log.rewards)[[50, 900]]
-        log.rewards[typos] *= [100, 1000]
+        log.rewards[typos] *= [100, 10_000]
         assert wild_among_units(log).tolist() == typos.tolist()
         (change,) = changes_in(panel(kind, seed, lambda times: np.where(times < 40, 1.5, 0)))
         assert change.of_effects

@@ -24,7 +24,10 @@ def test_units_and_gaps_start_stretches():
         ["x", "y"],
         "t",
     )
-    assert book.notes == ["The times have 1 gap, before row 3. The actions there are unknown."]
+    assert book.notes == [
+        "The times have 1 gap, before row 3. The actions there are unknown. If such a round earned 0, "
+        "add its row."
+    ]
 
 
 def test_units_without_times_keep_their_order():

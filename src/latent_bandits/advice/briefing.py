@@ -59,7 +59,7 @@ class Briefing:
     def capped(self) -> list[str]:
         """The amounts that the plan takes as high as it may. A switch can go no higher in any case."""
         reached = ((self.actions >= self._highest[:, None]) & (self.actions > 0)).any(axis=(0, 1))
-        levers = zip(self.model.fit.levers, reached, strict=True)
+        levers = zip(self.model.fit.levers, np.ravel(reached), strict=True)
         return [lever.name for lever, own in levers if own and lever.levels != (0, 1)]
 
     @cached_property

@@ -132,7 +132,7 @@ class Calendar:
         alone = np.append(True, apart) & np.append(apart, True) & ~np.isin(own.times, planned)
         steps = [set(np.sign(np.diff(times[np.argsort(own.rows)]))) for times in (own.times, meant)]
         suspects = (meant != own.times) & (len(steps[0]) > len(steps[1]) or alone * (alone.sum() == 1))
-        for place in np.flatnonzero(suspects):
+        for place in np.flatnonzero(suspects).tolist():
             raise InputError(
                 f"Row {own.rows[place]} of the calendar is for {dates.astype(str)[place]}, outside the plan, "
                 f"which has {clock.moments(meant[[place]]).astype(str)[0]}. Correct its year, or delete it."

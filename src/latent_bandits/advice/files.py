@@ -10,7 +10,7 @@ from latent_bandits.advice.portfolio import Portfolio
 from latent_bandits.advice.schedule import Schedule, own_actions
 from latent_bandits.base.documents import read_json
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike, as_path
+from latent_bandits.base.files import PathLike, Readers, as_path
 from latent_bandits.estimation.result import Fit
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.formats.fit import FitDocument
@@ -67,9 +67,11 @@ def plan_file(
     return plan(loaded, horizon, action_set=allowed, **search), None
 
 
-def save_plan(result: Schedule | Portfolio | Plan, path: PathLike) -> None:
+def save_plan(result: Schedule | Portfolio | Plan, path: PathLike, readers: Readers) -> None:
     """Write a table whose first column gives the round."""
-    write_table(result.to_frame().reset_index() if isinstance(result, Plan) else result.to_frame(), path)
+    write_table(
+        result.to_frame().reset_index() if isinstance(result, Plan) else result.to_frame(), path, readers
+    )
 
 
 def _load(path: PathLike) -> Model | Fit | System | Response:

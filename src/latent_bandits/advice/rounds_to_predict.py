@@ -84,7 +84,7 @@ def read_rounds(
 def known_units(table: Table, layout: Layout) -> Ints:
     """Each row's place among the log's units."""
     assert layout.columns.unit is not None
-    codes, found = (cells := table.column(layout.columns.unit)).identifiers()
+    codes, found = (cells := table.column(layout.columns.unit)).identifiers(layout.unit_names)
     units = np.array(places_of_ids(found, layout.unit_names), dtype=np.int64)[codes]
     if (units < 0).any():
         near = matches(found[codes[units.argmin()]], layout.unit_names)

@@ -69,6 +69,12 @@ def as_choice(name: str, value: object, choices: Collection[str]) -> str:
     return value
 
 
+def check_switch(name: str, value: object) -> None:
+    """A word such as "no" would count as true."""
+    if value not in (True, False):
+        raise InputError(f"{name} must be True or False, but is {value!r}.")
+
+
 def unambiguous(name: str, typed: str) -> str:
     """`typed`, unless it is a number such as 1.500, which is 1.5 to some people and 1500 to others."""
     if found := re.fullmatch(r"[^\w.,]*([1-9]\d{0,2}\.\d{3})(?: *[^\w.,]+| [A-Za-z]+)?", typed.strip()):

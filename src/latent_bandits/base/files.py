@@ -88,12 +88,12 @@ class Readers:
 
     @classmethod
     def of(cls, *sources: object) -> "Readers":
-        """Of those `sources` that are paths. A data frame sets no limit."""
+        """Of those `sources` that are paths, with all that a folder holds. A data frame sets no limit."""
         readers = cls()
-        for source in sources:
-            if isinstance(source, str | os.PathLike):
-                with explaining("read", source):
-                    status = as_path(source).stat()
+        for source in (as_path(own) for own in sources if isinstance(own, str | os.PathLike)):
+            with explaining("read", source):
+                statuses = [path.stat() for path in (source, *source.rglob("*"))]
+            for status in statuses:
                 group = status.st_gid if status.st_mode & stat.S_IRGRP else None
                 readers &= cls(bool(status.st_mode & stat.S_IROTH), group)
         return readers

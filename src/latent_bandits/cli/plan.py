@@ -45,6 +45,7 @@ def plan(
     """Plan a schedule, with a bound on the best there is. Ctrl-C gives the best plan so far."""
     from latent_bandits.advice.files import plan_file, save_plan
     from latent_bandits.base.executors import open_executor
+    from latent_bandits.base.files import Readers, write_text
     from latent_bandits.tables.reading import Dialect
 
     inputs = [model, compare, action_set, *(flags[name] for name in ("menu", "calendar", "rules"))]
@@ -63,10 +64,14 @@ def plan(
             action_set=action_set,
         )
         interrupted = interrupt.is_set()
+    # A bare plan does not know the files that it came from.
+    readers = Readers.of(model, action_set) if isinstance(result, lb.Plan) else result.readers
     if out is not None:
-        save_plan(result, out)
+        save_plan(result, out, readers)
     if report is not None:
-        lb.write_report(result, report)
+        from latent_bandits.report.reports import page_of
+
+        write_text(report, page_of(result).html(), readers)
     if as_json:
         say_json(content_of(result, own) | {"interrupted": interrupted})
         return

@@ -39,9 +39,12 @@ def simulate(
     allowed = own if action_set is None else lb.ActionSet.load(action_set)
     run = lb.simulate(truth, policy_called(policy, truth), horizon, seed=seed, action_set=allowed)
     if figure is not None:
+        from latent_bandits.base.files import Readers, as_path
         from latent_bandits.report.style import save_figure
 
-        save_figure(lb.plot(run), figure)
+        save_figure(
+            lb.plot(run), figure, Readers.of(system if as_path(system).exists() else None, action_set)
+        )
     facts = {
         "policy": policy,
         "horizon": run.horizon,

@@ -77,7 +77,8 @@ class Identity(Link):
 class Logarithm(Link):
     """Effects multiply the reward. It is fitted by quasi-likelihood, so a reward may be 0, or a refund."""
 
-    name, needs, powers = "log", "at least 0 but for a few, and not all 0", (1.0, 1.5, 2.0)
+    name, needs = "log", "at least 0 but for a few, and not all 0"
+    powers: ClassVar[tuple[float, ...]] = (1.0, 1.5, 2.0)
 
     def mean(self, predictor: Floats) -> Floats:
         return np.exp(np.minimum(predictor, 300))

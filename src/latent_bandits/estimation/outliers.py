@@ -53,7 +53,7 @@ def lone(distances: Floats, actions: Floats) -> Bools:
     for sizes in (distances, -distances):
         far = np.flatnonzero(sizes > 0)
         far = far[np.argsort(-sizes[far], kind="stable")]
-        while len(far) and not _recurs(sizes[far]) and not _follow_a_lever(far, actions):
+        while len(far) and not _recurs(sizes[far]) and not _follow_a_lever(far, sizes[far], actions):
             alone[far[0]], far = True, far[1:]
     return alone
 
@@ -63,12 +63,14 @@ def _recurs(falling: Floats) -> bool:
     return len(top) == _RECURRING and bool((top[:-1] <= _ALIKE * top[1:]).all())
 
 
-def _follow_a_lever(places: Ints, actions: Floats) -> bool:
+def _follow_a_lever(places: Ints, falling: Floats, actions: Floats) -> bool:
     """Whether a few rounds all have some lever high, or all low. Among many, a typo would pass too."""
     if not 1 < len(places) <= _RECURRING:
         return False
     shares = [(actions >= actions[places].min(axis=0)), (actions <= actions[places].max(axis=0))]
-    return bool(np.mean(shares, axis=1).min() ** len(places) * actions.shape[1] <= _CHANCE)
+    chance = np.mean(shares, axis=1).min() ** len(places) * actions.shape[1]
+    # Even under a heavy tail, one win is seldom many times the next, so then it takes more of a coincidence.
+    return bool(chance * max(falling[0] / falling[1] / _ALIKE, 1) <= _CHANCE)
 
 
 def wild_residuals(residuals: Floats, actions: Floats, least: float, before: Bools) -> Bools:
@@ -121,7 +123,7 @@ def wild_rewards(actions: Floats, rewards: Floats, confirmed: ArrayLike = ()) ->
     far = suspects[np.abs(distances[suspects]) > _FAR * usual]
     far = far[~np.isin(values[far], confirmed)]
     if not len(far):
-        return far
+        return known[:0]
     # Where such rewards come close together none of them is far, but they still show that they recur.
     distances[np.abs(distances) <= _FAR * spread] = 0
     return np.asarray(known[far[lone(distances, actions[known])[far]]])

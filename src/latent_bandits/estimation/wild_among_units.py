@@ -37,14 +37,14 @@ def wild_among_units(log: Log) -> Ints:
     if not len(gaps):
         return known[:0]
     alone = lone(np.copysign(ratios, rewards - middles) * (ratios > _FAR), log.actions[known])
-    far = np.flatnonzero((ratios > ordered[gaps[0]]) & alone & ~log.confirmed[known])
+    far = np.flatnonzero((ratios > ordered[gaps[0]]) & alone)
 
     def is_habit(place: int) -> bool:
         """What a unit earns time and again is no mistake."""
         own = distances[slice(*units.searchsorted([units[place], units[place] + 1]))]
         return bool(np.count_nonzero(own > distances[place] / _GAP) >= (_HABIT if seasoned[place] else 2))
 
-    return known[[place for place in far if not is_habit(place)]]
+    return known[[place for place in far.tolist() if not is_habit(place)]]
 
 
 def _usual_highs(values: Floats, kinds: Ints) -> Floats:

@@ -9,7 +9,14 @@ from pathlib import Path
 
 from latent_bandits.base import progress
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike, as_path, check_replaceable, copy_permissions, explaining
+from latent_bandits.base.files import (
+    PathLike,
+    Readers,
+    as_path,
+    check_replaceable,
+    copy_permissions,
+    explaining,
+)
 from latent_bandits.base.formatting import printable
 from latent_bandits.experiments.dependencies import Stored, Trackers
 from latent_bandits.experiments.grid import ActionSets, Benchmarks, Grid, Instance, Measure, Policies, Systems
@@ -95,7 +102,7 @@ def experiment(
     trackers = None if folder is None else Trackers(grid)
 
     with open_workers(workers, executor, scheduler) as pool:
-        removed = {} if folder is None else _begin(folder, manifest)
+        removed = {} if folder is None else _begin(folder, manifest, Readers.of(spec))
         if trackers is not None:
             set_aside_outdated(grid, manifest, store, trackers)
         work = _Work(grid, manifest, store, pool, trackers)
@@ -124,7 +131,7 @@ _TABLES = {
 }
 
 
-def _begin(folder: Path, manifest: Manifest) -> dict[str, os.stat_result]:
+def _begin(folder: Path, manifest: Manifest, readers: Readers) -> dict[str, os.stat_result]:
     """Claim the folder, so that one that is stopped midway holds no tables of other settings.
 
     Returns the status of each table that was removed, whose permissions its successor takes.
@@ -135,6 +142,10 @@ def _begin(folder: Path, manifest: Manifest) -> dict[str, os.stat_result]:
         Manifest.read(folder / MANIFEST)
     elif foreign := list(tables):
         raise InputError(f"An experiment in {folder} would destroy its {foreign[0]}. Choose another folder.")
+    if not (readers.everyone or folder.exists()):
+        with explaining("create", folder):
+            folder.mkdir(parents=True)
+            copy_permissions(folder.stat(), folder, readers)
     manifest.write(folder / MANIFEST)
     for name in tables:
         with explaining("remove", folder / name):

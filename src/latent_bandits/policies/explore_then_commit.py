@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.checks import as_count, as_number
+from latent_bandits.base.checks import as_count, as_number, check_switch
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count
 from latent_bandits.base.seeds import Seed, as_entropy, stream
@@ -68,6 +68,7 @@ class ExploreThenCommit:
     paper: bool = False
 
     def __post_init__(self) -> None:
+        check_switch("paper", self.paper)
         as_number("c1", self.c1, 0, strict=True)
         as_number("c2", self.c2, 0, strict=True)
         as_planner(self.planner)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from latent_bandits.base.checks import as_count, as_number
+from latent_bandits.base.checks import as_count, as_number, check_switch
 from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.model.action_sets import ActionSet
@@ -31,7 +31,7 @@ class ThompsonSampling:
         robust: Whether to pass over a lone wild reward. Those that recur are learnt from in any case.
 
     Raises:
-        InputError: If `growth` is not above 0, or `max_lags` is below 1.
+        InputError: If `growth` is not above 0, `max_lags` is below 1, or `robust` is not True or False.
         LimitError: If `max_lags` is above 1,000.
     """
 
@@ -44,6 +44,7 @@ class ThompsonSampling:
     robust: bool = True
 
     def __post_init__(self) -> None:
+        check_switch("robust", self.robust)
         as_number("growth", self.growth, 0, strict=True)
         if self.max_lags is not None and as_count("max_lags", self.max_lags, 1) > MAX_LAGS:
             raise LimitError(f"max_lags must be at most {MAX_LAGS:,}, but is {self.max_lags:,}.")

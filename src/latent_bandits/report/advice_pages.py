@@ -165,7 +165,7 @@ def _plan_page(
         if context.clock is not None and context.clock.unit != "number":
             when += f" from {context.clock.times(int(briefing.times.min()), 1).astype(str)[0]}"
     goal = briefing.goal
-    worth = abs(goal.margin + goal.margins @ context.mean_action) or 1.0
+    worth = abs(goal.margin + float(goal.margins @ context.mean_action)) or 1.0
     advice = [calendar, *lever_sections(model, briefing.costs, worth)]
     evidence = [backtest_section(model.backtest), *model_sections(model, Effects.of_model(model))]
     if briefing.trust.actionable:

@@ -19,7 +19,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, StrMethodFormatter
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.files import PathLike, replacing
+from latent_bandits.base.files import EVERYONE, PathLike, Readers, replacing
 from latent_bandits.base.formatting import amount, printable
 from latent_bandits.base.suffixes import known_suffix
 
@@ -182,8 +182,8 @@ def figure_suffix(path: PathLike) -> str:
     return known_suffix("A figure", path, _SUFFIXES)
 
 
-def save_figure(figure: Figure, path: PathLike) -> None:
+def save_figure(figure: Figure, path: PathLike, readers: Readers = EVERYONE) -> None:
     """Write `figure` atomically, in the format that the suffix of `path` names."""
     figure_suffix(path)
-    with replacing(path) as scratch, _drawing_with(_TRUE_TYPE):
+    with replacing(path, readers) as scratch, _drawing_with(_TRUE_TYPE):
         figure.savefig(scratch, dpi=150)

@@ -45,8 +45,7 @@ class Briefing:
         table = read_table(source, [], dialect, optional=[*places, *known])
         table.drop_missing_rows()
         # An issued action stays, so what may be a slip is refused and not merely remarked on.
-        for slip in table.near_misses([*places, *known], [columns.reward, *columns.actions]):
-            raise InputError(f"{slip} Rename it, or leave it out.")
+        table.refuse_near_misses([*places, *known], [columns.reward, *columns.actions])
         if not any(map(table.has, known)):
             raise InputError(f"{table.origin} must have one of the columns {', '.join(known)}, but has none.")
         lists_units = columns.unit is not None and table.has(columns.unit)

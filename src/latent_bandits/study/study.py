@@ -571,7 +571,8 @@ class Study:
 
         with ledger_of(self.path) as ledger:
             panel = ledger.panel(self.settings)
-        return model_of_study(self.settings, panel)
+        model = model_of_study(self.settings, panel)
+        return model and model._made_from(self.path)
 
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r}, policy={self.settings.policy!r})"

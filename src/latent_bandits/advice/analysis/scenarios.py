@@ -6,7 +6,7 @@ import pandas as pd
 
 from latent_bandits.advice.goal import Goal
 from latent_bandits.advice.model import Model
-from latent_bandits.base.files import PathLike, Readers
+from latent_bandits.base.files import EVERYONE, PathLike, Readers
 from latent_bandits.base.formatting import likely
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.tables.write import write_table
@@ -36,7 +36,7 @@ class Scenarios:
     warnings: tuple[str, ...]
     _table: pd.DataFrame
     _goal: Goal
-    readers: Readers
+    readers: Readers = EVERYONE
 
     @property
     def findings(self) -> tuple[str, ...]:

@@ -59,7 +59,8 @@ def join(
     ledger: Ledger, settings: Settings, cells: Column, rules: Sequence[Rule], *, rejoin: bool
 ) -> Membership:
     """A unit that has left comes back only with `rejoin`, and then keeps its history and its group."""
-    roster, notes, names = ledger.roster(), list(cells.notes), cells.identifiers()[1]
+    roster, notes = ledger.roster(), list(cells.notes)
+    names = cells.identifiers(roster.by_name)[1]
     old = [roster.by_name[name] for name in names if name in roster.by_name]
     if new := [name for name in names if name not in roster.by_name]:
         check_newcomers(names, [*roster.by_name, *ledger.series()])

@@ -45,7 +45,7 @@ class Roster:
 
     def find(self, cells: Column) -> list[Unit]:
         """The unit of each cell."""
-        places, names = cells.identifiers()
+        places, names = cells.identifiers(self.by_name)
         units = list(map(self.by_name.get, names))
         if unknown := [name for name, unit in zip(names, units, strict=True) if unit is None]:
             hint = self.hint(unknown[0])

@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 import re
-from collections.abc import Container, Iterable, Set
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Real
@@ -53,6 +53,7 @@ _NO_RESULT_CAUSE = (
 )
 DATE = r"(?:\d{4}-\d\d|\d{1,4}[-/. ](?:\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4})(?:[ T]\d.*)?"
 _LOOKS_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_EXPONENTIAL = re.compile(r"-?\d(?:\.\d+)?e\+\d\d")
 # A spreadsheet keeps 15 digits of a number, and a float not many more.
 LONG_NUMBER = 10**15
 # How a spreadsheet, and Python, write a number that has lost its last digits.
@@ -117,13 +118,16 @@ class Cells:
         recoded = np.array([places.get(key, -1) for key in keys], dtype=np.int64)
         return recoded[codes], [commonest[key] for key in order]
 
-    def identifiers(self, known: Container[str] = ()) -> tuple[Ints, list[str]]:
+    def identifiers(self, known: Collection[str] = ()) -> tuple[Ints, list[str]]:
         """Each cell's place among the distinct IDs, and those as spelt. The number 7.0 is the ID 7.
 
-        An ID that may have lost digits is refused, unless it is spelt as one of the `known` ones.
+        An ID that may have lost digits is refused, unless it is one of the `known` ones. Those keep their
+        spelling, which in a stored file may be 4.47700900123e+11.
         """
         codes, spellings = self._spelt()
         names = [re.sub(r"^(-?\d+)\.0+$", r"\1", spelling) for spelling in spellings]
+        stored = {f"{Decimal(own):f}": own for own in known if "e+" in own and _EXPONENTIAL.fullmatch(own)}
+        names = [stored[name] if name in stored and name not in known else name for name in names]
         blank = np.array([folded(name) in NO_LABEL for name in names], dtype=bool)
         self.refuse(blank[codes], "stands where a unit is needed. Name the unit in every row.")
         rounded = np.array([name not in known and bool(_ROUNDED.fullmatch(name)) for name in names], bool)
