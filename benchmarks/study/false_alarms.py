@@ -1,6 +1,7 @@
 """How often a daily look at the lift ever misleads, when the messages have no effect or a known one."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,58 @@ TRIALS: dict[str, tuple[int, int, Callable[[Generator, int], Floats]]] = {
 }
 
 
+class Purchases(NamedTuple):
+    """Log-normal, with a mean of 1. The policy multiplies their `rate` and `size`, and spends `cost` a day.
+
+    Attributes:
+        sigma: The deviation of the logarithm of a purchase.
+        unlike: That of a unit's own size.
+        noise: That of a normal reward which is added on every day.
+    """
+
+    units: int = 100
+    held_out: int = 10
+    chance: float = 0.05
+    sigma: float = 1.5
+    rate: float = 1.0
+    size: float = 1.0
+    unlike: float = 0.0
+    noise: float = 0.0
+    cost: float = 0.0
+
+    def trial(self, generator: Generator, days: int = DAYS) -> tuple[Floats, float]:
+        """The looks, and the true lift of these units net of costs."""
+        held_out, shape = np.arange(self.units) < self.held_out, (days, self.units)
+        sizes = generator.lognormal(-(self.unlike**2) / 2, self.unlike, self.units)
+        bought = generator.random(shape) < self.chance * np.where(held_out, 1, self.rate)
+        amounts = generator.lognormal(-(self.sigma**2) / 2, self.sigma, shape)
+        rewards = bought * amounts * sizes * np.where(held_out, 1, self.size)
+        rewards += self.noise * generator.standard_normal(shape)
+        costs = 2 * self.cost * ~held_out * (generator.random(shape) < generator.random(self.units))
+        truth = self.chance * sizes.mean() * (self.rate * self.size - 1) - self.cost
+        return looks(rewards, held_out, costs), truth
+
+
+EFFECTS = {
+    "Rate cut to a fifth, σ = 1": Purchases(sigma=1, rate=0.2),
+    "Rate cut to a fifth, σ = 2": Purchases(sigma=2, rate=0.2),
+    "Size cut to a fifth, σ = 1": Purchases(sigma=1, size=0.2),
+    "Size cut to a fifth, σ = 2": Purchases(sigma=2, size=0.2),
+    "Rate raised fivefold": Purchases(rate=5),
+    "Size raised fivefold": Purchases(size=5),
+    "Size cut, on 1% of days": Purchases(chance=0.01, size=0.2),
+    "Size cut, few held out": Purchases(30, 3, size=0.2),
+    "Size cut, half held out": Purchases(100, 50, size=0.2),
+    "Size raised, half held out": Purchases(100, 50, size=5),
+    "Size cut, many held out, σ = 2": Purchases(400, 200, sigma=2, size=0.2),
+    "Size cut, unlike units": Purchases(size=0.2, unlike=1),
+    "Size cut, beside daily noise": Purchases(size=0.2, noise=0.02),
+    "Clicks cut to a fifth": Purchases(sigma=0, rate=0.2),
+    "Rate cut, net of costs": Purchases(rate=0.2, cost=0.01),
+    "Size cut, net of costs": Purchases(size=0.2, cost=0.01),
+}
+
+
 def public_trials() -> dict[str, tuple[int, int, Callable[[Generator, int], Floats]]]:
     """Real sales, in which units that are held out after the fact cannot differ but by chance."""
     if why_missing("rossmann.parquet", "cheese.csv"):
@@ -73,13 +126,14 @@ def public_trials() -> dict[str, tuple[int, int, Callable[[Generator, int], Floa
     }
 
 
-def looks(rewards: Floats, held_out: np.ndarray) -> Floats:
+def looks(rewards: Floats, held_out: np.ndarray, costs: Floats | None = None) -> Floats:
     """The estimate and the interval that `status` gives after each day, once it gives one."""
     days, units = np.nonzero(~np.isnan(rewards))
+    spent = np.zeros(len(days)) if costs is None else costs[days, units]
     comparison = Comparison(
-        units, days, rewards[days, units], np.zeros(len(days)), held_out, np.full(len(held_out), np.nan)
+        units, days, rewards[days, units], spent, held_out, np.full(len(held_out), np.nan)
     )
-    lifts = (comparison.lift(last_round=day) for day in range(len(rewards)))
+    lifts = (comparison.lift(net=True, last_round=day) for day in range(len(rewards)))
     return np.reshape([(lift.estimate, lift.low, lift.high) for lift in lifts if lift is not None], (-1, 3))
 
 
@@ -93,7 +147,43 @@ def t_test_alarms(rewards: Floats, held_out: np.ndarray) -> bool:
 
 
 def measure(quick: bool) -> list[Table]:
-    trials, rows = 10 if quick else 200, []
+    trials = 10 if quick else 200
+    return [_false_alarms(trials), _misses(trials)]
+
+
+def _misses(trials: int) -> Table:
+    rows = []
+    for name, world in EFFECTS.items():
+        outcomes = []
+        for seed in range(trials):
+            shown, truth = world.trial(np.random.default_rng([seed, world.units]))
+            _, low, high = shown.T
+            half_width = (high[-1] - low[-1]) / 2 / abs(truth) if len(shown) else np.inf
+            outcomes.append((((low > truth) | (high < truth)).any(), DAYS - len(shown), half_width))
+        missed, waited, widths = np.transpose(outcomes)
+        rows.append(
+            {
+                "Effect": name,
+                "Units": world.units,
+                "Held out": world.held_out,
+                "Missed": missed.mean(),
+                "Days without": np.median(waited),
+                "Last half-width": np.median(widths),
+            }
+        )
+    columns = {"Effect": TEXT, "Units": "d", "Held out": "d", "Missed": ".1%"}
+    caption = (
+        f"Simulated: {trials} trials of {DAYS} days, on other seeds than those on which the interval was "
+        "tuned. A unit buys on 5% of days, and the amount is log-normal with σ = 1.5, unless the row says "
+        f"otherwise. A trial misses if the {LEVEL:.0%} interval leaves out the true lift on any day. The "
+        "days without an interval and the half-width, as a share of the true lift, are medians."
+    )
+    columns |= {"Days without": ".0f", "Last half-width": ".0%"}
+    return Table("Trials that miss a true lift", caption, columns, rows)
+
+
+def _false_alarms(trials: int) -> Table:
+    rows = []
     for name, (units, held, draw) in (TRIALS | public_trials()).items():
         outcomes = []
         for seed in range(trials):
@@ -128,4 +218,4 @@ def measure(quick: bool) -> list[Table]:
         "they go straight to the code behind `status`, and no policy runs. The half-width is a share of "
         "the mean reward."
     )
-    return [Table("Trials with a false alarm", caption, columns, rows)]
+    return Table("Trials with a false alarm", caption, columns, rows)

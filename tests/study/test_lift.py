@@ -17,6 +17,27 @@ def test_a_daily_look_seldom_misses_the_true_lift(name):
     assert misses <= 2
 
 
+@pytest.mark.parametrize(
+    "name", ["Rate cut to a fifth, σ = 1", "Size cut to a fifth, σ = 2", "Size raised, half held out"]
+)
+def test_a_daily_look_seldom_misses_the_lift_in_rare_skewed_purchases(name):
+    misses = 0
+    for seed in range(20):
+        shown, truth = false_alarms.EFFECTS[name].trial(np.random.default_rng([seed, 2]), days=40)
+        assert len(shown)
+        misses += ((shown[:, 1] > truth) | (shown[:, 2] < truth)).any()
+    assert misses <= 2
+
+
+def test_the_lift_waits_for_enough_purchases_and_says_so(create):
+    study = create(actions=["send"], unit="user", units=range(40), holdout=0.25, policy="random")
+    study.tell_table(study.ask(3).assign(sales=np.where(np.arange(120) < 29, 7, 0)))
+    assert study.status().lift is None
+    assert "30 rewards in all differ from the usual one" in study.status().summary
+    study.tell_table(study.ask(1).assign(sales=7 * (np.arange(40) == 0)))
+    assert study.status().lift is not None
+
+
 def trial(create, past=False):
     """Stores of unlike size, in which a promotion adds 6 and costs 2."""
     study = create(

@@ -1,8 +1,9 @@
 """The lift over the held-out units, with an interval that holds however often it is looked at.
 
 Units were randomised, not rounds, so each unit is one cluster. The interval is Robbins's normal mixture
-boundary, an asymptotic confidence sequence, widened by Student's t for few units. The boundary is that for
-independent rounds, and a unit's lasting level only makes its rounds more alike.
+boundary, an asymptotic confidence sequence, widened by Student's t for few units or by the skew of the
+rewards. The boundary is that for independent rounds, and a unit's lasting level only makes its rounds more
+alike.
 """
 
 import math
@@ -19,7 +20,11 @@ from latent_bandits.study.units.roster import Roster
 LEVEL = 0.9
 # The precision of the mixture, for each round. It makes the interval tightest after a month or two of days.
 _PRECISION = 0.2
-_LEAST_UNITS = 3
+LEAST_UNITS = 3
+# Fewer rewards than this, such as purchases among zeros, cannot show how skewed they are.
+LEAST_EVENTS = 30
+# A sample lacks the rarest rewards, and so understates its skew. This is fitted to simulated log-normal ones.
+_UNSEEN_SKEW = 2
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ class Comparison:
         )
 
     def lift(self, *, net: bool = False, last_round: float = math.inf) -> Lift | None:
-        """None until a few units of each group have a reward. With `net`, rewards are less their costs."""
+        """None until there are enough units and events. With `net`, rewards are less their costs."""
         rounds, held = np.unique(self.numbers, return_inverse=True)[1], self.held_out[self.units]
         sizes = np.bincount(2 * rounds + held, minlength=2 * rounds.max(initial=0) + 2).reshape(-1, 2)
         # Groups are compared within a round, so that a trend cannot pass for a lift as units join and leave.
@@ -90,9 +95,10 @@ class Comparison:
         present = np.bincount(units, minlength=len(self.held_out)) > 0
         groups = [present & ~self.held_out, present & self.held_out]
         counts = np.sum(groups, axis=1)
-        if counts.min() < _LEAST_UNITS:
+        told = self.rewards[kept]
+        if counts.min() < LEAST_UNITS or np.count_nonzero(told != np.median(told)) < LEAST_EVENTS:
             return None
-        cells, rewards = 2 * rounds + held, (self.rewards - net * self.costs)[kept]
+        cells, rewards = 2 * rounds + held, told - net * self.costs[kept]
         weights = sizes.sum(axis=1)[rounds] / sizes.ravel()[cells] / len(units)
 
         def centred(values: Floats) -> Floats:
@@ -107,17 +113,35 @@ class Comparison:
             rewards = rewards - before * (centred(before) @ rewards) / varies
         baseline, others = weights @ (rewards * held), weights @ (rewards * ~held)
 
-        scores = np.bincount(units, weights * centred(rewards), len(present))
-        freedoms = counts - 1
+        errors = weights * centred(rewards)
+        scores, freedoms = np.bincount(units, errors, len(present)), counts - 1
         own = np.array([scores[group] @ scores[group] for group in groups]) * counts / freedoms
-        # A small group can miss the rare large units, so it is never taken to vary less than both together.
-        pooled = (own * counts) @ freedoms / freedoms.sum() * (1 / counts).sum()
-        variance = max(own.sum(), pooled)
-        if not variance > 0:
+        if not own.sum() > 0:
             return None
+        # A small group can miss the rare large units, so it is never taken to vary less than both together.
+        variances = max(own, (own * counts) @ freedoms / freedoms.sum() / counts, key=np.sum)
         freedom = own.sum() ** 2 / (own**2 / freedoms).sum() - bool(varies)
         growth = _PRECISION * len(units) / sizes[rounds.min()].sum()
         boundary = math.sqrt((1 + 1 / growth) * math.log((1 + growth) / (1 - LEVEL) ** 2))
-        margin = -float(stdtrit(max(freedom, 1), ndtr(-boundary))) * math.sqrt(variance)
+        student = -stdtrit(max(freedom, 1), ndtr(-boundary))
+        # How far each group's true mean may lie above its estimate, and below it.
+        above, below = (
+            np.sqrt(variances) * np.maximum(student, _reach(sign * errors, held, counts, boundary))
+            for sign in (1, -1)
+        )
         lift = float(others - baseline)
-        return Lift(lift, lift - margin, lift + margin, float(baseline), int(counts[0]), int(counts[1]))
+        low, high = lift - math.hypot(below[0], above[1]), lift + math.hypot(above[0], below[1])
+        return Lift(lift, low, high, float(baseline), int(counts[0]), int(counts[1]))
+
+
+def _reach(errors: Floats, held: Bools, counts: Ints, boundary: float) -> Floats:
+    """By how many standard errors each group's true mean may exceed its estimate.
+
+    A group that has missed its share of rare large rewards shows too low a mean and too low a variance. So,
+    as in Wilson's interval, the variance is that at the far end: it grows by the skew for each standard
+    error. Either group may be the one that has shown the skew.
+    """
+    squares, cubes = (np.bincount(held, moment) for moment in (errors**2, errors**2 * errors))
+    skews = np.divide(cubes, squares**1.5, out=np.zeros(2), where=squares > 0)
+    shift = _UNSEEN_SKEW * np.max(skews * np.sqrt(counts)) / np.sqrt(counts) * boundary / 2
+    return np.asarray(boundary * (shift + np.hypot(1, shift)))

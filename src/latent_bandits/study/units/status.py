@@ -10,7 +10,7 @@ from latent_bandits.study.panel import Panel
 from latent_bandits.study.settings import Settings
 from latent_bandits.study.status import Status
 from latent_bandits.study.units.fitting import informative_rounds
-from latent_bandits.study.units.lift import LEVEL, Comparison, Lift
+from latent_bandits.study.units.lift import LEAST_EVENTS, LEAST_UNITS, LEVEL, Comparison, Lift
 from latent_bandits.study.units.membership import misspelling_notes
 from latent_bandits.study.units.pooled_fit import PooledFit
 from latent_bandits.study.units.roster import Roster, look_alikes
@@ -31,7 +31,7 @@ class UnitStatus(Status):
         held_out: How many of those are held out.
         left: The units that have left.
         random_share: The share of the actions that is drawn at random. None if each unit has its own agent.
-        lift: Over the held-out units. None without any, or until both groups have rewards.
+        lift: Over the held-out units. None without any, or until there are enough rewards that vary.
         net_lift: The same after costs, if there are costs.
     """
 
@@ -70,7 +70,10 @@ class UnitStatus(Status):
         named = ((self.reward, self.lift), (f"{self.reward} less costs", self.net_lift))
         lifts = [_lift_in_words(lift, name) for name, lift in named if lift is not None]
         if self.held_out and not lifts:
-            lifts = ["The lift is measured once 3 units in each group have rewards that vary."]
+            lifts = [
+                f"The lift is measured once {LEAST_UNITS} units in each group have rewards, and "
+                f"{LEAST_EVENTS} rewards in all differ from the usual one, such as purchases among zeros."
+            ]
         return " ".join([self._progress(counts), *lifts])
 
 
