@@ -9,7 +9,7 @@ import numpy as np
 import latent_bandits as lb
 from benchmarks.tables import TEXT, Table
 from latent_bandits.base.threads import single_threaded_blas
-from tests.advice.switchbacks import detection_rates
+from tests.advice.switchbacks import Markets, detection_rates
 from tests.advice.worlds import WORLDS, true_contributions
 
 TITLE = "Contributions and experiments"
@@ -18,6 +18,20 @@ _EXPERIMENTS = [
     for units, lift in ((1, 2.0), (40, 0.5))
     for memory, correlation in ((0, 0.0), (5, 0.0), (5, 0.6))
 ]
+_REPEATS = 20
+_MARKETS = {
+    "Unlike sizes, shared shocks": Markets(),
+    "Very unlike sizes, shared shocks": Markets(spread=1.5),
+    "Somewhat unlike sizes, shared shocks": Markets(spread=0.3),
+    "Equal sizes, shared shocks": Markets(spread=0),
+    "Unlike sizes": Markets(shared=0),
+    "Very unlike sizes": Markets(spread=1.5, shared=0),
+    "Equal sizes": Markets(spread=0, shared=0),
+    "Unlike sizes, shared shocks, lasting noise": Markets(correlation=0.8),
+    "Counts of unlike size, shared shocks": Markets(counts=True, lift=0.03),
+    "Three markets, shared shocks": Markets(units=3),
+    "One market with shocks": Markets(units=1, lift=0.03),
+}
 
 
 def measure(quick: bool) -> list[Table]:
@@ -25,6 +39,7 @@ def measure(quick: bool) -> list[Table]:
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as executor:
         contributions = list(executor.map(partial(_contributions, seeds), WORLDS))
         experiments = list(executor.map(partial(_power, trials), _EXPERIMENTS))
+        markets = list(executor.map(partial(_power_from_logs, seeds), _MARKETS))
     return [
         Table(
             "Contributions",
@@ -43,6 +58,17 @@ def measure(quick: bool) -> list[Table]:
             {"Units": "d", "Lift": "g", "Memory": "d", "Correlation": "g", "Rounds": ",d"}
             | dict.fromkeys(("Stated power", "Reached", "False alarms"), ".0%"),
             experiments,
+        ),
+        Table(
+            "Power of a design from a log",
+            f"Each row has {len(seeds)} simulated logs of 105 days. An experiment is designed from each "
+            f"log's model, and simulated {_REPEATS} times with the lift and as often without. The logarithms "
+            "of somewhat unlike, unlike and very unlike sizes have deviations of 0.3, 0.8 and 1.5. Shared "
+            "shocks are of 8% and last for days, and a market's own noise is of 2%, or that of Poisson "
+            "counts. The rounds are the median, and the shares are means.",
+            {"Markets": TEXT, "Units": "d", "Lift": ".0%", "Rounds": ",.0f"}
+            | dict.fromkeys(("Stated power", "Reached", "False alarms"), ".0%"),
+            markets,
         ),
     ]
 
@@ -72,3 +98,16 @@ def _power(trials: int, setting: dict) -> dict[str, object]:
         "Reached": reached,
         "False alarms": alarms,
     }
+
+
+def _power_from_logs(seeds: range, name: str) -> dict[str, object]:
+    world, rounds, rates = _MARKETS[name], [], []
+    for seed in seeds:
+        generator = np.random.default_rng(seed)
+        with single_threaded_blas():
+            model, sizes = world.learnt(generator)
+        design = lb.design(model, lift=f"{world.lift:%}", seed=seed)
+        rounds.append(design.rounds)
+        rates.append([design.power, *world.detection_rates(design, sizes, _REPEATS, generator)])
+    row = {"Markets": name, "Units": world.units, "Lift": world.lift, "Rounds": np.median(rounds)}
+    return row | dict(zip(("Stated power", "Reached", "False alarms"), np.mean(rates, axis=0), strict=True))

@@ -1,12 +1,15 @@
 """Experiment designs, against a textbook power calculation, simulation and counting."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from statsmodels.stats.power import TTestPower
 
 import latent_bandits as lb
 from tests.advice.stores import COLUMNS, store_log
-from tests.advice.switchbacks import detection_rates
+from tests.advice.switchbacks import Markets, detection_rates
 from tests.rule_truth import runs
 
 
@@ -19,6 +22,25 @@ def test_the_stated_power_is_reached_with_carry_over_and_correlated_noise():
     design, power, alarms = detection_rates(150, lift=3, noise=5, memory=3, correlation=0.5, units=8)
     assert power == pytest.approx(design.power, abs=0.08)
     assert alarms == pytest.approx(0.1, abs=0.06)
+
+
+def test_markets_of_unlike_size_that_share_their_shocks_reach_the_stated_power():
+    log = pd.read_csv(Path(__file__).parents[1] / "inputs" / "markets.csv")
+    design = lb.design(lb.learn(log, actions="ads", reward="sales", unit="geo", time="date"), lift="1%")
+    sizes = log.groupby("geo").sales.mean().to_numpy()
+    power, alarms = Markets().detection_rates(design, sizes, 50, np.random.default_rng(0))
+    assert power >= design.power - 0.05
+    assert alarms <= 0.2
+    assert design.noise == pytest.approx(0.02 * log.sales.mean(), rel=0.1)
+    assert design.rounds < 30
+
+
+def test_a_share_of_unlike_counts_is_measured_without_bias():
+    model, _ = Markets(spread=1.2, counts=True).learnt(np.random.default_rng(0))
+    design = lb.design(model, lift="5%")
+    table = design.to_frame()
+    sales = model.predict(table.assign(ads=0)) * (1 + 0.05 * table.ads.to_numpy(float))
+    assert design.analyse(table.assign(sales=sales)).lift[0] == pytest.approx(design.lift)
 
 
 def test_given_the_rounds_it_finds_the_fewest_units():

@@ -1,10 +1,10 @@
 """How far a model's forecasts miss, judged by the rounds that were held out of its fit."""
 
 import math
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.optimize import nnls
 
 from latent_bandits.advice.goal import LEVEL
 from latent_bandits.base.arrays import Floats
@@ -13,57 +13,62 @@ from latent_bandits.estimation.uncertainty import Interval, half_width
 if TYPE_CHECKING:
     from latent_bandits.advice.model import Model
 
-_FEWEST, _WILD = 4, 8.0
-_PERSISTENCES, _MOST_DISTANCES = (0.5, 0.8, 0.95), 60
+FEWEST = 4
+# In upper quartiles of the errors' sizes, which is nine deviations of normal noise.
+_WILD = 8.0
+# Counts have a power of 0.5 and sales one of 1. Rare wins that follow a lever have a far greater one.
+_POWERS, _USUAL_POWERS = np.arange(0, 6.1, 0.25), {"identity": 0.0, "log": 1.0, "logit": 0.5}
+# In mean errors. A forecast near 0 is itself in doubt, so its error does not vanish with it.
+_OFFSETS = (0.03, 0.3)
 
 
 class ForecastErrors:
-    """Errors are measured in units of `scale`, since a large reward may miss by more than a small one."""
+    """Errors are measured in units of `scale`, since a large reward may miss by more than a small one.
+
+    Attributes:
+        errors: Those of the held-out rounds that were open, in units of their scale.
+        predicted: The forecast of each.
+        times: Its time.
+        units: Its unit.
+    """
 
     def __init__(self, model: "Model") -> None:
-        holdout, self._link = model.fit.holdout, model.link
-        observed, predicted, rounds = map(np.array, (holdout.observed, holdout.predicted, holdout.rounds))
+        holdout, log, self._link = model.fit.holdout, model.log, model.link
+        observed, predicted = np.array(holdout.observed), np.array(holdout.predicted)
         opened = (predicted != 0) | (observed != 0)
-        errors, predicted, rounds = (
-            (observed - predicted)[opened],
-            predicted[opened],
-            rounds[opened].astype(np.int64),
-        )
-        self._power, self.usual = 0.0, float(predicted.mean()) if len(predicted) else 0.0
-        if self._link == "log" and len(errors) >= _FEWEST and (predicted > 0).all() and errors.any():
-            # The power under which the errors are likeliest.
-            self._power = min(
-                (0.5, 1.0),
-                key=lambda own: (
-                    np.log(np.abs(errors / predicted**own).mean()) + own * np.log(predicted).mean()
-                ),
-            )
-        self._errors = errors / self.scale(predicted)
-        if (
-            self._link != "logit"
-            and len(errors)
-            and (most := _WILD * np.quantile(np.abs(self._errors), 0.75))
-        ):
-            self._errors = self._errors.clip(-most, most)
-        log = model.log
-        self._times, self._units = (
+        rounds = np.array(holdout.rounds, dtype=np.int64)[opened]
+        self.times, self.units = (
             (rounds, 0 * rounds) if log is None else (log.times[rounds], log.units[rounds])
         )
+        self.errors, self.predicted = (observed - predicted)[opened], predicted[opened]
+        self._never_negative = self._link != "identity" or bool(self.known and (observed >= 0).all())
+        self._binary = self._link == "logit" and bool(np.isin(observed, (0, 1)).all())
+        self._power, self._offset = 0.0, 1.0
+        if self.known and self.errors.any():
+            offsets = np.abs(self._tamed(self.errors)).mean() * np.array(_OFFSETS)
+            self._power, self._offset = min(product(_POWERS, offsets), key=lambda own: self._misfit(*own))
+            self.errors = self._tamed(self.errors / self.scale(self.predicted))
 
     @property
     def known(self) -> bool:
-        return len(self._errors) >= _FEWEST
+        return len(self.errors) >= FEWEST
 
     def scale(self, expected: Floats) -> Floats:
-        return np.asarray(np.abs(expected) ** self._power)
+        """A power of the expected reward. Beyond the held-out forecasts, it is at most in proportion."""
+        if not self._power:
+            return np.ones(np.shape(expected))
+        seen, sizes = (self._size(own) + self._offset for own in (self.predicted, expected))
+        within = np.clip(sizes, seen.min(), seen.max())
+        return np.asarray((within / seen.max()) ** self._power * (sizes / within) ** min(self._power, 1))
 
     def of_rounds(self, expected: Floats) -> tuple[Floats, Floats]:
         """The ends of an interval for each round's reward. A closed round has none to miss by."""
-        count = len(self._errors)
-        rank = min(math.ceil(LEVEL * (count + 1)), count)
-        width = np.sort(np.abs(self._errors))[rank - 1] if self.known else np.inf
-        margins = np.where(expected == 0, 0, width * np.maximum(self.scale(expected), 1e-300))
-        return self._possible(expected - margins, 1), self._possible(expected + margins, 1)
+        if self._binary:
+            return np.where(expected < LEVEL, 0, expected), np.where(expected > 1 - LEVEL, 1, expected)
+        below, above = self._margins() if self.known else (np.inf, np.inf)
+        scales = self.scale(expected)
+        low, high = (np.where(expected == 0, 0, expected + margin * scales) for margin in (-below, above))
+        return self._possible(low, high, 1)
 
     def of_total(
         self, expected: Floats, rounds: int, weights: Floats | float = 1.0, variance: float = 0.0
@@ -75,46 +80,50 @@ class ForecastErrors:
         total, opened = float(np.sum(weights * expected)), expected != 0
         if not self.known:
             return Interval(total, -np.inf, np.inf)
-        size = float(np.sum(np.abs(weights) * self.scale(expected) * opened))
+        scales = np.abs(weights) * self.scale(expected) * opened
         span = int(
-            np.clip(rounds * opened.mean() if opened.size else 1, 1, np.bincount(self._units).max() / 3 + 1)
+            np.clip(rounds * opened.mean() if opened.size else 1, 1, np.bincount(self.units).max() / 3 + 1)
         )
-        sums = np.cumsum(np.append(0, self._errors))
+        sums = np.cumsum(np.append(0, self.errors))
         means = ((sums[span:] - sums[:-span]) / span)[
-            self._units[span - 1 :] == self._units[: len(sums) - span]
+            self.units[span - 1 :] == self.units[: len(sums) - span]
         ]
-        spread = max(np.mean(means**2), np.mean(self._errors**2) / span)
-        margin = half_width(LEVEL) * math.sqrt(size**2 * spread + variance)
-        ends = np.array([total - margin, total + margin])
-        return Interval(
-            total, *(self._possible(ends, expected.size) if np.all(weights == 1) else ends).tolist()
-        )
+        lasting = scales.sum() ** 2 * np.mean(means**2)
+        independent = max(scales.sum() ** 2 / span, np.sum(scales**2)) * np.mean(self.errors**2)
+        margin = half_width(LEVEL) * math.sqrt(max(lasting, independent) + variance)
+        low, high = np.array(total - margin), np.array(total + margin)
+        if np.all(weights == 1):
+            low, high = self._possible(low, high, expected.size)
+        return Interval(total, float(low), float(high))
 
-    def semivariogram(self, distances: Floats) -> Floats:
-        """Half the variance of the difference between two errors so many rounds apart.
+    def _size(self, expected: Floats) -> Floats:
+        return np.abs(expected * (1 - expected) if self._link == "logit" else expected)
 
-        It is fitted as independent noise, plus noise that fades at a few rates, plus a random walk.
-        """
+    def _misfit(self, power: float, offset: float) -> float:
+        """In nats for normal errors. Leaving the link's usual power by 1 takes 2, as a 5% test would."""
+        sizes = self._size(self.predicted) + offset
+        scales = (sizes / sizes.max()) ** power
+        spread = np.sqrt(np.mean(self._tamed(self.errors / scales) ** 2))
+        return float(np.log(spread * scales).sum() + 2 * abs(power - _USUAL_POWERS[self._link]))
 
-        def shapes(apart: Floats) -> Floats:
-            return np.stack([apart > 0, *(1 - own**apart for own in _PERSISTENCES), apart], axis=-1)
+    def _tamed(self, errors: Floats) -> Floats:
+        """A wild error may be a typo, so it counts as the next largest. Those that recur are thus kept."""
+        sizes = np.sort(np.abs(errors))
+        if self._link != "logit" and sizes[-1] > _WILD * np.quantile(sizes, 0.75) and sizes[-2]:
+            return errors.clip(-sizes[-2], sizes[-2])
+        return errors
 
-        steps = range(1, min(len(self._errors) // 3 + 2, _MOST_DISTANCES))
-        alike = [self._units[step:] == self._units[:-step] for step in steps]
-        apart, halves = (
-            np.concatenate(
-                [(own[step:] - own[:-step])[kept] for step, kept in zip(steps, alike, strict=True)]
-            )
-            for own in (self._times, self._errors)
-        )
-        if len(apart) < _FEWEST:
-            return np.asarray((distances > 0) * self._errors.var())
-        weights = 1 / np.sqrt(apart)
-        return np.asarray(
-            shapes(distances) @ nnls(shapes(apart) * weights[:, None], weights * halves**2 / 2)[0]
-        )
+    def _margins(self) -> tuple[float, float]:
+        """Below and above a forecast: a conformal interval that leans as the errors' tails do."""
+        low, high = np.quantile(self.errors - self.errors.mean(), [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+        count = len(self.errors)
+        # Each tail holds one error in twenty, so few errors say little of the lean.
+        lean = (high + low) / (abs(high) + abs(low) or 1) * count / (count + 20)
+        scores = np.sort(np.maximum(-self.errors / (1 - lean), self.errors / (1 + lean)))
+        width = scores[min(math.ceil(LEVEL * (count + 1)), count) - 1]
+        return width * (1 - lean), width * (1 + lean)
 
-    def _possible(self, rewards: Floats, most: int) -> Floats:
-        return (
-            rewards if self._link == "identity" else rewards.clip(0, most if self._link == "logit" else None)
-        )
+    def _possible(self, low: Floats, high: Floats, most: int) -> tuple[Floats, Floats]:
+        # A forecast that lies wholly below 0 says that this reward can be negative after all.
+        least = np.where(self._never_negative & (high >= 0), 0, -np.inf)
+        return np.maximum(low, least), np.minimum(high, most if self._link == "logit" else np.inf)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from latent_bandits.advice.rules import rules_of
 from latent_bandits.advice.rules_file import LIMITS, with_rules_file
 from latent_bandits.advice.schedule_table import unit_labels
 from latent_bandits.advice.switchback.blocks import Block
+from latent_bandits.advice.switchback.noise import Noise
 from latent_bandits.advice.switchback.result import Design, Layout
 from latent_bandits.advice.switchback.rule_keeper import RuleKeeper
-from latent_bandits.advice.switchback.setting import Noise, memory_of, tested_levels, usual_reward
+from latent_bandits.advice.switchback.setting import memory_of, tested_levels, usual_reward
 from latent_bandits.advice.switchback.sizing import size_of
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_count, as_number
@@ -92,7 +94,7 @@ def design(
             raise InputError(f"{name} must be between 0 and 1, such as 0.8, but is {share}.")
     if noise is None and model is None:
         raise InputError("Give a model, or a guess of noise: the standard deviation of a round's reward.")
-    spread = Noise.of_model(model) if noise is None and model else Noise.guessed(noise or 0, correlation)
+    noises = Noise.of_model(model) if noise is None and model else [Noise.guessed(noise or 0, correlation)]
     low, high = tested_levels(model, tested, limits, spanning, vocabulary.names)
     memory = as_count("memory", (memory_of(model, low, high) if model else 0) if memory is None else memory)
     if memory > _MOST_MEMORY:
@@ -108,13 +110,18 @@ def design(
         for name, own in (("units", units), ("rounds", rounds))
     )
 
-    sized = partial(size_of, lift=size, noise=spread, units=units, rounds=rounds, power=power, level=level)
+    sized = partial(size_of, lift=size, units=units, rounds=rounds, power=power, level=level)
     layouts = [keeper.with_lead_in(replace(draft, block=block)) for block in keeper.blocks(memory)]
-    if not (options := [(own, layout) for layout in layouts if (own := sized(layout)).pairs > 0]):
+    options = [
+        (own, layout, spread)
+        for layout, spread in product(layouts, noises)
+        if not (spread.across_units and units == 1) and (own := sized(layout, spread)).pairs > 0
+    ]
+    if not options:
         raise InputError(
             f"{rounds:,} rounds are too few for a pair of blocks that suit the memory and the rules."
         )
-    best, layout = min(
+    best, layout, spread = min(
         options, key=lambda own: (own[0].units, own[0].rounds * (rounds is None), -own[0].power)
     )
     deviation = noise or float(np.sqrt(spread.semivariogram(np.ones(1))[0]))
@@ -127,7 +134,7 @@ def design(
         memory,
         level,
         model,
-        replace(layout, pairs=best.pairs),
+        replace(layout, pairs=best.pairs, across_units=spread.across_units),
     )
     keeper.check_totals(chosen)
     return chosen

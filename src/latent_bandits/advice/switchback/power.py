@@ -3,20 +3,31 @@
 import math
 from collections.abc import Callable
 
-from scipy.special import nctdtr, stdtrit
+import numpy as np
+from scipy.special import chdtri, nctdtr, stdtrit
 
 from latent_bandits.advice.goal import LEVEL
+from latent_bandits.base.arrays import Floats
 
 MOST_PAIRS = 10**9
 _SPARE_PAIRS = 3
+_QUANTILES = (np.arange(20) + 0.5) / 20
 
 
-def power_of(pairs: float, effect: float, levers: int = 1, level: float = LEVEL) -> float:
-    """The chance that a lever's interval lies beyond 0, if its `effect` is so many deviations of a pair."""
+def power_of(pairs: float, effect: Floats | float, levers: int = 1, level: float = LEVEL) -> float:
+    """The chance that a lever's interval lies beyond 0, if its `effect` is so many deviations of a pair.
+
+    Several effects are taken to be equally likely.
+    """
     if (freedom := pairs - levers) < _SPARE_PAIRS:
         return 0.0
-    missed = float(nctdtr(freedom, effect * math.sqrt(pairs), stdtrit(freedom, (1 + level) / 2)))
-    return 1.0 if math.isnan(missed) else 1 - missed
+    missed = nctdtr(freedom, effect * math.sqrt(pairs), stdtrit(freedom, (1 + level) / 2))
+    return float(1 - np.nan_to_num(missed).mean())
+
+
+def likely_effects(effect: float, freedom: float) -> Floats | float:
+    """What an effect may truly be, in deviations that were estimated with so many degrees of freedom."""
+    return effect if math.isinf(freedom) else effect * np.sqrt(chdtri(freedom, _QUANTILES) / freedom)
 
 
 def least(enough: Callable[[int], bool]) -> int:

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from latent_bandits.advice.analysis.forecast_errors import ForecastErrors
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.schedule_table import timed_frame, unit_labels
 from latent_bandits.advice.switchback.blocks import Block
-from latent_bandits.advice.switchback.setting import usual_reward
+from latent_bandits.advice.switchback.noise import centred, sizes_and_weights
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import PathLike
@@ -29,7 +28,7 @@ MAX_ROWS = 10**7
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """All that it takes to write the schedule."""
+    """All that it takes to write the schedule, and whether its analysis compares units with each other."""
 
     vocabulary: Vocabulary
     clock: Clock | None
@@ -42,6 +41,7 @@ class Layout:
     lead_in: int
     pairs: int
     seed: int
+    across_units: bool = False
 
     @property
     def tested(self) -> Ints:
@@ -103,6 +103,9 @@ class Design:
             f"{count(self.memory, noun)}.",
             f"In each pair of blocks of {count(block.held, noun)}, a coin decides which has the high level.",
         ]
+        lines += [
+            "Units are compared at the same time, so the noise leaves out what they share."
+        ] * layout.across_units
         lines += ["The levers take turns, one in each pair."] * block.in_turn
         lines += [f"A rest of {count(block.rest, noun)} follows each block."] * bool(block.rest)
         lines += [f"The first {count(block.washout, noun)} of a block will not be measured."] * bool(
@@ -161,7 +164,8 @@ class Design:
     def analyse(self, table: Source, reward: str | None = None) -> pd.DataFrame:
         """Estimate each lever's lift from the differences within pairs. This is the test that `power` is for.
 
-        With a model, what it predicts from the controls and each unit's baseline is taken off first.
+        With a model, what it predicts from the controls and each unit's baseline is taken off first. So is
+        what the units share in each pair of blocks, if the summary says that they are compared.
 
         Args:
             table: The schedule in its own order, with a column of rewards, and the model's controls if there
@@ -185,24 +189,32 @@ class Design:
                 f"{read.origin} must have the schedule's {len(planned):,} rows and levers, in its order. If "
                 "something else was played, analyse it with fit."
             )
-        rewards = read_rewards(read.column(reward))
+        rewards, weights = read_rewards(read.column(reward)), np.ones(self.units)
         if model is not None:
-            expected, errors = model._predicted(table, held=layout.low), ForecastErrors(model)
-            scales = errors.scale(np.where(expected == 0, np.nan, expected) / (usual_reward(model) or 1))
-            rewards = np.where(expected == 0, np.nan, rewards - expected) / scales
+            expected = model._predicted(table, held=layout.low)
+            opened = np.flatnonzero(expected)
+            sizes, units = np.full(len(expected), np.nan), opened // self.rounds
+            sizes[opened], weights[units] = sizes_and_weights(model, expected[opened], units)
+            rewards = (rewards - expected) / sizes
         blocks = rewards.reshape(self.units, -1)[:, layout.lead_in :].reshape(-1, self.block)[
             :, layout.block.measured
         ]
         known = (~np.isnan(blocks)).sum(axis=1)
         means = (np.nansum(blocks, axis=1) / np.where(known, known, np.nan)).reshape(-1, 2)
-        kept = ~np.isnan(differences := means[:, 0] - means[:, 1])
-        signs = self._signs.reshape(len(means), -1)[kept]
-        lifts, _, rank, _ = np.linalg.lstsq(signs, differences[kept])
-        if rank < len(lifts) or (freedom := len(signs) - rank) < 1:
+        kept = np.flatnonzero(~np.isnan(means).any(axis=1))
+        pairs = np.column_stack([means[:, 0] - means[:, 1], self._signs.reshape(len(means), -1)])[kept]
+        weights, periods, freedom = weights[kept // layout.pairs], kept % layout.pairs, len(kept)
+        if layout.across_units:
+            pairs = np.column_stack([centred(column, periods, weights) for column in pairs.T])
+            freedom -= len(np.unique(periods))
+        pairs *= np.sqrt(weights)[:, None]
+        differences, signs = pairs[:, 0], pairs[:, 1:]
+        lifts, _, rank, _ = np.linalg.lstsq(signs, differences)
+        if rank < len(lifts) or (freedom := freedom - int(rank)) < 1:
             raise InputError(
                 f"{read.origin} has rewards for only {count(len(signs), 'pair')} of blocks, which is too few."
             )
-        variance = np.square(differences[kept] - signs @ lifts).sum() / freedom
+        variance = np.square(differences - signs @ lifts).sum() / freedom
         margins = stdtrit(freedom, (1 + self.level) / 2) * np.sqrt(
             variance * np.linalg.inv(signs.T @ signs).diagonal()
         )

@@ -1,48 +1,17 @@
-"""What an experiment is designed from: a model, or a guess of the noise and the memory."""
+"""What an experiment takes from a model: the usual reward, the memory and the levels."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
 
-from latent_bandits.advice.analysis.forecast_errors import ForecastErrors
 from latent_bandits.advice.limits import Limits
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.rules import Rule
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.estimation.closures import closed
 
 _SETTLED, _MEMORY_IN_DOUBT = 0.1, 7
-
-
-@dataclass(frozen=True, eq=False)
-class Noise:
-    """In the reward's units, for a usual round.
-
-    Attributes:
-        open_share: How many of the rounds give a reward that the levers can move.
-    """
-
-    semivariogram: Callable[[Floats], Floats]
-    open_share: float = 1.0
-
-    @classmethod
-    def guessed(cls, deviation: float, correlation: float) -> Self:
-        variance = as_number("noise", deviation, 0, strict=True) ** 2
-        if not 0 <= as_number("correlation", correlation) < 1:
-            raise InputError(f"correlation must be at least 0 and below 1, but is {correlation}.")
-        return cls(lambda apart: variance * (1 - correlation**apart))
-
-    @classmethod
-    def of_model(cls, model: Model) -> Self:
-        errors, (log, predictor) = ForecastErrors(model), model._exact("design")
-        if not errors.known:
-            raise InputError("The model has too few held-out rounds to show its noise. Give noise.")
-        size, opened = errors.scale(np.array(usual_reward(model))), ~closed(predictor.closures, log.controls)
-        return cls(lambda apart: size**2 * errors.semivariogram(apart), float(opened.mean()))
 
 
 def usual_reward(model: Model) -> float:
