@@ -206,7 +206,7 @@ def test_a_folder_of_version_2_opens_and_resumes(tmp_path):
     first = small(out=tmp_path)
     for path in tmp_path.rglob("*.json"):
         content = json.loads(path.read_text())
-        assert content["version"] == 3
+        assert content["version"] == (4 if path.name == "experiment.json" else 3)
         content.pop("cpu_seconds", None)
         for entry in content.get("benchmarks", []):
             del entry[2]

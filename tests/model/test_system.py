@@ -51,7 +51,7 @@ def test_file_keeps_every_term(tmp_path, noise):
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"version": 2}, "Upgrade latent-bandits"),
+        ({"version": 3}, "Upgrade latent-bandits"),
         ({"format": "other"}, "must have the format"),
         ({"proces_noise": 1}, "proces_noise"),
         ({"A": [[1.25]]}, "spectral radius is 1.25"),

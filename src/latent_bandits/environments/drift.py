@@ -54,7 +54,7 @@ class Drift:
         return first_action_set([self.first, self.last])
 
     def start(self, horizon: int, noise: np.random.Generator) -> Episode:
-        """Begin a run with both systems in the zero state.
+        """Begin a run with both systems in their initial states.
 
         Args:
             horizon: The number of rounds that the drift takes.

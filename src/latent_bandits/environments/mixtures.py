@@ -45,6 +45,7 @@ def blend(first: System, last: System, share: float) -> System:
         direct=rest * first.direct + share * last.direct,
         same_round=rest * first.same_round + share * last.same_round,
         state_weights=np.concatenate([rest * first.state_weights, share * last.state_weights]),
+        initial_state=np.concatenate([first.initial_state, last.initial_state]),
     )
 
 
@@ -77,4 +78,5 @@ def _padded(system: System, order: int) -> System:
         direct=system.direct,
         same_round=system.same_round,
         state_weights=np.pad(system.state_weights, (0, idle)),
+        initial_state=np.pad(system.initial_state, (0, idle)),
     )

@@ -65,7 +65,7 @@ class Switches:
         return first_action_set(self.systems)
 
     def start(self, horizon: int, noise: np.random.Generator) -> Episode:
-        """Begin a run with every system in the zero state.
+        """Begin a run with every system in its initial state.
 
         Args:
             horizon: The number of rounds.

@@ -59,7 +59,9 @@ class Describer:
 
     def _data(self, value: Any) -> object:
         if isinstance(value, System):
-            return to_document(value).model_dump(exclude={"name"})
+            # Stored keys of systems that start from zero have no entry for that.
+            unkeyed = {"name"} if value.initial_state.any() else {"name", "initial_state"}
+            return to_document(value).model_dump(exclude=unkeyed)
         if isinstance(value, ActionSet):
             return self.describe(value.vectors if isinstance(value, Menu) else value.levels)
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:

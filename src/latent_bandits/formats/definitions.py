@@ -1,10 +1,17 @@
 """The files that can be typed by hand: a system, a response and an action set."""
 
-from latent_bandits.base.documents import Document, Matrix, Record, Vector
+from latent_bandits.base.documents import Content, Document, Matrix, Record, Vector
+from latent_bandits.base.upgrades import Upgrades
+
+
+def _start_from_zero(content: Content) -> None:
+    """A file typed by hand has no version, so it is read as version 1 and may give a state all the same."""
+    content.setdefault("initial_state", None)
 
 
 class SystemDocument(Document):
     FORMAT = "latent-bandits/system"
+    UPGRADES = Upgrades([_start_from_zero])
 
     A: Matrix
     B: Matrix
@@ -16,6 +23,7 @@ class SystemDocument(Document):
     direct: Vector | None = None
     same_round: Matrix | None = None
     state_weights: Vector | None = None
+    initial_state: Vector | None = None
     name: str = ""
 
 

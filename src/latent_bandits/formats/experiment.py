@@ -113,10 +113,13 @@ def _share_benchmarks_among_seeds(content: Content) -> None:
 
 
 class Manifest(Document):
-    """Which of a folder's files make up the experiment. The others are left from other settings."""
+    """Which of a folder's files make up the experiment. The others are left from other settings.
+
+    From version 4 on, a system may have an initial state.
+    """
 
     FORMAT = "latent-bandits/experiment"
-    UPGRADES = Upgrades([_keep_content, _share_benchmarks_among_seeds])
+    UPGRADES = Upgrades([_keep_content, _share_benchmarks_among_seeds, _keep_content])
 
     versions: dict[str, str]
     settings: Settings

@@ -20,7 +20,7 @@ def from_state_space(model: control.StateSpace, **terms: Any) -> System:
 
     Args:
         model: A state-space model in discrete time, whose step is one round.
-        terms: Further keyword arguments of `System`, such as the noises.
+        terms: Further keyword arguments of `System`, such as the noises and `initial_state`.
 
     Returns:
         The system that earns uᵀy in each round.
@@ -45,7 +45,7 @@ def from_state_space(model: control.StateSpace, **terms: Any) -> System:
 def to_state_space(system: System, dt: float | bool = True) -> control.StateSpace:
     """The discrete model with the system's A, B and C, and its same-round term as D.
 
-    The noises and the constant and additive terms have no place in it.
+    The noises, the initial state and the constant and additive terms have no place in it.
 
     Args:
         system: The system to convert.

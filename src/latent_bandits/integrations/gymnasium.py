@@ -80,12 +80,12 @@ class LatentBanditEnv(gymnasium.Env[Floats, Any]):
         self._reward_bound = as_number("reward_bound", reward_bound, 0, strict=True)
         bounds = np.append(np.where(magnitudes > 0, magnitudes, 1.0), self._reward_bound)
         self.observation_space = spaces.Box(-bounds, bounds, dtype=np.float64)
-        self._state, self._round = np.zeros(self.system.order), 0
+        self._state, self._round = self.system.initial_state.copy(), 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
-        """Start an episode from the zero state.
+        """Start an episode from the system's initial state.
 
         Args:
             seed: Fixes the noise. With None, the generator goes on from where it is.
@@ -95,7 +95,7 @@ class LatentBanditEnv(gymnasium.Env[Floats, Any]):
             An observation of p + 1 zeros, and an empty dict.
         """
         super().reset(seed=seed)
-        self._state, self._round = np.zeros(self.system.order), 0
+        self._state, self._round = self.system.initial_state.copy(), 0
         return np.zeros(self.system.levers + 1), {}
 
     def step(self, action: ArrayLike) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
@@ -144,6 +144,7 @@ def _reward_bound(system: System, magnitudes: Floats, horizon: int) -> float:
         np.abs(system.direct) + np.abs(system.same_round) @ magnitudes
     )
     deviation, negligible = system.reward_noise, 1e-15 * np.abs(readout).max()
+    initial = weights @ np.abs(readout @ system.initial_state)
     for _ in range(horizon - 1):
         if np.abs(readout).max() <= negligible:
             break
@@ -151,7 +152,8 @@ def _reward_bound(system: System, magnitudes: Floats, horizon: int) -> float:
         variances = (readout @ system.process_covariance * readout).sum(axis=1)
         deviation = math.hypot(deviation, weights @ np.sqrt(variances.clip(0)))
         readout = readout @ system.A
-    return binary_scale(np.array(reach + _DEVIATIONS * deviation))
+        initial = max(initial, weights @ np.abs(readout @ system.initial_state))
+    return binary_scale(np.array(reach + initial + _DEVIATIONS * deviation))
 
 
 gymnasium.register("LatentBandits-v0", entry_point=f"{__name__}:{LatentBanditEnv.__name__}")

@@ -21,9 +21,9 @@ _MOST_NOISE = 1e100  # leaves room for sums of its square
 
 
 class System:
-    """r_t = c + θᵀu_t + u_tᵀDu_t + (Cᵀu_t + d)ᵀx_t + z_t, and x_{t+1} = A x_t + B u_t + w_t from x_0 = 0.
+    """r_t = c + θᵀu_t + u_tᵀDu_t + (Cᵀu_t + d)ᵀx_t + z_t, and x_{t+1} = A x_t + B u_t + w_t.
 
-    The paper's system has no c, θ, D or d.
+    The paper's system has no c, θ, D or d, and starts from x_0 = 0.
 
     >>> System([[0.5]], [[1.0]], [[2.0]]).response(lags=3).markov.ravel().tolist()
     [2.0, 1.0, 0.5]
@@ -39,6 +39,7 @@ class System:
         direct: θ, of shape (p,).
         same_round: D, of shape (p, p).
         state_weights: d, of shape (n,).
+        initial_state: x_0, of shape (n,). The default is zero.
         name: A label for tables and figures.
 
     Raises:
@@ -60,6 +61,7 @@ class System:
         direct: ArrayLike | None = None,
         same_round: ArrayLike | None = None,
         state_weights: ArrayLike | None = None,
+        initial_state: ArrayLike | None = None,
         name: str = "",
     ) -> None:
         self.A = frozen(as_array("A", A, ("n", "n")))
@@ -91,6 +93,7 @@ class System:
         self.direct = _optional_vector("direct", direct, levers)
         self.same_round = as_same_round(same_round, levers)
         self.state_weights = _optional_vector("state_weights", state_weights, order)
+        self.initial_state = _optional_vector("initial_state", initial_state, order)
         self.name = str(name)
 
         self._transition = np.column_stack([self.A, self.B, np.zeros(order), shock_gain, np.zeros(order)])
@@ -169,6 +172,8 @@ class System:
     def response(self, lags: int) -> Response:
         """The response cut at `lags`: G_k = C A^{k-1} B, h_0 = θ and h_kᵀ = dᵀ A^{k-1} B.
 
+        It holds what actions do, and so leaves out the initial state.
+
         Args:
             lags: L, the number of lags to keep.
 
@@ -230,7 +235,7 @@ class System:
         """The expected state once `history` has been played.
 
         Args:
-            history: Actions played from the zero state, oldest first, of shape (rounds, p). None is no
+            history: Actions played from the initial state, oldest first, of shape (rounds, p). None is no
                 action.
 
         Returns:
@@ -239,7 +244,7 @@ class System:
         Raises:
             InputError: `history` has the wrong shape or is not finite.
         """
-        state = np.zeros(self.order)
+        state = self.initial_state.copy()
         self.play(state, as_history(history, self.levers))
         return state
 
@@ -279,14 +284,15 @@ class System:
         return rewards
 
     def start(self, horizon: int | None, noise: np.random.Generator) -> "SystemEpisode":
-        """Begin a run from the zero state. This makes a system an `Environment`.
+        """Begin a run from the initial state. This makes a system an `Environment`.
 
         Args:
             horizon: Unused, since a system is the same in every round.
             noise: The source of both noises.
 
         Returns:
-            An episode, whose `play(actions)` gives the rewards and the expected rewards.
+            An episode, whose `play(actions)` gives the rewards and the expected rewards, and whose `state` is
+            the hidden state.
         """
         return SystemEpisode(self, noise)
 
@@ -327,17 +333,19 @@ class System:
 
 class SystemEpisode:
     def __init__(self, system: System, noise: np.random.Generator) -> None:
-        self._system, self._noise, self._state = system, noise, np.zeros(system.order)
+        self._system, self._noise, self.state = system, noise, system.initial_state.copy()
 
     def play(self, actions: Floats) -> tuple[Floats, Floats]:
-        expected = self._system.play(self._state.copy(), actions)
-        return self._system.play(self._state, actions, self._noise), expected
+        expected = self._system.play(self.state.copy(), actions)
+        return self._system.play(self.state, actions, self._noise), expected
 
 
 def to_document(system: System) -> SystemDocument:
     fields = {name: np.asarray(getattr(system, name)).tolist() for name in SystemDocument.model_fields}
     isotropic = np.array_equal(system.process_covariance, system.process_noise**2 * np.eye(system.order))
     del fields["process_covariance" if isotropic else "process_noise"]
+    if not system.initial_state.any():
+        del fields["initial_state"]
     return SystemDocument(**fields)
 
 

@@ -52,7 +52,8 @@ def plan(
     Plan(horizon=1000000, value=999999, optimal, planner='exact')
 
     Args:
-        model: A response or a system. For a system, the value and the bound hold with no lag cut off.
+        model: A response or a system. For a system, the value and the bound hold with no lag cut off, and
+            from its initial state, which comes before `history`.
         horizon: The number of rounds, at most 10¹⁵, or 100,000 under constraints.
         planner: "auto", "exact", "periodic", "annealing", "sdp-gw", "sign-iteration", "brute-force", or a
             planner object. Only "auto", "exact" and "annealing" keep constraints.

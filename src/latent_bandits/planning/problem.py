@@ -107,13 +107,7 @@ class Problem:
             closing=_without_trailing_zeros(tail_sums(beyond)[:ends])[::-1],
             offset=horizon * response.constant + float(carried[:, -1].sum()),
         )
-        with np.errstate(over="ignore", invalid="ignore"):
-            size = problem.round_scale + abs(response.constant)
-        if not size <= MAX_REWARD:
-            raise LimitError(
-                f"A round's reward must be at most {MAX_REWARD:.0e} in size, but can reach {size:.3g}. "
-                "Use larger units for the rewards or the levers."
-            )
+        check_reward_size(problem)
         return problem
 
     @property
@@ -342,6 +336,16 @@ def as_horizon(horizon: int) -> int:
     if rounds > MAX_HORIZON:
         raise LimitError(f"horizon must be at most {MAX_HORIZON:.0e}, but is {rounds:,}.")
     return rounds
+
+
+def check_reward_size(problem: Problem) -> None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        size = problem.round_scale + abs(problem.offset) / max(problem.horizon, 1)
+    if not size <= MAX_REWARD:
+        raise LimitError(
+            f"A round's reward must be at most {MAX_REWARD:.0e} in size, but can reach {size:.3g}. "
+            "Use larger units for the rewards or the levers."
+        )
 
 
 def _without_trailing_zeros(terms: Floats) -> Floats:

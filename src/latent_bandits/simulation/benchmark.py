@@ -19,6 +19,7 @@ from latent_bandits.model.system import System
 from latent_bandits.planning.planners import as_planner
 from latent_bandits.planning.problem import Planner, Problem, Solution
 from latent_bandits.planning.result import Plan
+from latent_bandits.planning.truncation import Truncation
 from latent_bandits.planning.whole_system import system_value
 from latent_bandits.simulation.oracle import certified_plan, only_system, oracle_plan, stretch_value
 
@@ -122,7 +123,10 @@ def _adopted(given: Plan, stretches: Sequence[Stretch] | None, action_set: Actio
     telling = not math.isclose(given.value, given.horizon * system.constant, rel_tol=1e-12)
     same_value = math.isclose(system_value(system, given.sequence), given.value, rel_tol=1e-12)
     if given.action_set == action_set and telling and same_value:
-        return given
+        # Two models may differ only in what the plan never plays, which random play does meet.
+        baseline = Truncation(system, given.horizon, action_set).problem.baseline()
+        if math.isclose(baseline, given.baseline, rel_tol=1e-12, abs_tol=1e-12 * abs(given.value)):
+            return given
     return certified_plan(_Replay(given), system, given.horizon, action_set)
 
 
@@ -138,7 +142,8 @@ class _Dynamics:
         content = []
         for rounds, system, exact in stretches:
             arrays = system.A, system.B, system.C, system.direct, system.same_round, system.state_weights
-            content.append((rounds, exact, system.constant, *(array.tobytes() for array in arrays)))
+            numbers = (array.tobytes() for array in (*arrays, system.initial_state))
+            content.append((rounds, exact, system.constant, *numbers))
         return cls(tuple(content), stretches)
 
 

@@ -43,7 +43,7 @@ def simulate(
     True
 
     Args:
-        system: The true system, which starts from the zero state, or any other `Environment`.
+        system: The true system, which starts from its initial state, or any other `Environment`.
         policy: An object with a `start` method, as `Policy` describes.
         horizon: The number of rounds.
         seed: Fixes the noise and the agent's choices. Every policy meets the same noise for one seed.

@@ -10,7 +10,7 @@ _SLICE = 2**16
 
 
 class KalmanFilter:
-    """The distribution of x_t given the rounds before t, from x_0 = 0.
+    """The distribution of x_t given the rounds before t, from the system's initial state, which is known.
 
     Given the action, the reward is a linear observation of the state with the row Cᵀu_t + d. So the filter
     is exact, even when the actions depend on earlier rewards.
@@ -29,6 +29,7 @@ class KalmanFilter:
         self._payoff[:, -1] = [*system.direct, system.constant]
         self._reward_variance = system.reward_noise**2
         self._belief, self._no_trace = np.zeros((order + 1, order)), np.zeros((0, 0, 0))
+        self._belief[-1] = system.initial_state
 
     @property
     def mean(self) -> Floats:
