@@ -1,14 +1,10 @@
 """What reacting to rewards earns over the best open-loop plan."""
 
-from functools import partial
-
-import pandas as pd
 from scipy.stats import gmean
 
 import latent_bandits as lb
 from benchmarks.learning.cells import mean_and_error
 from benchmarks.learning.grid import Bench
-from benchmarks.learning.state_seer import state_seer_rate
 from benchmarks.tables import TEXT, Table
 from tests.truth import cases, system_of
 
@@ -26,8 +22,8 @@ def measure(bench: Bench) -> list[Table]:
             system, rate = system_of(case, process_noise=noise), case["open_loop_rate"]
             member = {f"{case['name']} at {noise}": system}
             told = bench.run(member, {_KNOWN: lb.KalmanPlanning(system)}, known)
-            seen = pd.Series(bench.executor.map(partial(state_seer_rate, system, seer), bench.seeds))
-            share = {_KNOWN: told.expected_total / (known * rate), _SEER: seen / rate}
+            seen = bench.run(member, {_SEER: lb.StateFeedback(system)}, seer)
+            share = {_KNOWN: told.expected_total / (known * rate), _SEER: seen.expected_total / (seer * rate)}
             row = {"Process noise": noise, "Case": case["name"]}
             if noise == _LEARNING_NOISE:
                 untold = bench.run(member, {_LEARNING: lb.KalmanPlanning()}, learning)

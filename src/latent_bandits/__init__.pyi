@@ -53,6 +53,7 @@ from .policies.baselines.block_optimism import BlockOptimism as BlockOptimism
 from .policies.baselines.dynlin_ucb import DynLinUCB as DynLinUCB
 from .policies.baselines.linucb import LinUCB as LinUCB
 from .policies.baselines.oracle import OpenLoopOracle as OpenLoopOracle
+from .policies.baselines.state_feedback import StateFeedback as StateFeedback
 from .policies.baselines.uniform_random import UniformRandom as UniformRandom
 from .policies.explore_then_commit import ExploreThenCommit as ExploreThenCommit
 from .policies.explore_then_commit import UnderdeterminedWarning as UnderdeterminedWarning

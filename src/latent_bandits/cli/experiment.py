@@ -9,6 +9,7 @@ from latent_bandits.cli.options import Json
 from latent_bandits.cli.terminal import complain, say, say_facts, say_json
 
 _FAILURES_SHOWN = 5
+_QUANTILES = "Draw the median regret, with a band between these two quantiles, such as 0.1 0.9."
 
 
 def experiment(
@@ -16,17 +17,20 @@ def experiment(
     out: Annotated[Path, Option(help="The folder for the results. Runs found there are not repeated.")],
     workers: Annotated[int | None, Option(help="Local processes. The default is one per core.")] = None,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler to run on.")] = None,
+    quantiles: Annotated[tuple[float, float] | None, Option(help=_QUANTILES)] = None,
     as_json: Json = False,
 ) -> None:
     """Compare policies over systems, horizons and seeds. The exit status is 1 if a run failed."""
+    from latent_bandits.report.bands import as_quantiles
     from latent_bandits.report.experiments import save_results_figures
 
+    quantiles = as_quantiles(quantiles)
     try:
         results = lb.experiment(spec, out=out, workers=workers, scheduler=scheduler)
     except KeyboardInterrupt:
         complain(f"Stopped. The finished runs are in {out}, and the same command does the rest.")
         raise Exit(130) from None
-    save_results_figures(results, out)
+    save_results_figures(results, out, quantiles)
     runs, failures = results.to_frame(), results.failures().drop(columns="traceback")
     facts = {
         "runs": len(runs),

@@ -15,8 +15,9 @@ _SYSTEMS = (
 )
 _POLICIES = (
     "One that learns: thompson, explore-then-commit, kalman, block-optimism, linucb, dynlin-ucb or random. "
-    "Or one that is given the system: kalman-known, oracle or best-constant."
+    "Or one that is given the system: kalman-known, oracle, best-constant or state-feedback."
 )
+_BENCHMARKS = "What regret is measured against: the name of a planner, or of a policy such as state-feedback."
 
 
 def simulate(
@@ -28,6 +29,7 @@ def simulate(
     ] = None,
     seed: Seed = 0,
     figure: Annotated[Path | None, Option(help="Where to save a figure of the run.")] = None,
+    benchmark: Annotated[str, Option(help=_BENCHMARKS)] = "auto",
     as_json: Json = False,
 ) -> None:
     """Run a policy on a system or another environment, and measure its regret."""
@@ -37,7 +39,9 @@ def simulate(
     check_outputs([system, action_set], figure=figure)
     truth, own = find_system(system, seed)
     allowed = own if action_set is None else lb.ActionSet.load(action_set)
-    run = lb.simulate(truth, policy_called(policy, truth), horizon, seed=seed, action_set=allowed)
+    run = lb.simulate(
+        truth, policy_called(policy, truth), horizon, seed=seed, action_set=allowed, benchmark=benchmark
+    )
     if figure is not None:
         from latent_bandits.base.files import Readers, as_path
         from latent_bandits.report.style import save_figure

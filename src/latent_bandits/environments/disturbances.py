@@ -146,8 +146,12 @@ class WildRewards(_Disturbed):
 
 
 class _DisturbedEpisode:
-    def __init__(self, inner: Episode, errors: Floats) -> None:
+    def __init__(self, inner: CheckedEpisode, errors: Floats) -> None:
         self._inner, self._errors_to_come = inner, errors
+
+    @property
+    def state(self) -> object:
+        return self._inner.state
 
     def play(self, actions: Floats) -> tuple[Floats, Floats]:
         rewards, expected = self._inner.play(actions)

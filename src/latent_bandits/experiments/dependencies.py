@@ -16,6 +16,7 @@ from latent_bandits.experiments.records import run_document
 from latent_bandits.experiments.sources import read_sources, source_digest
 from latent_bandits.formats.experiment import Dependencies, JobDocument
 from latent_bandits.planning.result import Plan
+from latent_bandits.simulation.benchmark import is_policy
 from latent_bandits.simulation.simulate import simulate
 
 Stored = TypeVar("Stored", bound=JobDocument)
@@ -77,8 +78,9 @@ class Trackers:
             release = fingerprint(package_versions()["latent-bandits"], type(environment))
             planners = [each for each in matchup.benchmarks.values() if not isinstance(each, Plan)]
             self.benchmarks[instance] = shared = tracker(release, environment, *planners)
+            in_every_run = grid.measure, *filter(is_policy, planners)
             for label, policy in matchup.policies.items():
-                self.policies[instance, label] = tracker(shared.code, environment, policy, grid.measure)
+                self.policies[instance, label] = tracker(shared.code, environment, policy, *in_every_run)
         self._file_digest = cache(file_digest)
 
     def is_outdated(self, stored: JobDocument | None, tracker: Tracker) -> bool:

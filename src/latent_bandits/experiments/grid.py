@@ -21,10 +21,9 @@ from latent_bandits.model.environment import (
     stretches_of,
 )
 from latent_bandits.planning.planners import as_planner
-from latent_bandits.planning.problem import Planner
 from latent_bandits.planning.result import Plan
 from latent_bandits.policies.protocol import Policy, policy_name
-from latent_bandits.simulation.benchmark import Benchmark, check_suits
+from latent_bandits.simulation.benchmark import Benchmark, as_benchmark, check_suits
 from latent_bandits.simulation.named_policies import policy_called
 from latent_bandits.simulation.run import Run
 
@@ -35,7 +34,8 @@ PolicyChoice = Policy | str | Callable[[Any], Policy]
 Systems = Mapping[str, SystemChoice] | Iterable[SystemChoice] | SystemChoice
 Policies = Mapping[str, PolicyChoice] | Iterable[Policy | str] | Policy | str
 ActionSets = ActionSet | Mapping[str, ActionSet | None]
-Benchmarks = Benchmark | Mapping[Any, Benchmark]
+BenchmarkChoice = Benchmark | Callable[[Any], Benchmark]
+Benchmarks = BenchmarkChoice | Mapping[Any, BenchmarkChoice]
 Measure = Callable[[Run], Mapping[str, float]]
 
 
@@ -53,7 +53,7 @@ class Matchup:
     environment: Environment
     action_set: ActionSet
     policies: Mapping[str, Policy]
-    benchmarks: Mapping[int, Plan | Planner]
+    benchmarks: Mapping[int, Benchmark]
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def _drawn(label: str, draw: Callable[..., object], seed: int) -> object:
 
 def _benchmark_for(
     given: Any, instance: Instance, horizon: int, allowed: ActionSet, environment: Environment
-) -> Plan | Planner:
+) -> Benchmark:
     if isinstance(given, Mapping):
         keys = (instance.label, horizon, instance.seed), (instance.label, horizon)
         found = [given[key] for key in keys if key in given]
@@ -156,13 +156,18 @@ def _benchmark_for(
                 f"benchmark must have an entry for each (system, horizon), but lacks {keys[1]!r}."
             )
         given = found[0] if found else None
-    if not isinstance(given, Plan):
-        return as_planner("auto" if given is None else given)
+    if callable(given) and not (
+        hasattr(given, "start") or hasattr(given, "solve") or isinstance(given, type)
+    ):
+        given = given(environment)
+    benchmark = as_benchmark("auto" if given is None else given, environment)
+    if not isinstance(benchmark, Plan):
+        return as_planner(benchmark) if isinstance(benchmark, str) else benchmark
     try:
-        check_suits(given, horizon, allowed)
+        check_suits(benchmark, horizon, allowed)
     except InputError as error:
         raise InputError(f"For the system {instance.label!r} at horizon {horizon}: {error}") from None
-    return given
+    return benchmark
 
 
 def _labelled(name: str, given: object, label_of: Callable[[Any, int], str]) -> dict[str, Any]:

@@ -15,32 +15,38 @@ from latent_bandits.experiments.records import benchmark_document, plan_of, run_
 from latent_bandits.formats.experiment import BenchmarkDocument, Cell, Failure, RunDocument
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import Environment
-from latent_bandits.planning.problem import Planner
-from latent_bandits.planning.result import Plan
 from latent_bandits.policies.protocol import Policy
-from latent_bandits.simulation.benchmark import benchmark_plan, valued
+from latent_bandits.simulation.benchmark import Benchmark, benchmark_plan, is_policy, valued
 from latent_bandits.simulation.simulate import noise_for, simulate_against
 
 Outcome = TypeVar("Outcome")
 
 
 def plan_benchmark(
-    benchmark: Plan | Planner, system: Environment, horizon: int, allowed: ActionSet
+    benchmark: Benchmark, system: Environment, horizon: int, allowed: ActionSet
 ) -> BenchmarkDocument:
     own = copy.deepcopy(system)
-    best, _ = valued(
-        benchmark_plan(copy.deepcopy(benchmark), own, horizon, allowed), own, horizon, noise_for(0)
-    )
+    best = benchmark_plan(copy.deepcopy(benchmark), own, horizon, allowed)
+    if not is_policy(benchmark):
+        best, _ = valued(best, own, horizon, noise_for(0))
     return benchmark_document(best)
 
 
 def play_run(
-    system: Environment, policy: Policy, cell: Cell, benchmark: BenchmarkDocument, measure: Measure | None
+    system: Environment,
+    policy: Policy,
+    cell: Cell,
+    planned: BenchmarkDocument,
+    rival: Policy | None,
+    measure: Measure | None,
 ) -> RunDocument:
-    best = plan_of(benchmark)
+    """A `rival` is the policy that regret is measured against, which each run plays for itself."""
+    best = plan_of(planned)
     # What changes itself must not carry that into the next run of the same process.
-    system, policy = copy.deepcopy(system), copy.deepcopy(policy)
-    run = simulate_against(lambda *_: best, system, policy, cell.horizon, cell.seed, best.action_set)
+    system, policy, rival = copy.deepcopy(system), copy.deepcopy(policy), copy.deepcopy(rival)
+    run = simulate_against(
+        best if rival is None else rival, system, policy, cell.horizon, cell.seed, best.action_set, best
+    )
     return run_document(run, {} if measure is None else measure(run))
 
 

@@ -12,8 +12,8 @@ from latent_bandits.formats.experiment import BenchmarkEntry, Cell, Manifest, Se
 from latent_bandits.model.action_sets import action_set_document
 from latent_bandits.model.environment import Environment
 from latent_bandits.model.system import System, to_document
-from latent_bandits.planning.problem import Planner
 from latent_bandits.planning.result import Plan
+from latent_bandits.simulation.benchmark import Benchmark
 
 _PACKAGES = ("latent-bandits", "numpy", "scipy", "numba")
 
@@ -63,7 +63,7 @@ def benchmark_keys(manifest: Manifest) -> dict[Cell, str]:
     }
 
 
-def _keyed(benchmark: Plan | Planner) -> object:
+def _keyed(benchmark: Benchmark) -> object:
     """A plan counts without its cache of expanded actions, which depends on what was read of it."""
     if not isinstance(benchmark, Plan):
         return benchmark

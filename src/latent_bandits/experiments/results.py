@@ -31,7 +31,8 @@ class Results:
         settings: The systems, action sets, policies, horizons, seeds and benchmark, as plain data.
         versions: The packages, the Python and the platform that made it.
         benchmarks: The plan that regret is measured against, by (system, horizon), or by (system, horizon,
-            seed) for a system that is drawn for each seed. An environment without a benchmark has no entry.
+            seed) for a system that is drawn for each seed. There is no entry where the benchmark is a
+            policy, or where the environment has none.
         reused: How many of the runs were found in the folder, and kept.
     """
 
@@ -158,7 +159,8 @@ class Results:
             ('oracle', True)
         """
         label = self._policies[0] if baseline is None else as_choice("baseline", baseline, self._policies)
-        return paired_differences(self.to_frame(), label)
+        pairs = paired_differences(self.to_frame(), label)
+        return mean_over_seeds(pairs, ["system", "policy", "baseline", "horizon"], "difference")
 
     def slopes(self) -> pd.DataFrame:
         """Fit the slope of mean regret against the horizon, on logarithmic axes.

@@ -28,6 +28,7 @@ from latent_bandits.experiments.spec import read_spec
 from latent_bandits.experiments.store import MANIFEST, Shelf, Store
 from latent_bandits.experiments.workers import Workers, open_workers
 from latent_bandits.formats.experiment import BenchmarkDocument, Cell, Failure, Manifest, RunDocument
+from latent_bandits.simulation.benchmark import is_policy
 from latent_bandits.tables.write import write_table
 
 _LOG = logging.getLogger("latent_bandits")
@@ -62,8 +63,9 @@ def experiment(
         seeds: The seeds for `simulate`, or a number n for 0 to n - 1.
         action_set: What the policies and the benchmark choose from, or a dict of that by the system's
             label. The default is the system's own `action_set`, or else the ±1 cube.
-        benchmark: The plan that regret is measured against, or its planner, or a dict of those by (system
-            label, horizon), such as `Results.benchmarks`. The default is "auto".
+        benchmark: The plan that regret is measured against, its planner, a policy as in `policies`, or a dict
+            of those by (system label, horizon), such as `Results.benchmarks`. The default is "auto". A policy
+            is played beside each run, with the same noise.
         measure: A function from a `Run` to a dict of numbers, which become further columns.
         out: A folder that gets each run as it ends, and then the tables. Runs found there are not repeated
             unless their code, or a file that they read, has changed.
@@ -207,7 +209,10 @@ class _Work:
         instance, best = self._grid.instance_of(cell), self._store.benchmarks.get(self._benchmark_keys[cell])
         assert best is not None
         own = self._grid.matchups[instance]
-        call = partial(play_run, own.environment, own.policies[cell.policy], cell, best, self._grid.measure)
+        rival = given if is_policy(given := own.benchmarks[cell.horizon]) else None
+        call = partial(
+            play_run, own.environment, own.policies[cell.policy], cell, best, rival, self._grid.measure
+        )
         if self._trackers is None:
             return Job(call)
         return Job(partial(self._trackers.policies[instance, cell.policy].track, call, best))

@@ -12,7 +12,7 @@ from latent_bandits.base.checks import as_choice
 from latent_bandits.base.documents import Record, read_toml
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, as_path
-from latent_bandits.experiments.grid import PolicyChoice, SystemChoice
+from latent_bandits.experiments.grid import BenchmarkChoice, PolicyChoice, SystemChoice
 from latent_bandits.experiments.system_tables import read_action_set, read_system
 from latent_bandits.experiments.toml_tables import Table, at, call
 from latent_bandits.experiments.user_classes import find_class
@@ -21,6 +21,7 @@ from latent_bandits.model.environment import Environment
 from latent_bandits.planning.planners import PLANNERS
 from latent_bandits.planning.problem import Planner
 from latent_bandits.policies.protocol import Policy
+from latent_bandits.simulation.benchmark import BENCHMARK_NAMES
 from latent_bandits.simulation.named_policies import policy_called
 
 
@@ -29,11 +30,6 @@ class _PolicyEntry(Record):
     kind: str | None = Field(None, alias="class")
     settings: Table = Field(default_factory=dict)
     needs_system: bool = False
-
-
-class _PlannerEntry(Record):
-    name: str = "auto"
-    settings: Table = Field(default_factory=dict)
 
 
 class _SpecFile(Record):
@@ -45,7 +41,7 @@ class _SpecFile(Record):
     horizons: Any
     seeds: Any
     action_set: Table | None = None
-    benchmark: _PlannerEntry = _PlannerEntry()
+    benchmark: _PolicyEntry = Field(default_factory=lambda: _PolicyEntry.model_validate({}))
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,7 @@ class Spec:
     seeds: list[int] | int
     action_set: ActionSet | None
     action_sets: Mapping[str, ActionSet | None]
-    benchmark: Planner
+    benchmark: BenchmarkChoice
 
 
 def read_spec(path: PathLike) -> Spec:
@@ -76,15 +72,23 @@ def read_spec(path: PathLike) -> Spec:
         action_sets[label] = shared if own is None else own
     for label, entry in file.policies.items():
         policies[label] = _policy(label, entry, folder, f"{path}, policies.{label}")
-    with at(f"{path}, benchmark"):
-        planner = call(PLANNERS[as_choice("name", file.benchmark.name, PLANNERS)], file.benchmark.settings)
-    return Spec(systems, policies, file.horizons, file.seeds, shared, action_sets, planner)
+    benchmark = _benchmark(file.benchmark, folder, f"{path}, benchmark")
+    return Spec(systems, policies, file.horizons, file.seeds, shared, action_sets, benchmark)
 
 
 def _read_toml(path: PathLike) -> Table:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"spec must be a TOML file's path, but is {path!r}. Pass systems= by name.")
     return read_toml(path)
+
+
+def _benchmark(entry: _PolicyEntry, folder: Path, place: str) -> BenchmarkChoice:
+    with at(place):
+        name = as_choice("name", "auto" if entry.name is None else entry.name, BENCHMARK_NAMES)
+        if entry.kind is None and name in PLANNERS:
+            planner: Planner = call(PLANNERS[name], entry.settings)
+            return planner
+    return _policy(name, entry, folder, place)
 
 
 def _policy(label: str, entry: _PolicyEntry, folder: Path, place: str) -> Callable[[Environment], Policy]:

@@ -21,14 +21,14 @@ def mean_over_seeds(table: pd.DataFrame, keys: Sequence[str], column: str) -> pd
 
 
 def paired_differences(runs: pd.DataFrame, baseline: str) -> pd.DataFrame:
+    """A row for each run of another policy, with its `difference` from the baseline's run on that seed."""
     shared = ["system", "horizon", "seed"]
     chosen = runs["policy"] == baseline
     # Without a benchmark, a regret is still known up to a term that the policies share.
     runs = runs.assign(regret=runs["regret"].fillna(-runs["expected_total"]))
     theirs = runs.loc[chosen, [*shared, "regret"]].rename(columns={"regret": "subtracted"})
     pairs = runs.loc[~chosen, [*shared, "policy", "regret"]].merge(theirs, on=shared)
-    pairs = pairs.assign(baseline=baseline, difference=pairs["regret"] - pairs["subtracted"])
-    return mean_over_seeds(pairs, ["system", "policy", "baseline", "horizon"], "difference")
+    return pairs.assign(baseline=baseline, difference=pairs["regret"] - pairs["subtracted"])
 
 
 def fitted_slopes(runs: pd.DataFrame) -> pd.DataFrame:

@@ -51,7 +51,10 @@ class RunDocument(JobDocument):
 
 
 class BenchmarkDocument(JobDocument):
-    """From version 3 on, a value, a bound or a baseline that is not known is None."""
+    """From version 3 on, a value, a bound or a baseline that is not known is None.
+
+    For a policy it has no actions and no value, since those depend on each run's noise.
+    """
 
     FORMAT = "latent-bandits/experiment-benchmark"
     UPGRADES = Upgrades([_add_unknown_dependencies, _keep_content])

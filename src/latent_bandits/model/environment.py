@@ -13,7 +13,11 @@ from latent_bandits.model.system import System
 
 
 class Episode(Protocol):
-    """One run of an environment, which holds its state."""
+    """One run of an environment, which holds its state.
+
+    If it has an attribute `state`, an agent with a method `see_state(state)` is shown a copy of that before
+    each block that it is asked for.
+    """
 
     def play(self, actions: Floats) -> tuple[Floats, Floats]:
         """Play the next rounds.
@@ -41,7 +45,7 @@ class Environment(Protocol):
     - `benchmark(horizon, action_set)`, the actions to measure regret against, as a `Plan` or an array of
       shape (horizon, p). It takes the place of that oracle.
 
-    With neither of the last two, a run has a regret only if it is given a `Plan` as its benchmark.
+    With neither of the last two, a run has a regret only if its benchmark is a `Plan` or a policy.
     """
 
     @property
@@ -144,6 +148,15 @@ class CheckedEpisode:
                 f"start must return an episode with a play method, but {self._name} returned "
                 f"{reprlib.repr(self._episode)}."
             )
+
+    @property
+    def state(self) -> object:
+        if not hasattr(self._episode, "state"):
+            raise InputError(
+                f"A policy that sees the state needs an episode with the attribute state, but that of "
+                f"{self._name} has none."
+            )
+        return self._episode.state
 
     def play(self, actions: Floats) -> tuple[Floats, Floats]:
         answer = self._episode.play(actions)

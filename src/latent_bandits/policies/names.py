@@ -12,6 +12,7 @@ from latent_bandits.policies.baselines.block_optimism import BlockOptimism
 from latent_bandits.policies.baselines.dynlin_ucb import DynLinUCB
 from latent_bandits.policies.baselines.linucb import LinUCB
 from latent_bandits.policies.baselines.oracle import OpenLoopOracle
+from latent_bandits.policies.baselines.state_feedback import StateFeedback
 from latent_bandits.policies.baselines.uniform_random import UniformRandom
 from latent_bandits.policies.explore_then_commit import ExploreThenCommit
 from latent_bandits.policies.kalman import KalmanPlanning
@@ -35,6 +36,7 @@ INFORMED: dict[str, Any] = {
     "kalman-known": KalmanPlanning,
     OpenLoopOracle.name: OpenLoopOracle,
     BestConstant.name: BestConstant,
+    StateFeedback.name: StateFeedback,
 }
 
 _SWITCHES = {

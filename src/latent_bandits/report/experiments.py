@@ -14,8 +14,9 @@ from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
 from latent_bandits.base.files import PathLike
 from latent_bandits.experiments.results import Results
-from latent_bandits.experiments.statistics import mean_over_seeds
+from latent_bandits.experiments.statistics import mean_over_seeds, paired_differences
 from latent_bandits.report.arrangement import Layout, Panel
+from latent_bandits.report.bands import Quantiles, band_caption, bands, shade
 from latent_bandits.report.style import (
     DASHES,
     colour,
@@ -37,21 +38,27 @@ _NEGLIGIBLE = 1e-4
 _Looks = dict[str, dict[str, Any]]
 
 
-def save_results_figures(results: Results, folder: PathLike) -> None:
-    figure = results_layout(results).figure()
+def save_results_figures(results: Results, folder: PathLike, quantiles: Quantiles | None) -> None:
+    figure = results_layout(results, quantiles).figure()
     for name in ("regret.png", "regret.pdf"):
         save_figure(figure, Path(folder, name))
 
 
-def results_layout(results: Results) -> Layout:
+def results_layout(results: Results, quantiles: Quantiles | None) -> Layout:
     """Regret curves, regret against the horizon if there are several, and the paired differences."""
     by_system, horizons = results.settings["policies"], results.settings["horizons"]
     systems, policies = list(by_system)[:_MOST_SYSTEMS], list(next(iter(by_system.values())))
     longest, several_horizons = max(horizons), len(horizons) > 1
-    curves, summary, slopes = results.curves(), results.summary(), results.slopes()
-    curves = mean_over_seeds(curves[curves["horizon"] == longest], ["system", "policy", "round"], "regret")
-    differences = results.differences()
-    differences = differences[differences["horizon"] == longest]
+    curves, runs, keys = results.curves(), results.to_frame(), ["system", "policy"]
+    curves = bands(curves[curves["horizon"] == longest], [*keys, "round"], "regret", quantiles)
+    summary = bands(runs, [*keys, "horizon"], "regret", quantiles)
+    pairs = paired_differences(runs[runs["horizon"] == longest], policies[0])
+    # This interval tests whether a difference is 0. Cut to the range of a few seeds, it would claim too much.
+    differences = (
+        mean_over_seeds(pairs, keys, "difference")
+        if quantiles is None
+        else bands(pairs, keys, "difference", quantiles)
+    )
     columns = 1 + several_horizons + (len(policies) > 1)
     legend_columns = min(len(policies), columns + 1)
     row_height = max(2.4, 0.9 + 0.17 * len(policies))
@@ -63,9 +70,7 @@ def results_layout(results: Results) -> Layout:
         draw = partial(_draw_curves, curves=_of(curves, system), looks=looks, title=literal(title))
         panels.append(Panel(f"the regret on {system}", draw))
         if several_horizons:
-            draw = partial(
-                _draw_growth, summary=_of(summary, system), slopes=_of(slopes, system), looks=looks
-            )
+            draw = partial(_draw_growth, summary=_of(summary, system), looks=looks)
             panels.append(Panel("its growth", draw))
         if len(policies) > 1:
             draw = partial(_draw_differences, differences=_of(differences, system), looks=looks)
@@ -79,9 +84,9 @@ def results_layout(results: Results) -> Layout:
             handles=handles(),
             loc="outside lower center",
             ncols=legend_columns,
-            title=_caption(results, len(systems)),
+            title=_caption(results, len(systems), quantiles),
             handlelength=3,
-        )
+        ).get_title().set_multialignment("center")
         return list(figure.subplots(len(systems), columns, squeeze=False).flat)
 
     def legend(axes: Axes) -> None:
@@ -107,9 +112,9 @@ def _look(place: int, label: str) -> dict[str, Any]:
     }
 
 
-def _caption(results: Results, shown: int) -> str:
+def _caption(results: Results, shown: int, quantiles: Quantiles | None) -> str:
     seeds, systems, failed = len(results.settings["seeds"]), results.settings["systems"], results.failures()
-    parts = [f"Means over {seeds:,} seeds, with 95% intervals" if seeds > 1 else "One seed"]
+    parts = [band_caption(quantiles, f"{seeds:,} seeds") if seeds > 1 else "One seed"]
     if len(failed):
         parts.append(f"runs missing: {len(failed):,}")
     if shown < len(systems):
@@ -121,7 +126,7 @@ def _draw_curves(axes: Axes, curves: pd.DataFrame, looks: _Looks, title: str) ->
     for policy, rows in curves.groupby("policy", sort=False):
         look = looks[str(policy)]
         axes.plot(rows["round"], rows["regret"], markevery=[], **look)
-        axes.fill_between(rows["round"], rows["low"], rows["high"], color=look["color"], alpha=0.15, lw=0)
+        shade(axes, rows["round"], rows["low"], rows["high"], look["color"])
     finals = curves.groupby("policy")["regret"].last().abs()
     least = finals[finals > _NEGLIGIBLE * finals.max()].min()
     if finals.max() > _WIDE_RANGE * least:
@@ -132,19 +137,20 @@ def _draw_curves(axes: Axes, curves: pd.DataFrame, looks: _Looks, title: str) ->
     axes.set_title(title, fontweight="bold")
 
 
-def _draw_growth(axes: Axes, summary: pd.DataFrame, slopes: pd.DataFrame, looks: _Looks) -> None:
-    """Only policies with a slope are drawn, since the others have a mean that no logarithmic axis holds."""
+def _draw_growth(axes: Axes, summary: pd.DataFrame, looks: _Looks) -> None:
+    """Only policies whose regret is positive at every horizon are drawn, since the axes are logarithmic."""
     summary = summary[summary["horizon"] > 0].sort_values("horizon")
-    slopes = slopes.dropna(subset="slope")
+    lines = {policy: summary[summary["policy"] == policy] for policy in looks}
+    lines = {policy: rows for policy, rows in lines.items() if len(rows) > 1 and (rows["regret"] > 0).all()}
     axes.set(title="growth, with its slope", xlabel="horizon", ylabel="regret")
-    if slopes.empty:
+    if not lines:
         return
-    for policy, slope in zip(slopes["policy"], slopes["slope"], strict=True):
-        rows, look = summary[summary["policy"] == policy], looks[policy]
-        (line,) = axes.plot(rows["horizon"], rows["regret"], **look)
+    for policy, rows in lines.items():
+        slope, _ = np.polyfit(np.log(rows["horizon"]), np.log(rows["regret"]), 1)
+        (line,) = axes.plot(rows["horizon"], rows["regret"], **looks[policy])
         line.set_label(f"{slope:z.2f}")
-        low = rows["low"].clip(lower=rows["regret"] / 10)
-        axes.fill_between(rows["horizon"], low, rows["high"], color=look["color"], alpha=0.15, lw=0)
+        low = rows["low"].mask(rows["low"] <= 0, rows["regret"] / 10)
+        shade(axes, rows["horizon"], low, rows["high"], looks[policy]["color"])
     use_plain_log_axes(axes)
     horizons = summary["horizon"].unique()
     ticks = horizons[:: -(-len(horizons) // _MOST_TICKS)]

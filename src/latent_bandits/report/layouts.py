@@ -13,6 +13,7 @@ from latent_bandits.estimation.result import Holdout
 from latent_bandits.model.response import Response
 from latent_bandits.planning.result import Plan
 from latent_bandits.report.arrangement import Layout, Panel
+from latent_bandits.report.bands import Quantiles
 from latent_bandits.report.effects import LEVEL, Effects
 from latent_bandits.report.panels import (
     draw_actions,
@@ -21,6 +22,7 @@ from latent_bandits.report.panels import (
     draw_holdout,
     draw_markov,
     draw_regret,
+    draw_regret_groups,
     draw_rewards,
     draw_timetable,
 )
@@ -58,14 +60,18 @@ def run_layout(run: Run) -> Layout:
     last, levers = run.actions[-SHOWN_ROUNDS:], run.system.levers
     draw = partial(draw_actions, actions=last, names=lever_names(levers), first_round=run.horizon - len(last))
     return Layout(
-        [*runs_layout([run]).panels, Panel("the last actions", draw, "The last actions")],
+        [
+            Panel("the regret", partial(draw_regret, runs=[run])),
+            Panel("the last actions", draw, "The last actions"),
+        ],
         (7.5, 4.6),
         lambda figure: figure.subplots(2, height_ratios=[3, np.sqrt(levers / 2)]),
     )
 
 
-def runs_layout(runs: Sequence[Run], labels: Sequence[str] | None = None) -> Layout:
-    return Layout.single(Panel("the regret", partial(draw_regret, runs=runs, labels=labels)), 7, 3.6)
+def runs_layout(groups: Sequence[Sequence[Run]], names: Sequence[str], quantiles: Quantiles | None) -> Layout:
+    draw = partial(draw_regret_groups, groups=groups, names=names, quantiles=quantiles)
+    return Layout.single(Panel("the regret", draw), 7, 3.6)
 
 
 def effects_layout(effects: Effects, holdout: Holdout) -> Layout:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -11,6 +12,7 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.result import Holdout
 from latent_bandits.model.response import Response
 from latent_bandits.policies.protocol import policy_name
+from latent_bandits.report.bands import Quantiles, band_caption, bands, shade
 from latent_bandits.report.effects import ONE_MORE, Curve, Effects
 from latent_bandits.report.style import DASHES, colour, literal, palette, points, short_labels, use_amounts
 from latent_bandits.report.timetable import SHOWN_LEVERS, Timetable
@@ -129,18 +131,32 @@ def draw_timetable(axes: Axes, timetable: Timetable) -> None:
     axes.tick_params(axis="y", length=0)
 
 
-def draw_regret(axes: Axes, runs: Sequence[Run], labels: Sequence[str] | None = None) -> None:
-    """A curve for each run, by default under its policy's name. Once the colours run out, dashes change."""
-    names = short_labels([policy_name(run.policy) for run in runs]) if labels is None else labels
-    for run, name in zip(runs, names, strict=True):
+def draw_regret(axes: Axes, runs: Sequence[Run]) -> None:
+    """A curve for each run, under its policy's name."""
+    names = short_labels([policy_name(run.policy) for run in runs])
+    draw_regret_groups(axes, [[run] for run in runs], names, None)
+
+
+def draw_regret_groups(
+    axes: Axes, groups: Sequence[Sequence[Run]], names: Sequence[str], quantiles: Quantiles | None
+) -> None:
+    """A curve for each group, with a band if it has several runs. Once the colours run out, dashes change."""
+    for runs, name in zip(groups, names, strict=True):
         # The colour is the axes' next, so that a second call on them goes on where the first stopped.
         lap = len(axes.lines) // len(palette())
         dashes: dict[str, Any] = {"linestyle": DASHES[lap % len(DASHES)]} if lap else {}
-        rounds = np.unique(np.linspace(0, run.horizon - 1, min(run.horizon, _CURVE_POINTS)).astype(int))
-        axes.plot(rounds, run.regret_curve()[rounds], label=literal(name), **dashes)
+        horizon = runs[0].horizon
+        rounds = np.unique(np.linspace(0, horizon - 1, min(horizon, _CURVE_POINTS)).astype(int))
+        regrets = np.concatenate([run.regret_curve()[rounds] for run in runs])
+        table = pd.DataFrame({"round": np.tile(rounds, len(runs)), "regret": regrets})
+        rows = bands(table, ["round"], "regret", quantiles)
+        (line,) = axes.plot(rounds, rows["regret"].to_numpy(), label=literal(name), **dashes)
+        if len(runs) > 1:
+            shade(axes, rows["round"], rows["low"], rows["high"], line.get_color())
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set(xlabel="round", ylabel="regret so far")
-    axes.legend()
+    caption: dict[str, Any] = {"title": band_caption(quantiles, "runs"), "alignment": "left"}
+    axes.legend(**caption if max(map(len, groups)) > 1 else {})
 
 
 def _shade(axes: Axes, actions: Floats, names: Sequence[str], extremes: Floats, first_round: int) -> None:

@@ -193,10 +193,10 @@ def _(run: Run) -> Page:
     if is_absent(run.benchmark):
         answer = [Text(f"{lead}.", "lead")]
     else:
-        lead += (
-            f", against {amount(run.benchmark.value)} for the best plan found with the system known. So its "
-            f"regret is {amount(run.regret)}."
-        )
+        rival = "the best plan found with the system known"
+        if run.benchmark_policy is not None:
+            rival = f"the policy {policy_name(run.benchmark_policy)} under the same noise"
+        lead += f", against {amount(run.benchmark.value)} for {rival}. So its regret is {amount(run.regret)}."
         slack = (
             f"Against the best of all plans fixed in advance, regret is at most {amount(run.slack)} greater."
         )

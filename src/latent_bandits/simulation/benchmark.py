@@ -1,29 +1,39 @@
-"""The plan that regret is measured against."""
+"""The plan or the policy that regret is measured against."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, Self, TypeGuard, cast
 
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.checks import as_array
+from latent_bandits.base.checks import as_array, as_choice
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import Seed
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import CheckedEpisode, Environment, Stretch, own_benchmark, stretches_of
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.system import System
-from latent_bandits.planning.planners import as_planner
+from latent_bandits.planning.planners import PLANNERS
 from latent_bandits.planning.problem import Planner, Problem, Solution
 from latent_bandits.planning.result import Plan
 from latent_bandits.planning.truncation import Truncation
 from latent_bandits.planning.whole_system import system_value
-from latent_bandits.simulation.oracle import certified_plan, only_system, oracle_plan, stretch_value
+from latent_bandits.policies.names import INFORMED, LEARNING
+from latent_bandits.policies.protocol import Policy, policy_name
+from latent_bandits.simulation.named_policies import policy_called
+from latent_bandits.simulation.oracle import (
+    certified_plan,
+    only_system,
+    oracle_plan,
+    random_value,
+    stretch_value,
+)
 
-Benchmark = Plan | Planner | str
+Benchmark = Plan | Planner | Policy | str
+BENCHMARK_NAMES = (*PLANNERS, *INFORMED, *LEARNING)
 
 _NO_PLANNER = "none"
 _NO_BENCHMARK = (
@@ -33,6 +43,22 @@ _NO_BENCHMARK = (
 _BOUND_DROPPED = "The environment does not pay what its exact stretches say, so the benchmark has no bound."
 
 
+def is_policy(benchmark: object) -> TypeGuard[Policy]:
+    """A planner may have a `start` too: the plan that it starts from."""
+    return hasattr(benchmark, "start") and not hasattr(benchmark, "solve")
+
+
+def as_benchmark(given: Any, environment: Environment) -> Benchmark:
+    """Checked, and with a policy in place of a policy's name."""
+    if isinstance(given, type) or not (
+        isinstance(given, str | Plan) or is_policy(given) or hasattr(given, "solve")
+    ):
+        raise InputError(f"benchmark must be a Plan, a planner, a policy or a name, but is {given!r}.")
+    if isinstance(given, str) and as_choice("benchmark", given, BENCHMARK_NAMES) not in PLANNERS:
+        return policy_called(given, environment)
+    return cast(Benchmark, given)
+
+
 def benchmark_plan(
     benchmark: Benchmark, environment: Environment, horizon: int, action_set: ActionSet
 ) -> Plan:
@@ -40,21 +66,26 @@ def benchmark_plan(
 
     A planner runs on a fixed seed, so that every run on a system has the same benchmark. The plans of named
     planners are remembered. Unless the environment is a `System`, the plan has yet to be `valued` in it.
+    A policy's actions depend on the noise, so its plan has none until it is played.
     """
-    if not isinstance(benchmark, Plan):
-        as_planner(benchmark)
-        if (own := own_benchmark(environment, horizon, action_set)) is not None:
-            benchmark = _as_plan(own, action_set)
     stretches = stretches_of(environment, horizon)
+    nothing = ActionSequence.listed(np.empty((0, action_set.levers)))
+    if is_policy(benchmark):
+        baseline = math.nan if stretches is None else random_value(stretches, horizon, action_set)
+        return Plan(nothing, math.nan, math.inf, baseline, policy_name(benchmark), action_set)
+    if (
+        not isinstance(benchmark, Plan)
+        and (own := own_benchmark(environment, horizon, action_set)) is not None
+    ):
+        benchmark = _as_plan(own, action_set)
     if isinstance(benchmark, Plan):
         check_suits(benchmark, horizon, action_set)
         return _adopted(benchmark, stretches, action_set)
     if stretches is None:
-        nothing = np.empty((0, action_set.levers))
-        return _unvalued(ActionSequence.listed(nothing), _NO_PLANNER, action_set, _NO_BENCHMARK)
+        return _unvalued(nothing, _NO_PLANNER, action_set, _NO_BENCHMARK)
     if isinstance(benchmark, str):
         return _remembered(benchmark, _Dynamics.of(stretches), action_set)
-    return oracle_plan(benchmark, stretches, action_set)
+    return oracle_plan(cast(Planner, benchmark), stretches, action_set)
 
 
 def is_absent(benchmark: Plan) -> bool:

@@ -56,7 +56,7 @@ def oracle_plan(planner: Planner | str, stretches: Sequence[Stretch], action_set
         ActionSequence.listed(actions),
         value,
         max(bound, value),
-        _random_value(stretches, horizon, action_set),
+        random_value(stretches, horizon, action_set),
         ", ".join(dict.fromkeys(part.planner for part in parts)),
         action_set,
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
@@ -80,7 +80,7 @@ def _placed(stretches: Sequence[Stretch]) -> Iterator[tuple[int, int, Stretch]]:
         start += stretch.rounds
 
 
-def _random_value(stretches: Sequence[Stretch], horizon: int, action_set: ActionSet) -> float:
+def random_value(stretches: Sequence[Stretch], horizon: int, action_set: ActionSet) -> float:
     """Independent rounds earn what their mean does, but for the terms within one round."""
     spread = sum(
         rounds * np.vdot(system.same_round, action_set.covariance) for rounds, system, _ in stretches

@@ -29,8 +29,10 @@ class Run:
         expected_rewards: Each round's expected reward, given the true state when its block was asked for.
             Their sum is unbiased, for a policy that reacts to rewards too, and has little noise.
         benchmark: The best open-loop plan that was found, with its value in the environment. If there is
-            none, this has no actions, its value is NaN, and its `notes` say why.
+            none, this has no actions, its value is NaN, and its `notes` say why. Against a policy, it has
+            the actions that the policy played and their expected total, with no bound.
         cpu_seconds: The process time that the agent and the environment took, without the benchmark's.
+        benchmark_policy: The policy that regret is measured against, or None if that is a plan.
     """
 
     system: Any
@@ -42,6 +44,7 @@ class Run:
     benchmark: Plan
     cpu_seconds: float = math.nan
     _benchmark_rewards: Floats | None = None
+    benchmark_policy: Policy | None = None
 
     @property
     def horizon(self) -> int:

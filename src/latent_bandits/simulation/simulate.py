@@ -1,8 +1,8 @@
 """Playing a policy against an environment, block by block."""
 
+import copy
 import time
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.seeds import Seed, as_entropy, stream
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import CheckedEpisode, Environment, action_set_for, as_environment
+from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.problem import Planner
 from latent_bandits.planning.result import Plan
 from latent_bandits.policies.protocol import Agent, Policy, agent_seed, as_policy
 from latent_bandits.policies.rounds import asked_block, check_allowed
-from latent_bandits.simulation.benchmark import benchmark_plan, valued
+from latent_bandits.simulation.benchmark import Benchmark, as_benchmark, benchmark_plan, is_policy, valued
 from latent_bandits.simulation.run import Run
 
 MAX_NUMBERS = 2**29
@@ -33,7 +34,7 @@ def simulate(
     *,
     seed: Seed = 0,
     action_set: ActionSet | None = None,
-    benchmark: Plan | Planner | str = "auto",
+    benchmark: Plan | Planner | Policy | str = "auto",
 ) -> Run:
     """Run `policy` on `system` for `horizon` rounds, and measure its regret.
 
@@ -53,6 +54,8 @@ def simulate(
             towards a gap of 0.2%, and a named planner plans each system and horizon only once. Where
             the system changes, the planner plans each stretch. An environment that names no system has only
             its own benchmark or a `Plan`, and without either the regret is NaN.
+            Or a policy, such as `StateFeedback`, or the name of one. It plays the same environment with the
+            same noise and seed, and regret is against its expected rewards.
 
     Returns:
         The actions, the rewards and the regret, with the agent as it ended.
@@ -62,19 +65,20 @@ def simulate(
             actions of the wrong shape or outside the action set, or the environment breaks its protocol.
         LimitError: horizon × (p + 2) is above 2²⁹, or the policy or the benchmark's planner is past a limit.
     """
-    return simulate_against(partial(benchmark_plan, benchmark), system, policy, horizon, seed, action_set)
+    as_environment("system", system)
+    return simulate_against(as_benchmark(benchmark, system), system, policy, horizon, seed, action_set)
 
 
 def simulate_against(
-    find_benchmark: Callable[[Environment, int, ActionSet], Plan],
+    benchmark: Benchmark,
     system: Environment,
     policy: Policy,
     horizon: int,
     seed: Seed,
     action_set: ActionSet | None,
+    planned: Plan | None = None,
 ) -> Run:
-    """`simulate`, for a caller that may hold the benchmark already."""
-    as_environment("system", system)
+    """`simulate`, for a caller that may hold the `benchmark_plan` already."""
     as_policy(policy)
     horizon, entropy = as_count("horizon", horizon), as_entropy(seed)
     if horizon * (system.levers + 2) > MAX_NUMBERS:
@@ -86,15 +90,19 @@ def simulate_against(
     began = time.process_time()
     agent = policy.start(action_set, horizon=horizon, seed=agent_seed(entropy))
     paused = time.process_time()
-    # The benchmark meets the run's own noise, in case the environment draws its course from that.
-    best, best_rewards = valued(
-        find_benchmark(system, horizon, action_set), system, horizon, noise_for(entropy)
-    )
+    best = benchmark_plan(benchmark, system, horizon, action_set) if planned is None else planned
+    rival = benchmark if is_policy(benchmark) else None
+    if rival is None:
+        # A plan meets the run's own noise too, in case the environment draws its course from that.
+        best, best_rewards = valued(best, system, horizon, noise_for(entropy))
+    else:
+        its_agent = rival.start(action_set, horizon=horizon, seed=agent_seed(entropy))
+        its_actions, _, best_rewards = _play(system, rival, its_agent, horizon, action_set, entropy)
+        best = replace(best, sequence=ActionSequence.listed(its_actions), value=float(best_rewards.sum()))
     resumed = time.process_time()
-    episode = CheckedEpisode(system, horizon, noise_for(entropy))
-    actions, rewards, expected = _play(episode, policy, agent, horizon, action_set)
+    actions, rewards, expected = _play(system, policy, agent, horizon, action_set, entropy)
     seconds = paused - began + time.process_time() - resumed
-    return Run(system, policy, agent, actions, rewards, expected, best, seconds, best_rewards)
+    return Run(system, policy, agent, actions, rewards, expected, best, seconds, best_rewards, rival)
 
 
 def noise_for(seed: int) -> np.random.Generator:
@@ -102,13 +110,16 @@ def noise_for(seed: int) -> np.random.Generator:
 
 
 def _play(
-    episode: CheckedEpisode, policy: Policy, agent: Agent, horizon: int, action_set: ActionSet
+    system: Environment, policy: Policy, agent: Agent, horizon: int, action_set: ActionSet, seed: int
 ) -> tuple[Floats, Floats, Floats]:
     """The actions, the rewards and the expected rewards."""
     actions, rewards, expected = np.empty((horizon, action_set.levers)), np.empty(horizon), np.empty(horizon)
+    episode, see_state = CheckedEpisode(system, horizon, noise_for(seed)), getattr(agent, "see_state", None)
     played = checked = 0
     with progress.task("Simulating", horizon) as advance:
         while played < horizon:
+            if see_state is not None:
+                see_state(copy.deepcopy(episode.state))
             most = min(horizon - played, _LONGEST_BLOCK)
             block = asked_block(policy, agent, most, action_set.levers, played)
             rounds = slice(played, played + len(block))
