@@ -7,13 +7,26 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.command import parse_options, run_sections
 from benchmarks.environment import environment_line
-from benchmarks.learning import baselines, change, coverage, feedback, few_rounds, regret, robustness, speed
+from benchmarks.learning import (
+    baselines,
+    change,
+    coverage,
+    family,
+    feedback,
+    few_rounds,
+    literature,
+    regret,
+    robustness,
+    speed,
+)
 from benchmarks.learning.grid import Bench
 
 SECTIONS = {
     "few-rounds": few_rounds,
     "change": change,
     "regret": regret,
+    "family": family,
+    "literature": literature,
     "robustness": robustness,
     "estimation": coverage,
     "feedback": feedback,
