@@ -17,11 +17,11 @@ from latent_bandits.experiments.sources import read_sources, source_digest
 from latent_bandits.formats.experiment import Dependencies, JobDocument
 from latent_bandits.planning.result import Plan
 from latent_bandits.simulation.benchmark import is_policy
-from latent_bandits.simulation.simulate import simulate
+from latent_bandits.simulation.play import simulate_against
 
 Stored = TypeVar("Stored", bound=JobDocument)
 
-_ALWAYS_REACHED = {simulate.__module__, run_document.__module__}
+_ALWAYS_REACHED = {simulate_against.__module__, run_document.__module__}
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ from latent_bandits.model.environment import (
 from latent_bandits.planning.planners import as_planner
 from latent_bandits.planning.result import Plan
 from latent_bandits.policies.protocol import Policy, policy_name
-from latent_bandits.simulation.benchmark import Benchmark, as_benchmark, check_suits
-from latent_bandits.simulation.named_policies import policy_called
+from latent_bandits.simulation.benchmark import Benchmark, check_suits
+from latent_bandits.simulation.named_policies import as_benchmark, policy_called
 from latent_bandits.simulation.run import Run
 
 MAX_RUNS = 10**6

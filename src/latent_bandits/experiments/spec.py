@@ -21,8 +21,7 @@ from latent_bandits.model.environment import Environment
 from latent_bandits.planning.planners import PLANNERS
 from latent_bandits.planning.problem import Planner
 from latent_bandits.policies.protocol import Policy
-from latent_bandits.simulation.benchmark import BENCHMARK_NAMES
-from latent_bandits.simulation.named_policies import policy_called
+from latent_bandits.simulation.named_policies import BENCHMARK_NAMES, policy_called
 
 
 class _PolicyEntry(Record):

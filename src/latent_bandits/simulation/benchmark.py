@@ -9,21 +9,18 @@ from typing import Any, Self, TypeGuard, cast
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.checks import as_array, as_choice
+from latent_bandits.base.checks import as_array
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import Seed
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import CheckedEpisode, Environment, Stretch, own_benchmark, stretches_of
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.system import System
-from latent_bandits.planning.planners import PLANNERS
 from latent_bandits.planning.problem import Planner, Problem, Solution
 from latent_bandits.planning.result import Plan
 from latent_bandits.planning.truncation import Truncation
 from latent_bandits.planning.whole_system import system_value
-from latent_bandits.policies.names import INFORMED, LEARNING
 from latent_bandits.policies.protocol import Policy, policy_name
-from latent_bandits.simulation.named_policies import policy_called
 from latent_bandits.simulation.oracle import (
     certified_plan,
     only_system,
@@ -33,7 +30,6 @@ from latent_bandits.simulation.oracle import (
 )
 
 Benchmark = Plan | Planner | Policy | str
-BENCHMARK_NAMES = (*PLANNERS, *INFORMED, *LEARNING)
 
 _NO_PLANNER = "none"
 _NO_BENCHMARK = (
@@ -46,17 +42,6 @@ _BOUND_DROPPED = "The environment does not pay what its exact stretches say, so 
 def is_policy(benchmark: object) -> TypeGuard[Policy]:
     """A planner may have a `start` too: the plan that it starts from."""
     return hasattr(benchmark, "start") and not hasattr(benchmark, "solve")
-
-
-def as_benchmark(given: Any, environment: Environment) -> Benchmark:
-    """Checked, and with a policy in place of a policy's name."""
-    if isinstance(given, type) or not (
-        isinstance(given, str | Plan) or is_policy(given) or hasattr(given, "solve")
-    ):
-        raise InputError(f"benchmark must be a Plan, a planner, a policy or a name, but is {given!r}.")
-    if isinstance(given, str) and as_choice("benchmark", given, BENCHMARK_NAMES) not in PLANNERS:
-        return policy_called(given, environment)
-    return cast(Benchmark, given)
 
 
 def benchmark_plan(
