@@ -23,7 +23,7 @@ def test_a_slow_seller_sells_0_to_2_on_a_weekday():
     week = lb.what_if(model, pd.DataFrame({"promo": [0] * 7})).to_frame()
     weekdays, weekend = week[:5], week[5:]
     assert (weekdays.units_low == 0).all()
-    assert weekdays.units_high.between(1, 2.5).all()
+    assert weekdays.units_high.between(1, 3, inclusive="left").all()
     assert (poisson.cdf(weekend.units_high, 6.4) - poisson.cdf(weekend.units_low, 6.4)).min() > 0.8
 
 
