@@ -24,7 +24,7 @@ from latent_bandits.advice.switchback.sizing import size_of
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import EVERYONE, PathLike, Readers
 from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import as_names
@@ -134,6 +134,7 @@ def design(
         memory,
         level,
         model,
+        Readers.of(rules) & (model.readers if model else EVERYONE),
         replace(layout, pairs=best.pairs, across_units=spread.across_units),
     )
     keeper.check_totals(chosen)

@@ -14,7 +14,7 @@ from latent_bandits.advice.switchback.blocks import Block
 from latent_bandits.advice.switchback.noise import centred, sizes_and_weights
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.files import PathLike
+from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.base.formatting import amount, count, in_words
 from latent_bandits.base.seeds import stream
 from latent_bandits.tables.clock import Clock, round_noun
@@ -72,6 +72,7 @@ class Design:
         memory: How many rounds an effect was assumed to last.
         level: That of the interval which must leave out 0.
         model: What it was designed from, if anything.
+        readers: Who may read the files that it was made from, and so its schedule.
     """
 
     rounds: int
@@ -82,6 +83,7 @@ class Design:
     memory: int
     level: float
     model: Model | None
+    readers: Readers
     _layout: Layout
 
     @property
@@ -159,7 +161,7 @@ class Design:
         Raises:
             InputError: If the suffix is unknown, or the file cannot be written.
         """
-        write_table(self.to_frame(), path)
+        write_table(self.to_frame(), path, self.readers)
 
     def analyse(self, table: Source, reward: str | None = None) -> pd.DataFrame:
         """Estimate each lever's lift from the differences within pairs. This is the test that `power` is for.

@@ -80,7 +80,7 @@ class Comparison:
             units[counted],
             panel.numbers[counted],
             panel.rewards[counted],
-            panel.actions[counted] @ np.array(settings.limits.costs),
+            panel.actions[counted] @ settings.costs_in_reward,
             np.array([unit.held_out for unit in roster.units], dtype=bool),
             before,
         )
