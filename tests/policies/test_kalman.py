@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import latent_bandits as lb
-from benchmarks.learning.state_seer import state_seer_rate
 from latent_bandits.model.log import Log
 from latent_bandits.policies.kalman_learner import Learner, Memory
 from latent_bandits.policies.protocol import Past, agent_seed
@@ -41,7 +40,8 @@ def test_matches_the_plan_under_weak_noise():
 def test_beats_the_plan_under_strong_noise_but_not_a_seer():
     system = system_of(CASE, process_noise=2)
     rate = lb.simulate(system, lb.KalmanPlanning(system), 10_000).expected_total / 10_000
-    assert 1.3 * CASE["open_loop_rate"] < rate < state_seer_rate(system, 10_000, seed=0)
+    seen = lb.simulate(system, lb.StateFeedback(system), 10_000).expected_total / 10_000
+    assert 1.3 * CASE["open_loop_rate"] < rate < seen
 
 
 @pytest.mark.parametrize(("noise", "share"), [(0.05, 0.94), (2, 1.2)])

@@ -134,8 +134,8 @@ def design(
         memory,
         level,
         model,
-        Readers.of(rules) & (model.readers if model else EVERYONE),
         replace(layout, pairs=best.pairs, across_units=spread.across_units),
+        Readers.of(rules) & (model.readers if model else EVERYONE),
     )
     keeper.check_totals(chosen)
     return chosen

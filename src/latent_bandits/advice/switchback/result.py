@@ -14,7 +14,7 @@ from latent_bandits.advice.switchback.blocks import Block
 from latent_bandits.advice.switchback.noise import centred, sizes_and_weights
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.files import PathLike, Readers
+from latent_bandits.base.files import EVERYONE, PathLike, Readers
 from latent_bandits.base.formatting import amount, count, in_words
 from latent_bandits.base.seeds import stream
 from latent_bandits.tables.clock import Clock, round_noun
@@ -83,8 +83,8 @@ class Design:
     memory: int
     level: float
     model: Model | None
-    readers: Readers
     _layout: Layout
+    readers: Readers = EVERYONE
 
     @property
     def block(self) -> int:
