@@ -108,7 +108,7 @@ def test_an_export_is_told_back_however_a_spreadsheet_rounds_it(create, tmp_path
     study.ask(2)
     study.tell(0, 1.1 * 3, action={"dose": 1 / 3}, controls={"price": 0.1 + 0.2})
     study.export(tmp_path / "rounds.xlsx")
-    rounded = pd.read_excel(tmp_path / "rounds.xlsx", engine="calamine")
+    rounded = pd.read_excel(tmp_path / "rounds.xlsx", engine="openpyxl")
     rounded.to_csv(tmp_path / "rounds.csv", float_format="%.15g", index=False)
     for name in ("rounds.xlsx", "rounds.csv"):
         assert study.tell_table(tmp_path / name).unchanged == 2

@@ -40,7 +40,7 @@ def read_workbook(raw: bytes, request: Request, sheet: str | None, origin: str) 
             _check_archive(raw, origin)
             raw = _mended(raw)
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        return _read_sheet(book.get_sheet_by_name(_sheet_name(book, request, sheet, origin)), request, origin)
+        return _read_sheet(_sheet(book, _sheet_name(book, request, sheet, origin)), request, origin)
     except _DAMAGE as error:
         raise InputError(f"{origin} is damaged or locked, or is no workbook: {error}. {_REMEDY}") from None
 
@@ -120,6 +120,10 @@ def _rectangle(sheet: bytes) -> int:
     return rows * max(widths, default=0)
 
 
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _top(sheet: CalamineSheet) -> list[list[str]]:
     rows = islice(sheet.iter_rows(), HEADER_ROWS) if sheet.height else ()
     return [
@@ -135,7 +139,7 @@ def _sheet_name(book: CalamineWorkbook, request: Request, sheet: str | None, ori
         return names[found[0]]
     if len(names) == 1:
         return names[0]
-    tops = {name: _top(book.get_sheet_by_name(name)) for name in names}
+    tops = {name: _top(_sheet(book, name)) for name in names}
     hits = {name: request.hits(request.header(top).names) if top else -1 for name, top in tops.items()}
     best = [name for name in names if hits[name] == max(hits.values())]
     if not best:
