@@ -8,6 +8,8 @@ import pytest
 from tests import surface
 
 RELEASES = sorted((Path(__file__).parent / "stored").glob("surface-*.json"))
+# The lists are made by inspection, so they also hold a few names that no release's manual showed.
+NEVER_SHOWN = {f"lb.ThompsonSampling.start().{name}" for name in ("between_blocks", "outlook")}
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +20,10 @@ def current(tmp_path_factory):
 def test_nothing_that_was_released_is_broken(current):
     assert RELEASES
     for path in RELEASES:
-        found = list(surface.breaks(json.loads(path.read_text(encoding="utf-8")), current))
+        released = json.loads(path.read_text(encoding="utf-8"))
+        found = list(
+            surface.breaks({name: released[name] for name in released.keys() - NEVER_SHOWN}, current)
+        )
         assert not found, "\n".join([f"Since {path.name}:", *found])
 
 

@@ -10,7 +10,7 @@ from tests.truth import cases, system_of
 
 TITLE = "Feedback"
 _KNOWN, _SEER, _LEARNING = "Known system", "Sees the state", "Learning"
-_LEARNING_NOISE, _LOW_NOISE = 2, 0.05
+_LEARNING_NOISE, _LOW_NOISE, _LEARNING_SEEDS = 2, 0.05, 3
 
 
 def measure(bench: Bench) -> list[Table]:
@@ -26,7 +26,9 @@ def measure(bench: Bench) -> list[Table]:
             share = {_KNOWN: told.expected_total / (known * rate), _SEER: seen.expected_total / (seer * rate)}
             row = {"Process noise": noise, "Case": case["name"]}
             if noise == _LEARNING_NOISE:
-                untold = bench.run(member, {_LEARNING: lb.KalmanPlanning()}, learning)
+                untold = bench.run(
+                    member, {_LEARNING: lb.KalmanPlanning()}, learning, bench.seeds[:_LEARNING_SEEDS]
+                )
                 share[_LEARNING] = untold.expected_total / untold.benchmark
                 row |= {
                     "Its worst seed": share[_LEARNING].min(),
@@ -42,7 +44,8 @@ def measure(bench: Bench) -> list[Table]:
     caption = (
         f"The mean ± its standard error. `KalmanPlanning(system)` plays {known:,} rounds and the same rule "
         f"given the true state {seer:,}, both against the best known open-loop rate. `KalmanPlanning()`, "
-        f"which knows nothing, plays {learning:,} rounds against the benchmark plan."
+        f"which knows nothing, plays {learning:,} rounds against the benchmark plan, "
+        f"on {_LEARNING_SEEDS} seeds."
     )
     columns = {"Process noise": "g", "Case": TEXT, _KNOWN: TEXT, _SEER: TEXT, _LEARNING: TEXT}
     return [
@@ -59,16 +62,23 @@ def measure(bench: Bench) -> list[Table]:
 
 def _low_noise(bench: Bench) -> Table:
     horizon, rows = bench.rounds(20_000), []
-    policies = {"Kalman": lb.KalmanPlanning(), "Thompson": lb.ThompsonSampling()}
     for case in cases("feedback")[: 1 if bench.quick else None]:
-        runs = bench.run({case["name"]: system_of(case, process_noise=_LOW_NOISE)}, policies, horizon)
-        kalman, thompson = (runs[runs.policy == label].regret for label in policies)
+        member = {case["name"]: system_of(case, process_noise=_LOW_NOISE)}
+        runs = bench.run(member, {"Thompson": lb.ThompsonSampling()}, horizon, bench.seeds[:10], _reacting)
         rows.append(
-            {"Case": case["name"], "Kalman": mean_and_error(kalman), "Thompson": mean_and_error(thompson)}
-            | {"Ratio": kalman.mean() / thompson.mean()}
+            {"Case": case["name"], "Regret": mean_and_error(runs.regret), "Reacting": runs.reacting.mean()}
         )
-    caption = f"Regret over {horizon:,} rounds at a process noise of {_LOW_NOISE}, with nothing known."
-    return Table("Where feedback cannot pay", caption, dict.fromkeys(rows[0], TEXT) | {"Ratio": ".2f"}, rows)
+    caption = (
+        f"`ThompsonSampling()` over {horizon:,} rounds at a process noise of {_LOW_NOISE}, "
+        f"on {len(runs)} seeds, and the share of the runs that end up reacting to the state."
+    )
+    return Table(
+        "Where feedback cannot pay", caption, {"Case": TEXT, "Regret": TEXT, "Reacting": ".0%"}, rows
+    )
+
+
+def _reacting(run: lb.Run) -> dict[str, float]:
+    return {"reacting": float(run.agent.system is not None)}
 
 
 def _arms(bench: Bench) -> Table:

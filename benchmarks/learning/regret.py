@@ -11,7 +11,8 @@ from benchmarks.learning.grid import Bench
 from benchmarks.tables import TEXT, Table, three_digits
 
 TITLE = "Thompson sampling against its rivals"
-_POLICIES = {"thompson": lb.ThompsonSampling(), "etc": lb.ExploreThenCommit()}
+# A run that settles on a wrong cycle is rare, so it takes many seeds to show.
+_FIRST_SEED, _MORE_SEEDS = 100, 5
 _SCHEDULES = {
     f"{c1}, {c2}": lb.ExploreThenCommit(c1=c1, c2=c2, planner=lb.Periodic(effort=0.3))
     for c1, c2 in itertools.product((0.01, 0.025, 0.06, 0.15, 0.35, 0.684), (0.25, 0.75, 2))
@@ -38,7 +39,8 @@ _COLUMNS = {
 _CAPTION = (
     "Regret of `ThompsonSampling()` and `ExploreThenCommit()` (ETC): the mean ± its standard error, and "
     "Thompson's median and worst seed. A ratio is a rival's mean over Thompson's. The slack is how far the "
-    "benchmark's bound lies above it."
+    f"benchmark's bound lies above it. Thompson plays seeds from {_FIRST_SEED}, and in this table "
+    f"{_MORE_SEEDS} times as many as its rivals."
 )
 _TUNED = (
     f" Tuned ETC has the best of {len(_SCHEDULES)} pairs of constants, and plans by `periodic`. "
@@ -59,15 +61,18 @@ def measure(bench: Bench) -> list[Table]:
             ratios = {
                 key: gmean([row[key] for row in rows]) for key in rows[0] if key.lower().endswith("ratio")
             }
-            caption = "The same." if tables else _CAPTION + _TUNED
+            caption = "The same, with as many seeds for all." if tables else _CAPTION + _TUNED
             title = f"{horizon:,} rounds on the {family} systems"
             tables.append(Table(title, caption, _COLUMNS, [*rows, {"System": "Geometric mean", **ratios}]))
     return tables
 
 
 def _row(bench: Bench, name: str, system: lb.System, horizon: int, *, tune: bool) -> dict[str, object]:
-    runs = bench.run({name: system}, _POLICIES, horizon)
-    ours, theirs = (runs[runs.policy == label].regret for label in _POLICIES)
+    count = len(bench.seeds) * (_MORE_SEEDS if tune and horizon == 20_000 else 1)
+    seeds = range(_FIRST_SEED, _FIRST_SEED + count)
+    ours = bench.run({name: system}, {"thompson": lb.ThompsonSampling()}, horizon, seeds).regret
+    runs = bench.run({name: system}, {"etc": lb.ExploreThenCommit()}, horizon)
+    theirs = runs.regret
     row = {
         "System": name,
         "Thompson": mean_and_error(ours),

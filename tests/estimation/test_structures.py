@@ -9,6 +9,7 @@ from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.structured.low_order import LowOrder
 from latent_bandits.estimation.priors.structured.observations import Played, Summed
 from latent_bandits.estimation.priors.structured.self_tiring import SelfTiring
+from latent_bandits.estimation.state_space.filtered import Filtered
 from tests.truth import random_rounds
 
 LEVERS, LAGS = 3, 60
@@ -28,9 +29,8 @@ def test_low_order_is_the_system_that_it_names():
     system = lb.System(low.A, low.B, low.outputs[:-1], state_weights=low.outputs[-1])
     actions = generator.normal(size=(30, LEVERS))
     signals = np.column_stack([actions, np.ones(30)])
-    np.testing.assert_allclose(
-        low.predictions(signals, np.arange(30), LAGS), system.rewards(actions), atol=1e-12
-    )
+    seen = Filtered.of(Design((False,) * LEVERS, 0), signals, system.rewards(actions)).under(low, np.eye(2))
+    np.testing.assert_allclose(seen.innovations(np.zeros(seen.static.unknowns), low), 0, atol=1e-12)
     np.testing.assert_allclose(low.lagged(5)[:, :-1], system.response(5).markov)
 
 
@@ -43,8 +43,9 @@ def test_the_jacobian_is_the_derivative(structure):
     np.testing.assert_allclose(structure.jacobian(8), (ahead - behind) / 2e-6, atol=1e-6)
 
 
-def test_played_rounds_and_their_moments_give_one_regression(structure):
+def test_played_rounds_and_their_moments_give_one_regression():
     generator, design = np.random.default_rng(2), Design((False,) * LEVERS, LAGS)
+    structure = SelfTiring(generator.normal(size=SelfTiring.none(LEVERS).weights.shape))
     cycle = generator.choice([-1.0, 1.0], (5, LEVERS))
     actions = np.vstack(
         [np.zeros((LAGS, LEVERS)), generator.choice([-1.0, 1.0], (40, LEVERS)), *[cycle] * 30]
@@ -57,8 +58,21 @@ def test_played_rounds_and_their_moments_give_one_regression(structure):
     assert len(played.rounds) < 0.6 * len(rounds)
     static = generator.normal(size=summed.static.unknowns)
     assert played.squared_error(static, structure) == pytest.approx(summed.squared_error(static, structure))
-    ours, theirs = played.linearised(structure).gram, summed.linearised(structure).gram
+    ours, theirs = (own.linearised(static, structure).gram for own in (played, summed))
     np.testing.assert_allclose(ours, theirs, atol=2e-3 * theirs.max())
+
+
+def test_a_cycles_row_is_the_derivative_of_its_mean_reward():
+    generator = np.random.default_rng(4)
+    low = replace(LowOrder.drawn(LEVERS, generator, 2), outputs=generator.normal(size=(LEVERS + 1, 2)))
+    cycle, step = generator.normal(size=(5, LEVERS)), 1e-6 * generator.normal(size=len(low.parameters))
+
+    def rate(own):
+        system = lb.System(own.A, own.B, own.outputs[:-1], state_weights=own.outputs[-1])
+        return system.rewards(np.tile(cycle, (20, 1)))[-5:].mean()
+
+    row = low.cycle_row(np.column_stack([cycle, np.ones(5)]))
+    assert row @ step == pytest.approx(rate(low.moved_to(low.parameters + step)) - rate(low), rel=1e-4)
 
 
 def test_dropping_a_state_that_does_nothing_keeps_the_response():

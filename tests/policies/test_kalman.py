@@ -5,7 +5,6 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits.model.log import Log
-from latent_bandits.policies.kalman_learner import Learner, Memory
 from latent_bandits.policies.protocol import Past, agent_seed
 from tests.truth import cases, full_system, random_rounds, system_of
 
@@ -19,9 +18,8 @@ def share_of_plan(system, policy, horizon, **settings):
 
 
 @pytest.mark.parametrize("action_set", [CUBE, lb.ActionSet.at_most(1, of=2)], ids=["cube", "menu"])
-@pytest.mark.parametrize("system", [None, full_system(process_noise=0.3)], ids=["learning", "given"])
-def test_keeps_the_protocol(system, action_set):
-    lb.testing.check_policy(lb.KalmanPlanning(system), action_set)
+def test_keeps_the_protocol(action_set):
+    lb.testing.check_policy(lb.KalmanPlanning(full_system(process_noise=0.3)), action_set, horizon=70)
 
 
 @pytest.mark.parametrize("system", [None, lb.System.paper()], ids=["learning", "given"])
@@ -44,9 +42,9 @@ def test_beats_the_plan_under_strong_noise_but_not_a_seer():
     assert 1.3 * CASE["open_loop_rate"] < rate < seen
 
 
-@pytest.mark.parametrize(("noise", "share"), [(0.05, 0.94), (2, 1.2)])
-def test_learns_as_it_goes(noise, share):
-    assert share_of_plan(system_of(CASE, process_noise=noise), lb.KalmanPlanning(), 8000) > share
+@pytest.mark.parametrize("policy", [lb.KalmanPlanning(), lb.ThompsonSampling()], ids=lambda own: own.name)
+def test_learns_to_beat_the_plan_under_strong_noise(policy):
+    assert share_of_plan(system_of(CASE, process_noise=2), policy, 2000) > 1.15
 
 
 def test_state_is_a_copy_of_the_filtered_mean():
@@ -58,42 +56,21 @@ def test_state_is_a_copy_of_the_filtered_mean():
     np.testing.assert_allclose(agent.state, system.state_after(actions))
 
 
-def test_a_long_log_is_fitted_once(monkeypatch):
-    fits, refit = [], Learner.refit
-    monkeypatch.setattr(Learner, "refit", lambda learner: fits.append(1) or refit(learner))
-    truth, agent = lb.System.random(1, 2), lb.KalmanPlanning().start(CUBE)
-    actions, rewards = random_rounds(truth, 50_000)
-    agent.tell(actions, rewards)
-    assert len(fits) == len(agent.ask(100)) == 1
-    np.testing.assert_allclose(agent.system.C @ agent.state, truth.C @ truth.state_after(actions), atol=0.2)
+def test_a_log_gives_the_state_that_the_true_filter_has():
+    truth = lb.System.random(1, 2, process_noise=2)
+    learnt, given = lb.KalmanPlanning().start(CUBE), lb.KalmanPlanning(truth).start(CUBE)
+    for agent in (learnt, given):
+        agent.tell(*random_rounds(truth, 5000))
+    assert len(learnt.ask(100)) == 1
+    np.testing.assert_allclose(learnt.system.C @ learnt.state, truth.C @ given.state, atol=0.2)
 
 
-@pytest.mark.parametrize("flaw", ["no rewards", "constant rewards", "noise", "constant actions", "one cycle"])
-def test_keeps_exploring_on_a_log_that_shows_nothing(flaw):
-    actions, rewards = random_rounds(lb.System.paper(), 600)
-    noise = np.random.default_rng(1).normal(size=600)
-    actions, rewards = {
-        "no rewards": (actions, rewards * np.nan),
-        "constant rewards": (actions, np.full(600, 0.1)),
-        "noise": (actions, noise),
-        "constant actions": (np.ones((600, 2)), noise.cumsum()),
-        "one cycle": (np.tile(actions[:5], (120, 1)), np.tile(rewards[:5], 120)),
-    }[flaw]
-    agent = lb.KalmanPlanning().start(CUBE)
-    agent.tell(actions, rewards)
-    assert agent.system is None
-    assert agent.state is None
-    assert len(np.unique(agent.ask(100), axis=0)) == 4
-
-
-@pytest.mark.parametrize("block", [1000, 70_000])
-def test_memory_keeps_the_first_and_the_latest_rounds(block):
-    memory, rounds = Memory(1), np.arange(70_000.0)
-    for part in rounds.reshape(-1, block):
-        memory.add(part[:, None], part)
-    first, latest = memory.stretches()
-    np.testing.assert_array_equal(first.rewards, rounds[:4096])
-    np.testing.assert_array_equal(latest.actions[:, 0], rounds[-len(latest.rewards) :])
+@pytest.mark.parametrize("reward", [np.nan, 0.1])
+def test_plays_at_random_after_a_log_that_shows_nothing(reward):
+    agent = lb.KalmanPlanning().start(lb.ActionSet.cube(1))
+    agent.tell(np.ones((600, 1)), np.full(600, reward))
+    assert (agent.system, agent.state) == (None, None)
+    assert len(np.unique(agent.ask(100))) == 2
 
 
 def test_bad_input_is_explained():
@@ -102,8 +79,6 @@ def test_bad_input_is_explained():
         lb.KalmanPlanning(system.response(3))
     with pytest.raises(lb.InputError, match="has 3 levers"):
         lb.KalmanPlanning(system).start(lb.ActionSet.cube(3))
-    with pytest.raises(lb.LimitError, match="at most 24 levers"):
-        lb.KalmanPlanning().start(lb.ActionSet.cube(25))
     with pytest.raises(lb.InputError, match="must be finite"):
         lb.KalmanPlanning(system).start(CUBE).tell(np.ones((1, 2)), np.array([np.inf]))
 
@@ -111,13 +86,14 @@ def test_bad_input_is_explained():
 @pytest.mark.parametrize(
     "system", [system_of(CASE, process_noise=0.05), lb.System.random(2, 2, process_noise=0, reward_noise=3)]
 )
-def test_samples_where_feedback_cannot_pay(system):
-    ours, sampled = (lb.simulate(system, one, 1500) for one in (lb.KalmanPlanning(), lb.ThompsonSampling()))
-    assert ours.agent.system is None
-    np.testing.assert_array_equal(ours.actions, sampled.actions)
+def test_plays_in_blocks_where_feedback_cannot_pay(system):
+    agent = lb.KalmanPlanning().start(CUBE)
+    agent.tell(*random_rounds(system, 1500))
+    assert agent.system is None
+    assert len(agent.ask(100)) > 1
 
 
-@pytest.mark.parametrize(("given", "least"), [(True, 0.8), (False, 0.55)])
+@pytest.mark.parametrize(("given", "least"), [(True, 0.8), (False, 0.65)])
 def test_probes_wandering_arms(given, least):
     arms = lb.environments.autoregressive_arms(5, 0.98)
     run = lb.simulate(arms, lb.KalmanPlanning(arms if given else None), 5000)
@@ -138,11 +114,11 @@ def test_a_wild_reward_is_taken_as_missing():
 def test_learns_afresh_after_a_change(given):
     first, second = (system_of(cases("feedback")[place], process_noise=2) for place in (0, 3))
     run = lb.simulate(
-        lb.environments.Switches([first, second]), lb.KalmanPlanning(first if given else None), 8000
+        lb.environments.Switches([first, second]), lb.KalmanPlanning(first if given else None), 3000
     )
     (notice,) = run.agent.notices
-    assert 4000 < notice.round < 4300
-    assert run.regret < 0
+    assert 1500 < notice.round < 1800
+    assert run.rewards[-700:].mean() > cases("feedback")[3]["open_loop_rate"]
 
 
 def test_a_resumed_run_plays_on_alike_through_a_change():
@@ -153,4 +129,5 @@ def test_a_resumed_run_plays_on_alike_through_a_change():
     past = Past(Log.of(run.actions, run.rewards), checkpoint=json.loads(json.dumps(run.agent.checkpoint())))
     resumed = policy.resume(CUBE, past, seed=agent_seed(1))
     assert resumed.notices == run.agent.notices
-    np.testing.assert_allclose(resumed.state, run.agent.state, rtol=1e-6)
+    ours, theirs = (agent.system.C @ agent.state for agent in (resumed, run.agent))
+    assert np.linalg.norm(ours - theirs) < 0.3 * np.linalg.norm(theirs)

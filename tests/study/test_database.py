@@ -1,3 +1,4 @@
+import json
 import math
 import re
 import shutil
@@ -133,6 +134,17 @@ def test_a_file_of_version_4_with_units_opens_whole(tmp_path):
     assert study.to_frame().probability.iloc[-2] == pytest.approx(0.176777, abs=1e-6)
     assert study.tell_table(asked.assign(sales=50)).new == 7
     assert study.join("aB3x").changed == 1  # which the release took for Ab3X
+
+
+def test_a_kalman_agent_of_version_4_carries_on_from_its_last_change(tmp_path):
+    # The lever earned 3 until round 110 and -3 since, and 1 more if it is held.
+    study = released("version_4_kalman", tmp_path)
+    for now in range(150, 160):
+        study.tell_table((asked := study.ask(at=now)).assign(reward=1 - 3.0 * asked.promo))
+    with closing(sqlite3.connect(study.path)) as connection:
+        block = json.loads(connection.execute("SELECT block FROM units").fetchone()[0])
+    assert (block["first"] > 150, block["checkpoint"]["learner"]["changes"]) == (True, [110])
+    assert study.to_frame().promo[-10:].mean() < -0.5
 
 
 @pytest.mark.parametrize("suffix", ["-journal", "-wal", "-shm"])

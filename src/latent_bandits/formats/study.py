@@ -109,6 +109,28 @@ def _add_confirming_and_withdrawing(connection: Connection) -> None:
     for name in given.keys() & {"robust", "paper"}:
         given[name] = bool(given[name]) and str(given[name]).lower() not in ("no", "off", "false", "0")
     connection.execute("UPDATE study SET settings = ?", (json.dumps(settings),))
+    if settings["policy"] in ("thompson", "kalman") and not settings.get("own_policy"):
+        _join_the_learners(connection)
+
+
+def _join_the_learners(connection: Connection) -> None:
+    """Both learning policies now have one kind of checkpoint, in which only what was learnt carries over."""
+
+    def joined(checkpoint: dict[str, Any] | None) -> dict[str, Any] | None:
+        if not checkpoint:
+            return checkpoint
+        sampler, first = checkpoint.get("sampler", checkpoint), checkpoint.get("first", 0)
+        learner = sampler.get("learner", {})
+        # Kalman planning counted its sampler's rounds from the last change that it had found itself.
+        changes = [first] * (first > 0) + [first + change for change in learner.get("changes", [])]
+        return {"learner": learner | {"changes": changes}, "cycles": sampler.get("cycles", [])}
+
+    checkpoint = json.loads(connection.execute("SELECT checkpoint FROM study").fetchone()[0])
+    connection.execute("UPDATE study SET checkpoint = ?", (json.dumps(joined(checkpoint)),))
+    for number, stored in connection.execute("SELECT number, block FROM units").fetchall():
+        if block := json.loads(stored):
+            block["checkpoint"] = joined(block["checkpoint"])
+            connection.execute("UPDATE units SET block = ? WHERE number = ?", (json.dumps(block), number))
 
 
 # The steps run inside one transaction, which `executescript` would commit, so they use `execute` alone.

@@ -39,3 +39,12 @@ def roll_out(
             for j in range(width):
                 moved += transition[i, j] * joint[j]
             state[i] = moved
+
+
+def periodic_states(A: Floats, inputs: Floats) -> Floats:
+    """The x with x_{φ+1} = A x_φ + `inputs`_φ, where the last phase leads to the first."""
+    turns = np.exp(2j * np.pi * np.fft.rfftfreq(len(inputs)))
+    harmonics = np.linalg.solve(
+        turns[:, None, None] * np.eye(len(A)) - A, np.fft.rfft(inputs, axis=0)[..., None]
+    )
+    return np.fft.irfft(harmonics[..., 0], len(inputs), axis=0)

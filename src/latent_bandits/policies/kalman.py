@@ -7,9 +7,9 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.system import System
-from latent_bandits.policies.kalman_agent import KalmanAgent
 from latent_bandits.policies.protocol import Past, RandomPlay
 from latent_bandits.policies.thompson import ThompsonSampling
+from latent_bandits.policies.thompson_agent import SamplingAgent
 
 
 @dataclass(frozen=True)
@@ -30,19 +30,15 @@ class KalmanPlanning:
     True
 
     Args:
-        system: The model to act on, with its noises. Without one, the agent plays as `ThompsonSampling` does
-            unless the noise is strong enough for feedback to pay. Then it plays at random for a while,
-            identifies a system, and refits it at geometrically spaced rounds.
+        system: The model to act on, with its noises. Without one it is `ThompsonSampling`, which learns a
+            system and follows this rule wherever feedback pays.
 
     Raises:
         InputError: If `system` is neither a `System` nor None.
     """
 
     name: ClassVar[str] = "kalman"
-    random_play: ClassVar[RandomPlay] = RandomPlay(
-        "It then samples, and plays at random for a while if the noise is strong enough to react to.",
-        "It acts on a model if reacting pays and the rewards support one, and explores otherwise.",
-    )
+    random_play: ClassVar[RandomPlay] = ThompsonSampling.random_play
     system: System | None = None
 
     def __post_init__(self) -> None:
@@ -52,7 +48,7 @@ class KalmanPlanning:
                 "For a log, pass identify(actions, rewards)."
             )
 
-    def start(self, action_set: ActionSet, horizon: int | None = None, seed: Seed = 0) -> KalmanAgent:
+    def start(self, action_set: ActionSet, horizon: int | None = None, seed: Seed = 0) -> SamplingAgent:
         """Start a run.
 
         Args:
@@ -65,13 +61,12 @@ class KalmanPlanning:
 
         Raises:
             InputError: If the action set does not have the system's levers.
-            LimitError: If it must learn, and there are over 24 levers.
         """
-        return KalmanAgent(self.system, action_set, as_entropy(seed))
+        return SamplingAgent(action_set, as_entropy(seed), system=self.system)
 
     def resume(
         self, action_set: ActionSet, past: Past, horizon: int | None = None, seed: Seed = 0
-    ) -> KalmanAgent:
+    ) -> SamplingAgent:
         """Go on with a run, as a study does for each block.
 
         Args:
@@ -85,13 +80,8 @@ class KalmanPlanning:
 
         Raises:
             InputError: If the action set does not have the system's levers.
-            LimitError: If it must learn, and there are over 24 levers.
         """
-        agent = KalmanAgent(
-            self.system, action_set, as_entropy(seed), past.checkpoint or {}, past.log.confirmed_rewards
-        )
-        agent.tell(past.log.actions, past.log.usable_rewards)
-        return agent
+        return SamplingAgent.resumed(action_set, past, as_entropy(seed), system=self.system)
 
     def random_rounds_left(self, action_set: ActionSet, past: Past, horizon: int | None) -> int | None:
         """How long random play will still last.

@@ -10,6 +10,7 @@ from latent_bandits.base.compiling import kernel
 from latent_bandits.base.seeds import Seed
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.model.action_sets import ActionSet, Menu
+from latent_bandits.model.dynamics import periodic_states
 from latent_bandits.model.system import System
 from latent_bandits.planning.periodic.planner import Periodic
 from latent_bandits.planning.truncation import Truncation
@@ -33,9 +34,9 @@ class CycleValue:
 
     def __init__(self, system: System, actions: Floats) -> None:
         self.actions = actions
-        self.states = _periodic_solution(system.A, actions @ system.B.T)
+        self.states = periodic_states(system.A, actions @ system.B.T)
         rows = actions @ system.C + system.state_weights
-        following = _periodic_solution(system.A.T, rows[::-1])[::-1]
+        following = periodic_states(system.A.T, rows[::-1])[::-1]
         self.slopes = np.roll(following, 1, axis=0)
         gains = np.sum(actions * (following @ system.B + system.direct + actions @ system.same_round), axis=1)
         self.rate = float(gains.mean())
@@ -57,14 +58,19 @@ class Rollout:
     phase's own action: that is exact unless D couples levers, and never worse than the cycle.
 
     Args:
-        effort: The planner's, in its search for the cycle.
+        cycle: The best one, if it has been searched for already.
     """
 
-    def __init__(self, system: System, action_set: ActionSet, seed: Seed = 0, effort: float = 1.0) -> None:
+    def __init__(
+        self, system: System, action_set: ActionSet, seed: Seed = 0, cycle: Floats | None = None
+    ) -> None:
         with single_threaded_blas():
-            problem = Truncation(system, _ENDLESS, action_set).problem
-            best = CycleValue(system, Periodic(effort).solve(problem, seed).sequence.cycle)
-            followed = [(best, 0.0), *_mirrored(system, action_set, best, problem.round_scale)]
+            if cycle is None:
+                cycle = (
+                    Periodic().solve(Truncation(system, _ENDLESS, action_set).problem, seed).sequence.cycle
+                )
+            best = CycleValue(system, cycle)
+            followed = [(best, 0.0), *_mirrored(system, action_set, best)]
         slopes = np.vstack([cycle.slopes for cycle, _ in followed])
         offsets = np.concatenate([cycle.offsets + shift for cycle, shift in followed])
         leading = np.vstack([np.roll(cycle.actions, 1, axis=0) for cycle, _ in followed])
@@ -102,18 +108,7 @@ class Rollout:
         return action
 
 
-def _periodic_solution(A: Floats, inputs: Floats) -> Floats:
-    """The x with x_{φ+1} = A x_φ + `inputs`_φ, where the last phase leads to the first."""
-    turns = np.exp(2j * np.pi * np.fft.rfftfreq(len(inputs)))
-    harmonics = np.linalg.solve(
-        turns[:, None, None] * np.eye(len(A)) - A, np.fft.rfft(inputs, axis=0)[..., None]
-    )
-    return np.fft.irfft(harmonics[..., 0], len(inputs), axis=0)
-
-
-def _mirrored(
-    system: System, action_set: ActionSet, best: CycleValue, scale: float
-) -> list[tuple[CycleValue, float]]:
+def _mirrored(system: System, action_set: ActionSet, best: CycleValue) -> list[tuple[CycleValue, float]]:
     """The cycle with every lever reversed and what to add to its offsets, if it is ever worth following.
 
     In the paper's model it earns the same, and noise often favours it. Additive terms make it earn less,
@@ -130,7 +125,7 @@ def _mirrored(
     (back, slope), (away, _) = best.joined_from(mirror), mirror.joined_from(best)
     barrier, loss = -(back + away) / 2, best.rate - mirror.rate
     charge = 0.0
-    if loss > 1e-9 * scale:
+    if loss > 1e-9 * abs(barrier):
         spread = solve_discrete_lyapunov(system.A, system.process_covariance, method="bilinear")
         variance = float(slope @ spread @ slope)
         exponent = min(barrier**2 / (2 * variance), 50) if variance > 0 else 50

@@ -1,6 +1,6 @@
 """Thompson sampling over cycles."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import ClassVar
 
 from latent_bandits.base.checks import as_count, as_number, check_switch
@@ -9,25 +9,26 @@ from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.log import MAX_LAGS
 from latent_bandits.policies.protocol import Past, RandomPlay
-from latent_bandits.policies.thompson_agent import RANDOM_START, SamplingAgent
+from latent_bandits.policies.thompson_agent import GROWTH, RANDOM_START, SamplingAgent
 
 
 @dataclass(frozen=True, kw_only=True)
 class ThompsonSampling:
     """Draw a response from the posterior, play its best plan for a block of rounds, update, and repeat.
 
-    It needs no horizon, lags, noise level or reward scale: the evidence chooses between a hidden state of low
-    order, levers that tire by themselves and free lags. It passes over wild rewards, and starts afresh if the
-    system changes. Three rules shape the blocks.
+    It needs no horizon, lags, noise level or reward scale. The evidence chooses what carries over: a hidden
+    state with its whole memory, levers that tire or wander by themselves, free lags, past rewards, or
+    nothing. It passes over wild rewards, and starts afresh if the system changes.
 
     - A draw that agrees with the best cycle so far is played for `growth` times the rounds so far.
     - A draw that disagrees is played only as long as it takes to settle the matter.
-    - A constant or alternating cycle is tried if it is within about √(ln t) standard errors of the best.
-      These trials grow ever rarer, and guard against an unlucky start that settles on the wrong cycle.
+    - Where rewards tell of the next ones, it reacts to each reward, and gives one action at a time.
+    - A cycle that may be better, for all that the rounds themselves show, is tried for a few rounds. These
+      probes grow ever rarer, and keep an unlucky start from settling on the wrong cycle.
 
     Args:
         growth: A block's length as a share of the rounds so far.
-        max_lags: The longest effect that it can learn. By default 80.
+        max_lags: The longest effect that it can learn as lags, by default 80. A hidden state has no limit.
         robust: Whether to pass over a lone wild reward. Those that recur are learnt from in any case.
 
     Raises:
@@ -39,7 +40,7 @@ class ThompsonSampling:
     random_play: ClassVar[RandomPlay] = RandomPlay(
         "Learning goes on after that: it keeps trying what might be better, ever more rarely."
     )
-    growth: float = 0.12
+    growth: float = GROWTH
     max_lags: int | None = None
     robust: bool = True
 
@@ -64,7 +65,7 @@ class ThompsonSampling:
         Returns:
             A fresh agent.
         """
-        return SamplingAgent(action_set, self.growth, self.max_lags, as_entropy(seed), robust=self.robust)
+        return SamplingAgent(action_set, as_entropy(seed), **asdict(self))
 
     def resume(
         self, action_set: ActionSet, past: Past, horizon: int | None = None, seed: Seed = 0
@@ -80,17 +81,7 @@ class ThompsonSampling:
         Returns:
             The agent after those rounds.
         """
-        agent = SamplingAgent(
-            action_set,
-            self.growth,
-            self.max_lags,
-            as_entropy(seed),
-            past.checkpoint or {},
-            robust=self.robust,
-            confirmed=past.log.confirmed_rewards,
-        )
-        agent.tell(past.log.actions, past.log.usable_rewards)
-        return agent
+        return SamplingAgent.resumed(action_set, past, as_entropy(seed), **asdict(self))
 
     def random_rounds_left(self, action_set: ActionSet, past: Past, horizon: int | None) -> int | None:
         """How long random play will still last.

@@ -1,9 +1,8 @@
-"""A run of Thompson sampling: its blocks, its trials and its watch for change."""
+"""A run of `ThompsonSampling` or `KalmanPlanning`: its blocks, its feedback and its watch for change."""
 
-import itertools
 import math
-from functools import cached_property, partial
-from typing import NamedTuple
+import sys
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,87 +10,86 @@ from numpy.typing import ArrayLike
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.seeds import stream
 from latent_bandits.base.threads import single_threaded_blas
-from latent_bandits.estimation.online.candidates import Draw, Rounds
+from latent_bandits.estimation.online.draws import Draw, Rounds
 from latent_bandits.estimation.online.learner import Notice, OnlineLearner
-from latent_bandits.estimation.repeats import window_hashes
-from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.lags import tail_sums
+from latent_bandits.model.action_sets import ActionSet, as_action_set
 from latent_bandits.model.response import Response
 from latent_bandits.model.sequence import ActionSequence
-from latent_bandits.planning.periodic.planner import Periodic
-from latent_bandits.planning.problem import Problem
-from latent_bandits.policies.protocol import Checkpoint
+from latent_bandits.model.system import System
+from latent_bandits.policies.draw_plans import ENDLESS, DrawPlanner, Outlook
+from latent_bandits.policies.feedback import Controller, FilterFeedback, RewardFeedback
+from latent_bandits.policies.probing import Check
+from latent_bandits.policies.protocol import Checkpoint, Past
 from latent_bandits.policies.rounds import as_max_rounds, as_rounds, random_play
 
-RANDOM_START = 6
-_ENDLESS = 10**9
-_SHORTEST_BLOCK, _SHORTEST_TRIAL = 2, 4
-# A trial lasts until its mean reward is known to half of what is in doubt. With many levers, each trial
-# settles so little that it lasts at least a share of a full block, which grows with the levers.
-_TRIAL_PRECISION, _TRIAL_SHARE_A_LEVER = 4.0, 1 / 32
-# A challenge doubles the evidence. It goes to a cycle within √(reach · ln(rounds / first)) standard errors.
-_CHALLENGE_PRECISION, _SHORTEST_CHALLENGE, _FIRST_CHALLENGE, _REACH = 1.0, 8, 60, 0.6
-# Leaving the best cycle and coming back is worth it only for the hope of this many rounds of its gain.
-_DETOUR = 30
-_KNOWN_CYCLES, _SHORT_CYCLES = 4, 256
-# Over t rounds, this many times ln t different stretches of a few actions are played.
-_VARIETY, _STRETCH = 2.0, 4
-# A spot check comes each time that the rounds have doubled, once it is at most this share of them.
-_CHECK_GROWTH, _LONGEST_CHECK, _CHECK_SHARE = 2.0, 8, 0.02
-# Two plans are compared over this many blocks, and the rounds that it takes to change over.
-_LOOKAHEAD, _SETTLING = 1.5, 40
-# The share of thorough searches, and the rounds by which each kind of search has its full effort.
-_THOROUGH_SHARE, _THOROUGH_ROUNDS, _QUICK_ROUNDS = 0.15, 2e4, 2e6
-# A change counts if it is worth this share of the gain over random play. It is looked for this often.
-_MATERIAL, _LEAST_WATCH, _WATCH_SHARE, _WATCHED = 0.12, 24, 1 / 60, 1024
-# The share of an effect that may outlast the stretches which are compared, and their least length.
-_FORGOTTEN, _LEAST_MEMORY = 0.03, 16
-# To save time, a plan may ignore this share of the carry-over, divided by about the rounds so far.
-_UNPLANNED = 1.0
-
-
-class Outlook(NamedTuple):
-    """What the last draw said.
-
-    Attributes:
-        memory: How many past actions must agree for two rounds to earn the same.
-        gain: What its plan earns a round over random play.
-        noise: The standard deviation of a reward.
-    """
-
-    memory: int
-    gain: float
-    noise: float
+RANDOM_START, GROWTH = 6, 0.12
+_SHORTEST_BLOCK = 2
+# Feedback earns about a percent where the rewards foretell this share of what planning gains.
+_WORTH_REACTING = 0.2
+# A filter has forgotten how it started after this many rounds.
+_FILTERED = 2000
+# How often a change is looked for within a block, and in how many of the latest rounds.
+_LEAST_WATCH, _WATCH_SHARE, _WATCHED = 24, 1 / 60, 1024
 
 
 class SamplingAgent:
-    """A run of `ThompsonSampling`.
+    """With a `checkpoint` it gives whole blocks. Otherwise it gives parts, and looks for a change after each.
 
-    With a `checkpoint` it gives whole blocks. Otherwise it gives parts, and looks for a change after each.
-
-    Attributes:
-        outlook: None before the first draw, and after a change.
+    Given a `system`, it acts on that and learns nothing until the system has changed.
     """
 
     def __init__(
         self,
         action_set: ActionSet,
-        growth: float,
-        max_lags: int | None,
         seed: int,
         checkpoint: Checkpoint | None = None,
         *,
+        growth: float = GROWTH,
+        max_lags: int | None = None,
         robust: bool = True,
         confirmed: ArrayLike = (),
+        system: System | None = None,
     ) -> None:
         self._action_set, self._growth, self._seed, saved = action_set, growth, seed, checkpoint or {}
         self._learner = OnlineLearner(action_set, max_lags, robust, saved.get("learner"), confirmed)
-        self._known = [np.array(cycle) for cycle in saved.get("cycles", [])]
-        self._challenged: bool = saved.get("challenged", False)
-        self._checked: int = saved.get("checked", 0)
-        self.outlook = Outlook(*saved["outlook"]) if saved.get("outlook") else None
+        self._planner = DrawPlanner(action_set, [np.array(cycle) for cycle in saved.get("cycles", [])])
+        self._check = Check(action_set, self._learner.lags, saved.get("debt", 0.0), saved.get("checked", 0))
+        self._outlook = Outlook(*saved["outlook"]) if saved.get("outlook") else None
+        # Whether probing the state paid in the last rehearsal, and the rewards that there were by then.
+        self._rehearsal: tuple[bool, int] = tuple(saved.get("rehearsal", (False, 0)))
         self._block, self._block_start, self._block_end = ActionSequence.listed(action_set.mean[None]), 0, 0
         self._watchful, self._next_watch = checkpoint is None, 0
+        self._controller: Controller | None = None
+        self._on_a_draw, self._imported = system is None, 0
+        self._given = system is not None and not self._learner.changes
+        if system is not None and self._given:
+            self._controller = FilterFeedback(system, as_action_set(action_set, system.levers), seed)
+            self._block_end = self._next_watch = sys.maxsize
+
+    @classmethod
+    def resumed(cls, action_set: ActionSet, past: Past, seed: int, **settings: Any) -> Self:
+        """Go on with a run.
+
+        Args:
+            action_set: What each round may play.
+            past: The rounds so far, and the last agent's checkpoint.
+            seed: The same all through the run.
+            **settings: The policy's.
+
+        Returns:
+            The agent after those rounds.
+        """
+        saved = past.checkpoint or {}
+        if (learnt := saved.get("learner")) and (
+            before := saved.get("imported", past.imported)
+        ) < past.imported:
+            # The rounds of a log that was added since come before the run's own.
+            changes = [own + (past.imported - before) * (own >= before) for own in learnt["changes"]]
+            saved = saved | {"learner": learnt | {"changes": changes}}
+        agent = cls(action_set, seed, saved, confirmed=past.log.confirmed_rewards, **settings)
+        agent._imported = past.imported
+        agent.tell(past.log.actions, past.log.usable_rewards)
+        return agent
 
     @property
     def estimate(self) -> Response | None:
@@ -102,18 +100,25 @@ class SamplingAgent:
 
     @property
     def prior(self) -> str | None:
-        """The prior last drawn from: "low-order", "self-tiring" or "free"."""
+        """The name of the prior last drawn from, such as "low-order"."""
         return self._learner.prior
 
     @property
-    def notices(self) -> list[Notice]:
-        """The wild rewards and the changes that it has seen."""
-        return self._learner.notices()
+    def system(self) -> System | None:
+        """The model whose state it reacts to, or None while it reacts to none."""
+        return feedback.system if (feedback := self._filter_feedback()) else None
 
     @property
-    def between_blocks(self) -> bool:
-        """Whether the next `ask` starts a new block."""
-        return self._learner.trajectory.rounds >= self._block_end
+    def state(self) -> Floats | None:
+        """The mean of the next round's state given all rewards so far, in the basis of `system`."""
+        return feedback.mean.copy() if (feedback := self._filter_feedback()) else None
+
+    @property
+    def notices(self) -> list[Notice]:
+        """The wild rewards and the changes that it has seen, and whether its model does not fit."""
+        outlook = self._outlook
+        misfit = outlook and self._learner.misfit(outlook.memory, outlook.noise, outlook.gain)
+        return self._learner.notices() + ([misfit] if misfit else [])
 
     def ask(self, max_rounds: int) -> Floats:
         now, most = self._learner.trajectory.rounds, as_max_rounds(max_rounds)
@@ -121,24 +126,32 @@ class SamplingAgent:
             counted = now - self._learner.first_round
             interval = max(int(_WATCH_SHARE * counted), _LEAST_WATCH)
             with single_threaded_blas():
-                ended = self.between_blocks
-                if self._changed(counted if ended else max(_WATCHED, 4 * interval)) or ended:
+                ended = now >= self._block_end
+                if self._surprised(counted if ended else max(_WATCHED, 4 * interval)) or ended:
                     self._block, length = self._next_block(now)
                     self._block_start, self._block_end = now, now + length
             self._next_watch = now + interval if self._watchful else self._block_end
+        if self._controller is not None:
+            return self._controller.action()
         stop = min(now + most, self._block_end, self._next_watch)
         return self._block.expand(now - self._block_start, stop - self._block_start)
 
     def tell(self, actions: ArrayLike, rewards: ArrayLike) -> None:
-        self._learner.trajectory.add(*as_rounds(actions, rewards, self._action_set.levers))
+        told, first = as_rounds(actions, rewards, self._action_set.levers), self._learner.trajectory.rounds
+        self._learner.trajectory.add(*told)
+        if self._controller is not None and (place := self._controller.advance(*told)) is not None:
+            # A model that was learnt may merely be wrong, which the next draw will show.
+            self._block_end = 0
+            if self._given:
+                self._start_afresh(first + place + 1)
 
     def response_to_plan_on(self) -> Response | None:
         """For a study that plans within rules.
 
         Returns:
-            A draw from the posterior, or None during the random start.
+            A draw from the posterior, or None while it plays at random, probes or acts on a given system.
         """
-        if len(self._learner.rounds().known) < RANDOM_START:
+        if not self._on_a_draw or len(self._learner.rounds().known) < RANDOM_START:
             return None
         with single_threaded_blas():
             draw = self._learner.aside(stream(self._seed, 3, self._learner.trajectory.rounds))
@@ -148,143 +161,104 @@ class SamplingAgent:
         """What a resumed agent needs beside the log.
 
         Returns:
-            Where each prior's last draw ended, and the best cycles known.
+            Where each prior's last draw ended, the best cycles known, and the debt of the check.
         """
         return {
             "learner": self._learner.checkpoint(),
-            "cycles": [cycle.tolist() for cycle in self._known],
-            "challenged": self._challenged,
-            "checked": self._checked,
-            "outlook": self.outlook and list(self.outlook),
+            "cycles": [cycle.tolist() for cycle in self._planner.cycles],
+            "debt": self._check.debt,
+            "checked": self._check.checked,
+            "outlook": self._outlook and list(self._outlook),
+            "rehearsal": list(self._rehearsal),
+            "imported": self._imported,
         }
 
-    def _changed(self, latest: int) -> bool:
-        if not (outlook := self.outlook) or not self._learner.watch(latest, outlook.memory, self._material):
-            return False
-        self.outlook, self._challenged, self._checked = None, False, 0
-        return True
+    def _filter_feedback(self) -> FilterFeedback | None:
+        if not self._block_end:  # all its rounds were told from a log, and nothing is drawn yet
+            self.ask(1)
+        return self._controller if isinstance(self._controller, FilterFeedback) else None
 
-    @property
-    def _material(self) -> float:
-        return _MATERIAL * self.outlook.gain if self.outlook else 0.0
+    def _surprised(self, latest: int) -> bool:
+        """Whether the `latest` rounds call for a new draw, be it that the system has changed."""
+        if not (outlook := self._outlook):
+            return False
+        generator = stream(self._seed, 5, self._learner.trajectory.rounds)
+        surprised, first = self._learner.watch(latest, outlook.memory, outlook.gain, generator)
+        if first is not None:
+            self._start_afresh(first)
+        return surprised
+
+    def _start_afresh(self, first: int) -> None:
+        self._learner.start_afresh(first)
+        self._check, self._rehearsal = Check(self._action_set, self._learner.lags), (False, 0)
+        self._outlook, self._controller, self._given = None, None, False
 
     def _next_block(self, now: int) -> tuple[ActionSequence, int]:
-        learner, rounds = self._learner, self._learner.rounds()
-        rows = len(rounds.known)
-        if missing := max(RANDOM_START - rows, 0) or self._spot_check(rounds):
-            chosen = random_play(self._action_set, self._seed, now, now + missing)
-            return ActionSequence.listed(chosen), missing
-        if retrial := learner.retrial():
-            return ActionSequence.tiled(retrial[0][None], _ENDLESS), min(retrial[1], rows // 4 + 1)
-        generator = stream(self._seed, 1, now)
-        draw, free = learner.draw(rounds, generator)
+        """Its actions, unless it sets a controller, and its length."""
+        learner, rounds, generator = self._learner, self._learner.rounds(), stream(self._seed, 1, now)
+        rows, self._controller, self._on_a_draw = len(rounds.known), None, False
         longest = max(int(self._growth * rows), _SHORTEST_BLOCK)
-        trial = None
-        # A challenge is settled only if the best cycle is played too, so no two come in a row.
-        if not self._challenged:
-            trial = self._challenge(free or draw, rows, drawn_from=free in (None, draw))
-        self._challenged = trial is not None
-        plan, length = trial or self._planned(draw, rounds, longest, generator)
-        return plan, min(length, longest)
+        if rows >= RANDOM_START and (retrial := learner.retrial(rounds)):
+            return ActionSequence.tiled(retrial[0][None], ENDLESS), min(retrial[1], rows // 4 + 1)
+        # Until some reward differs, as before a first click, no action is known to be better than another.
+        if rows < RANDOM_START or not np.ptp(rounds.known):
+            stop = now + (RANDOM_START - rows if rows < RANDOM_START else longest)
+            return ActionSequence.listed(random_play(self._action_set, self._seed, now, stop)), stop - now
+        if outlook := self._outlook:
+            again = learner.replay(outlook.memory, outlook.gain, stream(self._seed, 6, now))
+            if again is not None:
+                return ActionSequence.listed(again), len(again)
 
-    def _planned(
-        self, draw: Draw, rounds: Rounds, longest: int, generator: np.random.Generator
+        draw, self._on_a_draw = learner.draw(rounds, generator), True
+        if draw.forecaster is not None:
+            block = self._round_by_round(draw, rounds, longest, generator)
+            return self._checked(block, longest, draw, rounds, generator)
+        plan = self._planner.plan(draw, learner.trajectory.actions(0), rows, longest, generator)
+        self._outlook = plan.outlook
+        if draw.system is None or draw.foretold < _WORTH_REACTING * plan.outlook.gain:
+            return self._checked(plan.sequence, plan.rounds, draw, rounds, generator)
+        if (place := self._react(draw.system(), plan.sequence.cycle, rounds)) is not None:
+            self._start_afresh(now - place // 4)
+            return self._next_block(now)
+        return plan.sequence, longest
+
+    def _checked(
+        self, block: ActionSequence, length: int, draw: Draw, rounds: Rounds, generator: np.random.Generator
     ) -> tuple[ActionSequence, int]:
-        """The best plan for a draw, or the present cycle if changing over does not pay, and for how long."""
-        rows, history = len(rounds.known), rounds.actions[-self._learner.lags :]
-        known = draw.weights(self._known) if self._known else np.zeros((0, len(draw.mean)))
-        start = self._known[(known @ draw.drawn).argmax()] if self._known else None
-        # The longer the run, the more a better plan is worth. What a thorough search finds stays known.
-        thorough = generator.random() < _THOROUGH_SHARE
-        planner = Periodic(
-            effort=min(max(rows / (_THOROUGH_ROUNDS if thorough else _QUICK_ROUNDS), 0.02), 1.0),
-            start=None if start is None else ActionSequence.tiled(start, len(start)),
+        """The block, or a probe if one is due."""
+        if self._outlook:
+            probe = self._check.probe(
+                rounds, self._planner.cycles[0], draw.response, self._outlook, generator
+            )
+            if probe is not None:
+                self._on_a_draw = False
+                return ActionSequence.listed(probe), len(probe)
+        return block, length
+
+    def _round_by_round(
+        self, draw: Draw, rounds: Rounds, length: int, generator: np.random.Generator
+    ) -> ActionSequence:
+        """Where no action carries over there is nothing to plan, and each round has its own draw."""
+        action_set, forecaster, effects = self._action_set, draw.forecaster, draw.estimate().additive[:1]
+        assert forecaster is not None
+        best, noise = action_set.best_for(effects), math.sqrt(draw.noise_variance)
+        self._planner.cycles = [best, *(own for own in self._planner.cycles[:2] if len(own) > 1)]
+        if not forecaster.lags:
+            self._outlook = Outlook(0, 1, float(effects[0] @ (best[0] - action_set.mean)) + 1e-290, noise)
+            return ActionSequence.listed(action_set.best_for(forecaster.draws(length, generator)[:, :-1, 0]))
+        self._outlook, self._controller = None, RewardFeedback(forecaster, action_set, generator)
+        self._controller.advance(
+            rounds.played[-4 * forecaster.lags :], rounds.rewards[-4 * forecaster.lags :]
         )
-        problem = Problem.of(draw.response, _ENDLESS, self._action_set, history)
-        lags = max(_memory(problem, _UNPLANNED / (100 + rows)), 1)
-        plan = planner.solve(problem.cut(lags), generator).sequence
-        if self._known:
-            last_turn = rounds.actions[-len(self._known[(known @ draw.mean).argmax()]) :]
-            if self._action_set.contains(last_turn).all():
-                worth = partial(_worth, problem, draw.response, history, _LOOKAHEAD * longest)
-                plan = max(ActionSequence.tiled(last_turn, _ENDLESS), plan, key=worth)
-        self.outlook = _outlook(problem, plan.cycle, draw)
-        length = _trial_length(draw, self._remember(plan.cycle, known, draw), _TRIAL_PRECISION)
-        return plan, max(length, int(longest * _TRIAL_SHARE_A_LEVER * self._action_set.levers))
+        return ActionSequence.listed(best)
 
-    def _spot_check(self, rounds: Rounds) -> int:
-        """The random rounds that are due, since a wrong model can fit a few cycles by chance."""
-        rows, levers = len(rounds.known), self._action_set.levers
-        length = min(levers - 1, _LONGEST_CHECK)
-        due = max(_CHECK_GROWTH * max(self._checked, _FIRST_CHALLENGE), length / _CHECK_SHARE)
-        # With two levers, the challenges try much of what there is.
-        if levers > 2 and rows >= due:
-            self._checked = rows
-            return length
-        wanted = min(_VARIETY * math.log(rows), self._action_set.size**_STRETCH / 2)
-        hashes = window_hashes(rounds.actions[self._learner.lags :], _STRETCH - 1)
-        return _SHORTEST_BLOCK * (rows > _FIRST_CHALLENGE and len(np.unique(hashes)) < wanted)
-
-    def _remember(self, cycle: Floats, known: Floats, draw: Draw) -> float:
-        """Add a cycle to the best few known, and say how much is in doubt between it and their best."""
-        (weights,), ranked = draw.weights([cycle]), np.argsort(-known @ draw.mean, kind="stable")
-        change = weights - (known[ranked[0]] if len(known) else weights)
-        tolerance = 1e-6 * np.abs(weights).max()
-        others = [self._known[place] for place in ranked if np.abs(known[place] - weights).max() > tolerance]
-        self._known = [*others[:_KNOWN_CYCLES], cycle]
-        return max(float(change @ (draw.drawn - draw.mean)), float(draw.errors(change[None])[0]))
-
-    def _challenge(self, draw: Draw, rows: float, *, drawn_from: bool) -> tuple[ActionSequence, int] | None:
-        """A trial of the short cycle with the highest upper confidence bound, if that beats the best."""
-        if rows <= _FIRST_CHALLENGE or not self._known:
-            return None
-        known, weights = np.split(draw.weights([*self._known, *self._short_cycles]), [len(self._known)])
-        weights -= known[(known @ draw.mean).argmax()]
-        gains, errors = weights @ draw.mean, draw.errors(weights)
-        # Those near the best are left to the draws, if they come from this posterior.
-        far = gains < -0.8 * errors if drawn_from else np.abs(gains) + errors > self._material
-        hopes = np.where(far, gains + math.sqrt(_REACH * math.log(rows / _FIRST_CHALLENGE)) * errors, 0)
-        place = int(hopes.argmax())
-        if hopes[place] * rows <= _DETOUR * self._material / _MATERIAL:
-            return None
-        length = max(_trial_length(draw, errors[place], _CHALLENGE_PRECISION), _SHORTEST_CHALLENGE)
-        return ActionSequence.tiled(self._short_cycles[place], _ENDLESS), length
-
-    @cached_property
-    def _short_cycles(self) -> list[Floats]:
-        """The constant and the alternating cycles, or a sample of them.
-
-        They collect the whole of a slow real pole, which other cycles say little about.
-        """
-        action_set = self._action_set
-        if action_set.size > _SHORT_CYCLES:
-            return list(action_set.sample(_SHORT_CYCLES // 8, stream(self._seed, 2))[:, None])
-        pairs = itertools.combinations(action_set.vectors, 2) if action_set.size**2 <= _SHORT_CYCLES else ()
-        return [*action_set.vectors[:, None], *map(np.array, pairs)]
-
-
-def _worth(
-    problem: Problem, response: Response, history: Floats, rounds: float, plan: ActionSequence
-) -> float:
-    """What a plan earns over `rounds` and a little longer, so that changing over to it has its price."""
-    rate = problem.rate(plan.cycle)
-    surplus = np.cumsum(response.rewards(plan.expand(0, 2 * _SETTLING), history) - rate)
-    return float(surplus[_SETTLING:].mean() + rate * (rounds + _SETTLING))
-
-
-def _memory(problem: Problem, share: float) -> int:
-    """The lags after which only that share of the carry-over is left."""
-    tail = tail_sums(np.abs(problem.markov).sum(axis=(1, 2)))
-    return int(np.count_nonzero(tail > share * tail[:1].sum()))
-
-
-def _outlook(problem: Problem, cycle: Floats, draw: Draw) -> Outlook:
-    memory = max(_memory(problem, _FORGOTTEN), _LEAST_MEMORY)
-    gain = abs(problem.rate(cycle) - problem.rate(problem.action_set.mean[None]))
-    return Outlook(memory, gain + 1e-8 * problem.round_scale + 1e-290, math.sqrt(draw.noise_variance))
-
-
-def _trial_length(draw: Draw, doubt: float, precision: float) -> int:
-    if doubt**2 * _ENDLESS <= draw.noise_variance:
-        return _ENDLESS
-    return max(int(precision * draw.noise_variance / doubt**2), _SHORTEST_TRIAL)
+    def _react(self, system: System, cycle: Floats, rounds: Rounds) -> int | None:
+        """Act on the state from now on. Gives the rounds since even this new fit has failed, if it has."""
+        (probing, rehearsed), rows = self._rehearsal, len(rounds.known)
+        due = rows >= 2 * rehearsed
+        controller = FilterFeedback(system, self._action_set, self._seed, cycle, None if due else probing)
+        self._rehearsal = (controller.probing, rows) if due else self._rehearsal
+        # Under feedback no stretch of actions comes twice, so the filter watches for a change.
+        self._outlook, self._controller, latest = None, controller, rounds.rewards[-_FILTERED:]
+        place = controller.advance(rounds.played[-_FILTERED:], latest)
+        return None if place is None or place < 0.75 * len(latest) else len(latest) - place

@@ -9,7 +9,7 @@ import numpy as np
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import stream
-from latent_bandits.estimation.online.learner import Notice, change_notice
+from latent_bandits.estimation.online.learner import Notice, change_notice, misfit_notice
 from latent_bandits.model.response import Response
 from latent_bandits.planning.planners import as_planner, solve
 from latent_bandits.planning.problem import Problem
@@ -134,6 +134,7 @@ def _passed_over(agent: Agent, rounds: Sequence[Round]) -> list[Finding]:
     return [
         Finding(known.series, known.number, CHANGE if notice == change_notice(notice.round) else WILD)
         for notice, known in zip(notices, places, strict=True)
+        if notice != misfit_notice(notice.round)
     ]
 
 

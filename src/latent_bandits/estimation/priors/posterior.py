@@ -105,6 +105,13 @@ class Posterior:
         error = self._solve(generator.standard_normal(len(self.active)), transposed=True)
         return self.mean + noise * self._spread(error)
 
+    def drawn_errors(self, count: int, generator: np.random.Generator) -> Floats:
+        """`count` rows of errors of the mean, at the likeliest σ."""
+        errors = np.zeros((count, self._unknowns))
+        normals = generator.standard_normal((count, len(self.active)))
+        errors[:, self.active] = self._solve(normals.T, transposed=True).T
+        return math.sqrt(self.noise_variance) * errors
+
     def errors(self, weights: Floats) -> Floats:
         """The standard error of φᵀθ for each row φ of `weights`."""
         lengths: Floats = np.linalg.norm(self._solve(weights[:, self.active].T), axis=0)

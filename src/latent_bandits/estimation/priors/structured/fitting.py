@@ -24,7 +24,8 @@ _SCALE_WEIGHT, _NOISE_WEIGHT = 4.0, 1.0
 _OPTIONAL = (Group.DIRECT, Group.SAME_ROUND, Group.LINGERING)
 _ODDS_AGAINST = 4.0
 _SETTLED = 0.3
-_DAMPINGS = (0.0, 1.0, 10.0, 100.0, 1e3, 1e4, 1e6)
+# In units of the prior's precision and, for rewards so exact that the prior is no brake, of the data's own.
+_DAMPINGS = ((0, 0), (1, 0), (10, 0), (100, 1e-7), (1e3, 1e-5), (1e4, 1e-3), (1e5, 0.1), (1e6, 10))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,11 @@ class Structured:
     def anchor(self) -> Floats:
         return np.append(0 * self.static, self.structure.anchor)
 
+    @property
+    def guessed_misfit(self) -> float:
+        """What the prior adds to the sum of squares of the noise."""
+        return _NOISE_WEIGHT * _NOISE_SHARE * self.spread
+
     def moved_to(self, unknowns: Floats) -> Self:
         static, parameters = np.split(unknowns, [len(self.static)])
         return replace(self, structure=self.structure.moved_to(parameters), static=static)
@@ -79,19 +85,20 @@ class Structured:
 
         def loss(state: Structured) -> float:
             error = observations.squared_error(state.static, state.structure)
-            return float(error + precisions @ (state.unknowns - centre) ** 2) / (2 * self.noise)
+            return float(error + precisions @ (state.unknowns - centre) ** 2) / float(2 * self.noise)
 
         state = self.moved_to(self.unknowns * there)
         least, level = loss(state), 0
         for _ in range(steps):
-            moments, before = observations.linearised(state.structure), least
+            moments, before = observations.linearised(state.static, state.structure), least
             slope = moments.cross - moments.gram @ (state.unknowns - state.anchor)
             slope -= precisions * (state.unknowns - centre)
             floor = precisions + LEAST_PRECISION * np.maximum(moments.gram.diagonal(), 1)
-            # Only the dynamics are damped, since the rest is linear once they are given.
+            # The dynamics are damped first, since the rest is about linear once they are given.
             gram, damping = moments.gram[there][:, there], precisions * (state.anchor != 0)
             for level in range(max(level - 1, 0), len(_DAMPINGS)):  # noqa: B020
-                system = gram + np.diag((floor + _DAMPINGS[level] * damping)[there])
+                brake = np.dot(_DAMPINGS[level], [damping, moments.gram.diagonal()])
+                system = gram + np.diag((floor + brake)[there])
                 _, step[there], failed = lapack.dposv(system.T, slope[there], lower=True, overwrite_a=True)
                 if not failed and (reached := loss(trial := state.moved_to(state.unknowns + step))) < least:
                     state, least = trial, reached
@@ -118,7 +125,7 @@ class Structured:
             for weights in (posterior.mean**2 / shapes, determined.clip(0, 1))
         )
         scales = (squares + _SCALE_WEIGHT * self.guesses) / (counts + _SCALE_WEIGHT)
-        misfit = moments.squared_error(posterior.mean) + _NOISE_WEIGHT * _NOISE_SHARE * self.spread
+        misfit = moments.squared_error(posterior.mean) + self.guessed_misfit
         noise = misfit / (max(moments.rows - determined.sum(), 0) + _NOISE_WEIGHT)
         return replace(self, scales=scales, noise=noise)
 

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.base.compiling import kernel
-from latent_bandits.estimation.priors.structured.structure import Group, pasts
+from latent_bandits.estimation.priors.structured.structure import Group
+from latent_bandits.model.dynamics import periodic_states
 from latent_bandits.model.system import spectral_radius
 
 MOST_ORDER = 16
-_USUAL_RADIUS, _MOST_RADIUS = 0.65, 0.975
-# A derivative leaves out the lags at which the state has faded to this share.
+_USUAL_RADIUS, _MOST_RADIUS = 0.65, 0.998
+# The state counts as forgotten once it has faded to this share.
 _FADED = 3e-3
 
 
@@ -83,21 +83,12 @@ class LowOrder:
             [by.reshape(lags, levers + 1, levers, -1) for by in (by_dynamics, by_outputs)], 3
         )
 
-    def rows(self, signals: Floats, rounds: Ints, lags: int) -> Floats:
-        (order, levers), lags = self.B.shape, min(lags, self.memory)
-        states, now = _states(self.A, self.B, signals), signals[rounds, : levers + 1]
-        seen = (self.outputs @ self._powers(lags)).transpose(1, 2, 0).reshape(levers + 1, -1)
-        rows = np.empty((len(rounds), order * (order + levers) + self.outputs.size))
-        for part, past in pasts(np.hstack([states, signals[:, :levers]]), rounds, lags):
-            worth = (now[part] @ seen).reshape(-1, order, lags)
-            rows[part, : -self.outputs.size] = (worth @ past).reshape(len(past), -1)
-        rows[:, -self.outputs.size :] = (now[:, :, None] * states[rounds, None]).reshape(len(rounds), -1)
-        return rows
-
-    def predictions(self, signals: Floats, rounds: Ints, lags: int) -> Floats:
-        seen = signals[rounds, : len(self.outputs)] @ self.outputs
-        predictions: Floats = np.einsum("ti,ti->t", seen, _states(self.A, self.B, signals)[rounds])
-        return predictions
+    def cycle_row(self, signals: Floats) -> Floats:
+        """The derivative by the parameters of the mean reward, while these rounds are played in a cycle."""
+        actions = signals[:, :-1]
+        states = periodic_states(self.A, actions @ self.B.T)
+        worths = periodic_states(self.A.T, (signals @ self.outputs)[::-1])[::-1]
+        return np.append(worths.T @ np.hstack([states, actions]), signals.T @ states) / len(signals)
 
     def neighbours(self, generator: np.random.Generator) -> list[Self]:
         """With two more states, since an oscillation takes two, and without the state that matters least."""
@@ -132,17 +123,3 @@ class LowOrder:
         while len(powers) < lags:
             powers = np.concatenate([powers, powers @ (powers[-1] @ self.A)])
         return powers[:lags]
-
-
-@kernel
-def _states(A: Floats, B: Floats, signals: Floats) -> Floats:
-    states = np.zeros((len(signals), len(A)))
-    for t in range(len(signals) - 1):
-        for i in range(len(A)):
-            moved = 0.0
-            for j in range(len(A)):
-                moved += A[i, j] * states[t, j]
-            for j in range(B.shape[1]):
-                moved += B[i, j] * signals[t, j]
-            states[t + 1, i] = moved
-    return states

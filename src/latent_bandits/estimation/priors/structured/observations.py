@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Protocol, Self, cast
 
 import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
+from latent_bandits.estimation.priors.structured.self_tiring import SelfTiring
 from latent_bandits.estimation.priors.structured.structure import Structure
 from latent_bandits.estimation.repeats import merge_repeats
 
@@ -19,7 +20,7 @@ class Observations(Protocol):
     @property
     def static(self) -> Design: ...
 
-    def linearised(self, structure: Structure) -> Moments:
+    def linearised(self, static: Floats, structure: Structure) -> Moments:
         """Of the regression whose coefficients are those unknowns, less the structure's anchor."""
         ...
 
@@ -47,7 +48,7 @@ class Summed:
         jacobian[:first, :first], jacobian[first:, first:] = np.eye(first), lagged
         return jacobian
 
-    def linearised(self, structure: Structure) -> Moments:
+    def linearised(self, static: Floats, structure: Structure) -> Moments:
         jacobian, moments = self.jacobian(structure), self.moments
         return replace(moments, gram=jacobian.T @ (moments.gram @ jacobian), cross=moments.cross @ jacobian)
 
@@ -96,10 +97,10 @@ class Played:
         noise = generator.standard_normal(len(self.means)) / np.sqrt(self.counts)
         return replace(self, means=self.means + deviation * noise)
 
-    def linearised(self, structure: Structure) -> Moments:
-        return self.moments(self.rows(structure))
+    def linearised(self, static: Floats, structure: Structure) -> Moments:
+        return self.moments(self.rows(cast(SelfTiring, structure)))
 
-    def rows(self, structure: Structure) -> Floats:
+    def rows(self, structure: SelfTiring) -> Floats:
         return np.hstack([self._static_rows, structure.rows(self.signals, self.rounds, self.lags)])
 
     def moments(self, rows: Floats) -> Moments:
@@ -108,7 +109,8 @@ class Played:
         return Moments(weighted.T @ weighted, (self.counts * self.means) @ rows, square, self.counts.sum())
 
     def squared_error(self, static: Floats, structure: Structure) -> float:
-        expected = self._static_rows @ static + structure.predictions(self.signals, self.rounds, self.lags)
+        lagged = cast(SelfTiring, structure).predictions(self.signals, self.rounds, self.lags)
+        expected = self._static_rows @ static + lagged
         return self.scatter + float(self.counts @ (self.means - expected) ** 2)
 
     @cached_property

@@ -51,14 +51,6 @@ class Structure(Protocol):
         """The derivative of `lagged`, with the parameters along a last axis."""
         ...
 
-    def rows(self, signals: Floats, rounds: Ints, lags: int) -> Floats:
-        """The derivative of the reward of each of `rounds` by the parameters."""
-        ...
-
-    def predictions(self, signals: Floats, rounds: Ints, lags: int) -> Floats:
-        """What the lags add to each of `rounds`."""
-        ...
-
     def neighbours(self, generator: np.random.Generator) -> list[Self]:
         """Starts in families of another size."""
         ...

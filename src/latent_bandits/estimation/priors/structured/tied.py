@@ -88,12 +88,14 @@ class Tied:
         return float(self._posterior(summed).log_evidence - floor - price)
 
     def _posterior(self, summed: Summed) -> Posterior:
-        return self.state.posterior(summed.static, summed.linearised(self.state.structure))[0]
+        return self.state.posterior(
+            summed.static, summed.linearised(self.state.static, self.state.structure)
+        )[0]
 
     def _refined(self, summed: Summed, passes: int) -> Self:
         state, static = self.state, summed.static
         for _ in range(passes):
             state = state.descended(summed, 0 * state.unknowns, _STEPS)
-            linearised = summed.linearised(state.structure)
+            linearised = summed.linearised(state.static, state.structure)
             state = state.with_groups_drawn(static, linearised, None).rescaled(static, linearised)
         return type(self)(state.descended(summed, 0 * state.unknowns, _STEPS))
