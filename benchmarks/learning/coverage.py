@@ -19,6 +19,11 @@ _SETTINGS = [
     (0.9, 0.05, 0.05, 2000),
     (0.8, 2, 0.1, 5000),
     (0.9, 2, 0.1, 2000),
+    (0.95, 0.1, 0.1, 400),
+    (0.95, 2, 0.1, 2000),
+    (0.99, 0.1, 0.1, 1000),
+    (0.99, 2, 0.1, 500),
+    (0.99, 2, 0.1, 4000),
 ]
 _PLANS = ("Fitted plan", "True best", "Constant", "Random cycle")
 _HORIZON, _FIRST_SEED, _LOGS_PER_SEED = 300, 3000, 10
@@ -28,17 +33,18 @@ def measure(bench: Bench) -> list[Table]:
     seeds = range(_FIRST_SEED, _FIRST_SEED + (2 if bench.quick else _LOGS_PER_SEED * len(bench.seeds)))
     rows = []
     for setting in _SETTINGS:
-        hits = pd.DataFrame(bench.executor.map(partial(_hits, setting), seeds)).mean()
-        rows.append(
-            {**dict(zip(_SETTING, setting, strict=True)), **hits, "All plans": hits[list(_PLANS)].mean()}
-        )
+        logs = pd.DataFrame(bench.executor.map(partial(_hits, setting), seeds))
+        hits = logs.mean()
+        summary = {"All plans": hits[list(_PLANS)].mean(), "Median loss": logs["Mean loss"].median()}
+        rows.append({**dict(zip(_SETTING, setting, strict=True)), **hits, **summary})
     caption = (
         f"Each row has {len(seeds)} random systems of order 4 with 2 levers, and one log of random play on "
         f"each, so a share has a standard error of about {0.3 / len(seeds) ** 0.5:.0%}. Plans have "
         f"{_HORIZON} rounds: the best for the fit, the best for the true system, a constant action and a "
-        "random cycle."
+        "random cycle. The loss is the share of the true best plan's value that the fitted plan misses."
     )
     columns = dict.fromkeys(_SETTING, "g") | dict.fromkeys(("Markov parameters", "All plans", *_PLANS), ".0%")
+    columns |= dict.fromkeys(("Mean loss", "Median loss"), ".1%")
     return [Table("Coverage of 90% intervals", caption, columns, rows), _evaporator()]
 
 
@@ -57,7 +63,7 @@ def _hits(setting: tuple[float, float, float, int], seed: int) -> dict[str, floa
     ):
         interval = fit.value_interval(actions)
         hits[label] = float(interval.low <= system.value(actions) <= interval.high)
-    return hits
+    return hits | {"Mean loss": 1 - system.value(plans[0]) / system.value(plans[1])}
 
 
 def _evaporator() -> Table:

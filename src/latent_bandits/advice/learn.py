@@ -105,7 +105,7 @@ def learn(
         InputError: If the table cannot be read, an option does not suit it, or it has too few rounds.
         LimitError: If the table or the model is past a stated size limit.
     """
-    estimator = named_estimator(method, lags, terms, link)
+    estimator = named_estimator(method, lags, terms, link, latent=True)
     check_folds(folds := as_count("folds", folds))
     options = ModelOptions.of(
         saturate=saturate,
@@ -131,7 +131,9 @@ def learn(
     model = model_of(book, estimator, options)
 
     def refit(other: Logbook, alike: bool) -> Model:
-        chosen = named_estimator(method, model.fit.lags, terms, model.link) if alike else estimator
+        # A hidden state has more lags than a regression on them could take, so they are chosen afresh.
+        held = lags if model.fit.diagnostics and model.fit.diagnostics.order else model.fit.lags
+        chosen = named_estimator(method, held, terms, model.link, latent=True) if alike else estimator
         return model_of(other, chosen, options)
 
     return replace(model, backtest=backtested(book, model, folds, refit) if folds else None)._made_from(log)

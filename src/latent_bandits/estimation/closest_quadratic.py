@@ -43,7 +43,7 @@ def closest_quadratic(
         coding = replace(coding, reward_centre=0.0)
     else:
         coding = replace(coding, reward_centre=float(_last_levels(predictor, log).mean()))
-    if factor.shape[0] != factor.shape[1]:
+    if factor.shape[0] < factor.shape[1]:
         factor = covariance_factor(factor @ factor.T)
     return (
         coding.response(design, coefficients),

@@ -63,8 +63,9 @@ class Design:
         """The most lags with which a design of these terms has at most `unknowns` columns."""
         return (unknowns - len(self._first_columns)) // max(len(self._lag_columns), 1)
 
-    def check_size(self) -> None:
-        if self.unknowns > MAX_UNKNOWNS or self.lags > MAX_LAGS:
+    def check_size(self, errors: int | None = None) -> None:
+        """More columns are allowed where fewer independent `errors` move them all."""
+        if self.unknowns * (errors or self.unknowns) > MAX_UNKNOWNS**2 or self.lags > MAX_LAGS:
             raise LimitError(
                 f"A fit has at most {MAX_UNKNOWNS:,} unknowns and {MAX_LAGS:,} lags, but "
                 f"{count(self.levers, 'lever')} and {count(self.lags, 'lag')} make {self.unknowns:,} "

@@ -17,6 +17,7 @@ from latent_bandits.estimation.closest_quadratic import closest_quadratic
 from latent_bandits.estimation.closures import closed, find_closures
 from latent_bandits.estimation.coding import Coding
 from latent_bandits.estimation.design import ADDITIVE, CONSTANT, TERMS, Design
+from latent_bandits.estimation.latent import Latent
 from latent_bandits.estimation.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.estimation.noise.independent import Independent
 from latent_bandits.estimation.noise.protocol import Noise
@@ -73,6 +74,7 @@ class Estimator(Generic[BeliefT]):
         link: None leaves it to the log.
         adaptive: As in `Parts`, like `skipped`.
         method: What a fit says made it.
+        latent: Whether a hidden state may take the place of lags and terms that are left open.
     """
 
     prior: Prior[BeliefT]
@@ -83,6 +85,7 @@ class Estimator(Generic[BeliefT]):
     adaptive: bool = False
     skipped: int = 0
     method: str = "bayes"
+    latent: bool = False
 
     def start(self, action_set: ActionSet, *, at_rest: bool) -> RunningEstimate[BeliefT]:
         """An estimate of no rounds yet, with `lags` lags, under the identity link and independent noise.
@@ -114,19 +117,33 @@ class Estimator(Generic[BeliefT]):
         work = len(log) * design.narrowed(self.lags or FIRST_CEILING).unknowns ** 2
         with single_threaded_blas() if work < _THREADED_WORK else nullcontext():
             training = opened[~held_out]
-            fit = self._chosen(sample_of(training), self._links(opened), design, levers, season, knowledge)
-            if len(fit.log) < len(training):
-                fit = fit.on(training) if self.adaptive else self._settled(fit.on(training))
+
+            def under(links: Sequence[Link]) -> Backfit:
+                fit = self._chosen(sample_of(training), links, design, levers, season, knowledge)
+                if len(fit.log) == len(training):
+                    return fit
+                return fit.on(training) if self.adaptive else self._settled(fit.on(training))
+
+            fit, latent = under(links := self._links(opened)), None
+            left_open = self.latent and self.lags is None and self.terms is None and IDENTITY in links
+            if left_open and not log.units.any() and Latent.may_help(fit):
+                # The link was chosen on few lags, where a curve can stand in for a slow state.
+                latent = Latent.chosen(fit if fit.parts.link is IDENTITY else under([IDENTITY]), fit)
+                fit = latent.fit if latent else fit
             testing = log.equations(0 if self.adaptive else fit.design.lags + self.skipped)
             testing = testing[held_out[testing]]
-            predicted = replace(fit.on_units_of(log), closures=closures).expected(log)[testing]
+            trained = latent.predictor() if latent else fit.on_units_of(log)
+            predicted = replace(trained, closures=closures).expected(log)[testing]
             fit = self._settled(fit.on(opened), knowledge.saturating)
-            if self.adaptive:
+            if latent:
+                latent = latent.on(fit)
+            elif self.adaptive:
                 fit.step(fit.design, self._choices(fit)._replace(thorough=True))
-            predictor = replace(
-                fit.predictor(intervals=True), closures=closures, link=fit.parts.link.of_all_rounds
-            )
+            predictor = latent.predictor() if latent else fit.predictor(intervals=True)
+            predictor = replace(predictor, closures=closures, link=fit.parts.link.of_all_rounds)
             findings = fit.parts.prior.findings(fit.design, fit.moments)
+            if latent:
+                findings = findings._replace(terms=latent.terms)
             if fit.effects_differ:
                 findings = Findings(findings.terms | {ADDITIVE}, math.inf)
             response, uncertainty, control_effects = closest_quadratic(predictor, opened, levers)
@@ -151,6 +168,7 @@ class Estimator(Generic[BeliefT]):
                 fit.parts.noise.shifts,
                 fit.fitted,
                 fit.strain,
+                latent.order if latent else 0,
             ),
         )
 

@@ -54,7 +54,8 @@ def fit(
     Args:
         actions: Shape (rounds, p), in any units. A data frame's columns name the levers.
         rewards: Shape (rounds,). NaN is a missing reward, whose action still carries over.
-        lags: How many rounds an effect lasts. By default it is chosen.
+        lags: How many rounds an effect lasts. By default it is chosen, and a slow system is fitted as a
+            hidden state with its whole memory.
         method: "bayes" has a prior under which effects fade smoothly, a baseline that may move, and robust
             errors. "least-squares" is the textbook regression, chosen by validation.
             "paper" is exactly the paper's estimator: carry-over
@@ -75,7 +76,7 @@ def fit(
     """
     log = Log.of(actions, rewards, controls, stretches)
     names = list(map(str, getattr(actions, "columns", lever_names(log.actions.shape[1]))))
-    return named_estimator(method, lags, terms, link).fit(log, names)
+    return named_estimator(method, lags, terms, link, latent=True).fit(log, names)
 
 
 def named_estimator(
@@ -83,8 +84,10 @@ def named_estimator(
     lags: int | None = None,
     terms: str | Iterable[str] | None = None,
     link: str = "identity",
+    *,
+    latent: bool = False,
 ) -> Estimator[Belief]:
-    """The estimator that a user's arguments stand for."""
+    """The estimator that a user's arguments stand for. `latent` is as in `Estimator`."""
     named = METHODS[as_choice("method", method, METHODS)]
     asked = named.terms if terms is None else as_terms(terms)
     if named.terms and asked != named.terms:
@@ -94,4 +97,6 @@ def named_estimator(
         remedy = "another method" if named.terms else "terms that include it"
         raise InputError(f"The {link} link needs the constant term. Use link='identity', or {remedy}.")
     lags = None if lags is None else as_count("lags", lags, 1)
-    return replace(named, lags=lags, terms=asked, link=chosen, method=method)
+    return replace(
+        named, lags=lags, terms=asked, link=chosen, method=method, latent=latent and named.adaptive
+    )

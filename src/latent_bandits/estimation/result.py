@@ -64,6 +64,7 @@ class Diagnostics:
         shifts: The times at which the baseline jumped.
         fitted: The rounds that gave an equation.
         strain: By how many standard errors the log puts an effect below 0 that was to be positive.
+        order: That of the hidden state from which the response comes, or 0 if its lags are free.
     """
 
     evidence: float
@@ -71,6 +72,7 @@ class Diagnostics:
     shifts: tuple[int, ...]
     fitted: Ints
     strain: float
+    order: int = 0
 
 
 @runtime_checkable

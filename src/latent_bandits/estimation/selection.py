@@ -17,11 +17,11 @@ from latent_bandits.model.log import MAX_LAGS, Log
 
 FIRST_CEILING = 80
 _UNKNOWNS_PER_ROW, _MOST_SIGNALS = 2, 6e7
-_FEW_LAGS, _QUICK_UNKNOWNS, _CHANGED = 20, 250, 0.8
+FEW_LAGS, _QUICK_UNKNOWNS, _CHANGED = 20, 250, 0.8
 _MOST_CHOOSING = 100_000
 _CLEAR, _LINK_PRICE = 4.2, 12.0
 # A wide log has this many levers, and a short one fewer than this many rounds for each free coefficient.
-_WIDE, _SHORT, _STRUCTURE_PRICE = 3, 3, 8.0
+_WIDE, _SHORT, STRUCTURE_PRICE = 3, 3, 8.0
 _TRIED_LAGS, _TIED_LAGS, _TIED_UNKNOWNS = 6, 30, 2000
 _BENDS = (0.03, 0.3, 0.7, 1.5, 3.0, 6.0, 12.0, 25.0, 50.0)
 
@@ -57,10 +57,10 @@ def most_lags(fit: Backfit, design: Design) -> int:
 def choose_lags(fit: Backfit, design: Design, choices: Choices) -> None:
     """Start with up to 80, and double them while the effects reach the end and more predict better."""
     ceiling, choices = min(FIRST_CEILING, most_lags(fit, design)), choices._replace(lags=True)
-    if fit.parts.adaptive and design.narrowed(ceiling).unknowns > _QUICK_UNKNOWNS and ceiling > 2 * _FEW_LAGS:
+    if fit.parts.adaptive and design.narrowed(ceiling).unknowns > _QUICK_UNKNOWNS and ceiling > 2 * FEW_LAGS:
         # Most logs need few lags, which are far cheaper to fit.
-        fit.step(design.narrowed(_FEW_LAGS), choices)
-        if fit.design.lags < 0.6 * _FEW_LAGS and not _later_lags_show(fit, design.narrowed(ceiling)):
+        fit.step(design.narrowed(FEW_LAGS), choices)
+        if fit.design.lags < 0.6 * FEW_LAGS and not _later_lags_show(fit, design.narrowed(ceiling)):
             return
     while True:
         before = fit.weighting.variance if fit.parts.noise.has_memory else 0
@@ -88,7 +88,7 @@ def choose_structure(fit: Backfit, choices: Choices, *, more_lags: bool) -> None
     (moments,) = fit.folds(tried, 1)
     tied = Tied.likeliest(tried, moments, choices, stream(0))
     rival = free.evidence_of_effects(design, moments.keeping(tried.places(design)))
-    if tied.log_evidence(tried, moments) > max(rival, 0) + _STRUCTURE_PRICE:
+    if tied.log_evidence(tried, moments) > max(rival, 0) + STRUCTURE_PRICE:
         fit.parts = replace(fit.parts, prior=tied)
         fit.step(longer, choices)
 

@@ -47,6 +47,7 @@ def fit_record(fit: Fit) -> FitRecord:
         coding=fit.uncertainty.coding.tolist(),
         columns=design.columns.T.tolist(),
         error_factor=PackedArray.of(fit.uncertainty.factor),
+        errors=(fit.uncertainty.factor.shape[1], (fit.predictor or fit.uncertainty).factor.shape[1]),
         predictor=None if fit.predictor is None else predictor_record(fit.predictor, fit.uncertainty.factor),
     )
 
@@ -55,8 +56,8 @@ def recorded_fit(record: FitRecord) -> Fit:
     response, controls = Response(**dict(record.response)), len(record.control_means)
     levers = tuple(map(Lever.like, record.levers))
     design = Design(tuple(lever.curved for lever in levers), response.lags, as_terms(record.terms), controls)
-    design.check_size()
-    factor = record.error_factor.unpacked((design.unknowns,) * 2)
+    design.check_size(max(record.errors))
+    factor = record.error_factor.unpacked((design.unknowns, record.errors[0]))
     return Fit(
         response=response,
         levers=levers,
@@ -73,7 +74,7 @@ def recorded_fit(record: FitRecord) -> Fit:
         supported=as_terms(record.supported),
         predictor=None
         if record.predictor is None
-        else recorded_predictor(record.predictor, design, factor, record.columns),
+        else recorded_predictor(record.predictor, design, factor, record.columns, record.errors[1]),
     )
 
 
@@ -114,8 +115,9 @@ def recorded_predictor(
     quadratic: Design,
     fits_factor: Floats | None = None,
     fits_columns: Sequence[ColumnRecord] = (),
+    errors: int | None = None,
 ) -> Predictor:
-    """`quadratic` gives the levers, lags, terms and controls."""
+    """`quadratic` gives the levers, lags, terms and controls. Without `errors` the factor is square."""
     p, season = quadratic.levers, Season(record.year, record.harmonics)
     curved = tuple((0, lever, lever) in record.columns for lever in range(p))
     design = Design(
@@ -139,7 +141,7 @@ def recorded_predictor(
         for rows in (part.array("levels", ("steps", 3)) for part in (record.common_levels, record.own_levels))
     )
     if record.error_factor is not None:
-        factor = record.error_factor.unpacked((len(places),) * 2)[places]
+        factor = record.error_factor.unpacked((len(places), errors or len(places)))[places]
     elif fits_factor is not None:
         factor = fits_factor[design.places_in(fits_columns)]
     else:

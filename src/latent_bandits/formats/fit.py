@@ -2,6 +2,8 @@
 
 from typing import Self
 
+from pydantic import PositiveInt
+
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array
 from latent_bandits.base.documents import Content, Document, Matrix, PackedArray, Record, Vector
@@ -84,6 +86,8 @@ class FitRecord(Record):
     coding: Matrix
     columns: list[ColumnRecord]
     error_factor: PackedArray
+    # The columns of that factor, and of the predictor's.
+    errors: tuple[PositiveInt, PositiveInt]
     predictor: PredictorRecord | None
 
 
@@ -104,6 +108,11 @@ def to_version_2(fit: Content) -> None:
     fit["columns"] = [(0, *pair) for pair in present] + [(lag, *pair) for lag in lags for pair in past]
 
 
+def to_version_3(fit: Content) -> None:
+    """Until version 2 the error factors were square."""
+    fit["errors"] = [len(own["columns"]) for own in (fit, fit["predictor"] or fit)]
+
+
 class FitDocument(FitRecord, Document):
     FORMAT = "latent-bandits/fit"
-    UPGRADES = Upgrades([to_version_2])
+    UPGRADES = Upgrades([to_version_2, to_version_3])

@@ -6,6 +6,7 @@ from latent_bandits.base.documents import Content, Document, Matrix, Record, Vec
 from latent_bandits.base.upgrades import Upgrades
 from latent_bandits.formats.fit import FitRecord, ShapedArray
 from latent_bandits.formats.fit import to_version_2 as fit_to_version_2
+from latent_bandits.formats.fit import to_version_3 as fit_to_version_3
 from latent_bandits.formats.names import ClockRecord, ColumnsRecord, VocabularyRecord
 
 
@@ -105,9 +106,13 @@ def _to_version_3(model: Content) -> None:
     model["backtest"] = None
 
 
+def _to_version_4(model: Content) -> None:
+    fit_to_version_3(model["fit"])
+
+
 class ModelDocument(Document):
     FORMAT = "latent-bandits/model"
-    UPGRADES = Upgrades([_to_version_2, _to_version_3])
+    UPGRADES = Upgrades([_to_version_2, _to_version_3, _to_version_4])
 
     context: ContextRecord
     fit: FitRecord

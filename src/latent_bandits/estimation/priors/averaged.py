@@ -40,11 +40,11 @@ _MOST_EVALUATIONS, _SETTLED, _QUICK_UNKNOWNS = 40, 0.1, 40
 # The Markov chain gets about this many multiplications, and a step costs at least a small factorisation.
 _CHAIN_WORK, _STEP_WORK, _LEAST_STEPS, _MOST_STEPS, _KEPT_STATES = 1.5e9, 5e6, 16, 300, 20
 # The model with every kind keeps this weight, so that an effect that is left out still has an interval.
-_FULL_SHARE = 0.05
+FULL_SHARE = 0.05
 # A kind that is there less often than this has the estimate 0, so that plans do not chase it.
 _UNSUPPORTED = 0.5
 # Lags end once the rest add up to this many standard errors. A kind that is left out is followed this far.
-_NEGLIGIBLE, _DOUBTED_LAGS = 0.3, 4
+NEGLIGIBLE, _DOUBTED_LAGS = 0.3, 4
 # A weaker prior lies this many prior deviations away, and halfway to where lags are independent.
 _WEAKER, _SIGNED_WEAKER, _INDEPENDENT = 0.3, 0.6, -1.25
 
@@ -92,8 +92,8 @@ class Averaged:
         assert self.full is not None
         weights = {state: count / len(self.states) for state, count in Counter(self.states).items()}
         if len(self.states) > 1:
-            weights = {state: weight * (1 - _FULL_SHARE) for state, weight in weights.items()}
-            weights[self.full] = weights.get(self.full, 0) + _FULL_SHARE
+            weights = {state: weight * (1 - FULL_SHARE) for state, weight in weights.items()}
+            weights[self.full] = weights.get(self.full, 0) + FULL_SHARE
         gain, unseen, means, noise = np.zeros(moments.gram.shape), np.zeros(design.unknowns), [], 0.0
         for state, weight in weights.items():
             posterior = KernelPosterior(design, moments, state)
@@ -245,4 +245,4 @@ def _felt_lags(design: Design, moments: Moments, posterior: KernelPosterior) -> 
     squares = posterior.mean[active] ** 2 / posterior.noise_variance + posterior.inverse.diagonal()
     sizes = np.zeros(design.lags + 1)
     np.maximum.at(sizes, design.columns[0, active], np.sqrt(squares * moments.gram.diagonal()[active]))
-    return max(int(np.count_nonzero(np.cumsum(sizes[:0:-1]) > _NEGLIGIBLE)), 1)
+    return max(int(np.count_nonzero(np.cumsum(sizes[:0:-1]) > NEGLIGIBLE)), 1)

@@ -1,18 +1,15 @@
 """Ho and Kalman's realisation: a state-space model from the Hankel matrix of Markov parameters."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import solve_discrete_lyapunov, svdvals
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.design import tensor_of
-from latent_bandits.estimation.fit import fit
 from latent_bandits.estimation.state_space.parameters import Parameters
-from latent_bandits.estimation.state_space.sample import Sample
 
-_MOST_BLOCKS = 40
-_MOST_UNKNOWNS, _REWARDS_PER_LAG = 500, 10
+MOST_BLOCKS = 40
 _ERROR_DRAWS = 8
 _NEGLIGIBLE = 1e-9
 
@@ -29,24 +26,21 @@ def realise(markov: Floats, order: int) -> tuple[Floats, Floats, Floats]:
     return A, roots[:, None] * right[:, : markov.shape[2]], left[: markov.shape[1]] * roots
 
 
-def first_guess(sample: Sample, most: int, generator: np.random.Generator) -> Parameters:
-    """A fitted response, realised with a state for each singular value that stands out of its noise."""
-    actions, rewards = map(np.concatenate, zip(*sample.stretches, strict=True))
-    lengths = [len(stretch.rewards) for stretch in sample.stretches]
-    # This is only a start, so it is not worth a search over lags, which is slow on many levers.
-    levers = actions.shape[1]
-    affordable = min(_MOST_UNKNOWNS // (levers * (levers + 1)), len(sample.rewards) // _REWARDS_PER_LAG)
-    lags = min(max(affordable, 2), _MOST_BLOCKS)
-    fitted = fit(actions, rewards, lags=lags, stretches=np.repeat(np.arange(len(lengths)), lengths))
-    tensor = tensor_of(fitted.response)
+def first_guess(
+    tensor: Floats, draw_error: Callable[[], Floats], noise: float, most: int, generator: np.random.Generator
+) -> Parameters:
+    """A fitted `Design.tensor`, realised with a state for each singular value that stands out of its error.
+
+    `noise` is the deviation of what that fit leaves over.
+    """
     markov = tensor[1:, :, :-1]
-    errors = (tensor_of(fitted.uncertainty.draw_error(generator))[1:, :, :-1] for _ in range(_ERROR_DRAWS))
+    errors = (draw_error()[1:, :, :-1] for _ in range(_ERROR_DRAWS))
     noise_level = max(svdvals(_hankel(error))[0] for error in errors)
     order = int(np.sum(svdvals(_hankel(markov)) > noise_level))
     A, B, outputs = realise(markov, min(max(order, 1), most))
 
     # The regression cannot tell the two noises apart, so each starts with about half of what it leaves.
-    spread = max(float(np.nanstd(rewards - fitted.predict(actions))), 1e-4) / np.sqrt(2)
+    spread = max(noise, 1e-4) / np.sqrt(2)
     shocks = spread / max(float(np.linalg.norm(outputs)), 0.5) * np.eye(len(A))
     static = np.triu(tensor[0]) + np.tril(tensor[0], -1).T
     guess = Parameters(A, B, outputs, static, shocks, np.array([spread]))
@@ -73,7 +67,7 @@ def balanced(parameters: Parameters, order: int) -> Parameters:
 def _hankel(markov: Floats, shift: int = 0) -> Floats:
     """Block (i, j) is `markov`[i + j + shift], or zero past the last lag."""
     lags, outputs, _ = markov.shape
-    blocks = np.arange(min(lags, _MOST_BLOCKS))
+    blocks = np.arange(min(lags, MOST_BLOCKS))
     padded = np.concatenate([markov, np.zeros_like(markov)])
     return padded[blocks[:, None] + blocks + shift].swapaxes(1, 2).reshape(len(blocks) * outputs, -1)
 

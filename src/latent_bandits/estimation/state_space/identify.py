@@ -8,15 +8,19 @@ from latent_bandits.base.checks import as_count
 from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import Seed, stream
 from latent_bandits.base.threads import single_threaded_blas
-from latent_bandits.estimation.state_space.ho_kalman import first_guess
-from latent_bandits.estimation.state_space.sample import Sample, Stretch, Units
+from latent_bandits.estimation.design import tensor_of
+from latent_bandits.estimation.fit import fit
+from latent_bandits.estimation.state_space.ho_kalman import MOST_BLOCKS, first_guess
+from latent_bandits.estimation.state_space.parameters import Parameters
+from latent_bandits.estimation.state_space.sample import MOST_ROUNDS, Sample, Stretch, Units
 from latent_bandits.estimation.state_space.search import MAX_ORDER, Search
 from latent_bandits.model.log import Log
 from latent_bandits.model.system import System
 
 MAX_LEVERS = 24
-_STRETCH, _MOST_STRETCHES = 4096, 8
-_PASSES = 10
+_MOST_STRETCHES = 8
+_STRETCH = MOST_ROUNDS // _MOST_STRETCHES
+_MOST_UNKNOWNS, _REWARDS_PER_LAG = 500, 10
 
 
 def identify(actions: ArrayLike, rewards: ArrayLike, *, order: int | None = None, seed: Seed = 0) -> System:
@@ -56,8 +60,8 @@ def identify(actions: ArrayLike, rewards: ArrayLike, *, order: int | None = None
     stretches = _spread_out(log)
     sample = Sample(stretches, Units.of(stretches))
     with progress.task("Identifying"), single_threaded_blas():
-        search = Search(sample, generator, _PASSES)
-        best = search.settled(first_guess(sample, order or MAX_ORDER, generator))
+        search = Search(sample, generator)
+        best = search.settled(_start(sample, order or MAX_ORDER, generator))
         best = search.with_best_order(best) if order is None else search.with_order(best, order)
         return search.pruned(best).parameters.system(sample.units)
 
@@ -71,9 +75,26 @@ def check_levers(levers: int) -> None:
         )
 
 
+def _start(sample: Sample, most: int, generator: np.random.Generator) -> Parameters:
+    actions, rewards = map(np.concatenate, zip(*sample.stretches, strict=True))
+    lengths = [len(stretch.rewards) for stretch in sample.stretches]
+    # This is only a start, so it is not worth a search over lags, which is slow on many levers.
+    levers = actions.shape[1]
+    affordable = min(_MOST_UNKNOWNS // (levers * (levers + 1)), len(sample.rewards) // _REWARDS_PER_LAG)
+    lags = min(max(affordable, 2), MOST_BLOCKS)
+    fitted = fit(actions, rewards, lags=lags, stretches=np.repeat(np.arange(len(lengths)), lengths))
+    return first_guess(
+        tensor_of(fitted.response),
+        lambda: tensor_of(fitted.uncertainty.draw_error(generator)),
+        float(np.nanstd(rewards - fitted.predict(actions))),
+        most,
+        generator,
+    )
+
+
 def _spread_out(log: Log) -> list[Stretch]:
     """The whole log or, to bound the time, evenly spread stretches among those that have rewards."""
-    if len(log) <= _STRETCH * _MOST_STRETCHES:
+    if len(log) <= MOST_ROUNDS:
         return [Stretch(log.actions, log.rewards)]
     starts = np.unique(log.equations(0) // _STRETCH) * _STRETCH
     if len(starts) > _MOST_STRETCHES:

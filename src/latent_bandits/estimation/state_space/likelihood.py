@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.estimation.state_space.kernels import add_gradients, run_filter
 from latent_bandits.estimation.state_space.parameters import Parameters
-from latent_bandits.estimation.state_space.sample import Sample
+from latent_bandits.estimation.state_space.sample import Sample, Stretch
 
 OPTIONAL_TERMS = frozenset({"constant", "direct", "same_round", "state_weights"})
 _FIRST_VARIANCE = 10.0
@@ -25,12 +25,21 @@ class Candidate:
     """A stable model with the optional `terms`, and how well it explains a sample.
 
     Attributes:
-        criterion: Half the Bayesian information criterion, in nats. Lower is better.
+        criterion: The loss and the sample's price of the parameters, in nats. Lower is better.
     """
 
     parameters: Parameters
     terms: frozenset[str]
     criterion: float
+
+
+def traced(parameters: Parameters, stretch: Stretch) -> Floats:
+    """The trace of `run_filter`, from a state that is unknown."""
+    order = parameters.order
+    belief = _FIRST_VARIANCE * np.eye(order + 1, order)
+    trace = np.empty((len(stretch.rewards), order + 4, order + 2))
+    run_filter(*_packed(parameters), parameters.reward_variance, belief, *stretch, trace)
+    return trace
 
 
 def loss_and_scores(parameters: Parameters, sample: Sample, blocks: int = 1) -> tuple[float, Floats]:
@@ -40,14 +49,11 @@ def loss_and_scores(parameters: Parameters, sample: Sample, blocks: int = 1) -> 
     some consecutive rounds.
     """
     order, levers = parameters.B.shape
-    dynamics = np.hstack([parameters.A, parameters.B, parameters.shocks @ parameters.shocks.T])
-    payoff = np.hstack([parameters.outputs, parameters.static])
+    dynamics, payoff = _packed(parameters)
     rounds = sum(len(stretch.rewards) for stretch in sample.stretches)
     loss, scores = 0.0, []
     for stretch in sample.stretches:
-        belief = _FIRST_VARIANCE * np.eye(order + 1, order)
-        trace = np.empty((len(stretch.rewards), order + 4, order + 2))
-        run_filter(dynamics, payoff, parameters.reward_variance, belief, *stretch, trace)
+        trace = traced(parameters, stretch)
         seen = ~np.isnan(stretch.rewards[stretch.settling :])
         errors, precisions = (trace[stretch.settling :, -1, column][seen] for column in (0, 1))
         loss += float(np.sum(errors**2 * precisions - np.log(precisions))) / 2
@@ -90,7 +96,7 @@ def refined(
     """
     free = free_entries(start, sample, terms)
     # A change of the state's basis takes n² entries and changes nothing.
-    penalty = (free.sum() - start.order**2) * math.log(len(sample.rewards) + 1) / 2
+    penalty = sample.price(int(free.sum()) - start.order**2, len(sample.rewards))
     parameters = start.with_vector(start.vector * free)
     # A trial step may overflow, and is then refused.
     with np.errstate(all="ignore"):
@@ -102,6 +108,12 @@ def refined(
         if (stable := parameters.stable()) is not parameters:
             loss = loss_and_scores(stable, sample)[0]
     return Candidate(stable, terms, loss + penalty if math.isfinite(loss) else math.inf)
+
+
+def _packed(parameters: Parameters) -> tuple[Floats, Floats]:
+    """The kernels' `dynamics` and `payoff`."""
+    dynamics = np.hstack([parameters.A, parameters.B, parameters.shocks @ parameters.shocks.T])
+    return dynamics, np.hstack([parameters.outputs, parameters.static])
 
 
 def _climbed(start: Parameters, sample: Sample, free: Bools) -> tuple[Parameters, float, float]:

@@ -1,6 +1,7 @@
 """The rounds that a system is identified from, in units in which every parameter is of order one."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,6 +14,8 @@ from latent_bandits.base.frames import lever_names
 from latent_bandits.model.levers import observe_lever
 
 MIN_REWARDS = 30
+# More rounds than these would cost much time, and change little.
+MOST_ROUNDS = 32_768
 _SETTLING = 20
 
 
@@ -53,15 +56,22 @@ class Units:
         return cls(centres, scales, float(rewards.std()))
 
 
+def _bayesian_price(parameters: int, rewards: int) -> float:
+    return parameters * math.log(rewards + 1) / 2
+
+
 class Sample:
     """Stretches of coded rounds.
 
     Attributes:
         rewards: The coded rewards that the likelihood counts.
+        price: The nats that some parameters cost, given their number and that of the rewards.
     """
 
-    def __init__(self, stretches: Sequence[Stretch], units: Units) -> None:
-        self.units = units
+    def __init__(
+        self, stretches: Sequence[Stretch], units: Units, price: Callable[[int, int], float] = _bayesian_price
+    ) -> None:
+        self.units, self.price = units, price
         self.stretches = [
             Stretch((actions - units.centres) / units.scales, rewards / units.reward_scale)
             for actions, rewards in stretches

@@ -1,6 +1,7 @@
-"""Choosing the order and the optional terms by the Bayesian information criterion."""
+"""Choosing the order and the optional terms by an information criterion."""
 
 import math
+from collections.abc import Set
 
 import numpy as np
 
@@ -10,21 +11,19 @@ from latent_bandits.estimation.state_space.parameters import Parameters
 from latent_bandits.estimation.state_space.sample import Sample
 
 MAX_ORDER = 12
+# The most passes of the optimiser that any one model gets.
+_PASSES = 10
 
 
 class Search:
-    """Moves between models of one sample.
+    """Moves between models of one sample."""
 
-    Args:
-        passes: The most passes of the optimiser that any one model gets.
-    """
-
-    def __init__(self, sample: Sample, generator: np.random.Generator, passes: int) -> None:
-        self._sample, self._generator, self._passes = sample, generator, passes
+    def __init__(self, sample: Sample, generator: np.random.Generator) -> None:
+        self._sample, self._generator = sample, generator
 
     def settled(self, start: Parameters, rival: float = math.inf) -> Candidate:
         """The best model near `start`, with every optional term."""
-        return refined(balanced(start, start.order), self._sample, OPTIONAL_TERMS, self._passes, rival)
+        return refined(balanced(start, start.order), self._sample, OPTIONAL_TERMS, _PASSES, rival)
 
     def with_order(self, best: Candidate, order: int) -> Candidate:
         """A model with exactly `order` states, from one with no more."""
@@ -57,12 +56,10 @@ class Search:
             best = larger
         return best
 
-    def pruned(self, best: Candidate) -> Candidate:
-        """Without the optional terms that do not pay."""
-        for term in sorted(best.terms, reverse=True):
-            plainer = refined(
-                best.parameters, self._sample, best.terms - {term}, self._passes, best.criterion
-            )
+    def pruned(self, best: Candidate, kept: Set[str] = frozenset()) -> Candidate:
+        """Without the optional terms that do not pay, other than those `kept`."""
+        for term in sorted(best.terms - kept, reverse=True):
+            plainer = refined(best.parameters, self._sample, best.terms - {term}, _PASSES, best.criterion)
             best = _better(best, plainer)
         return best
 
