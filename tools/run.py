@@ -39,7 +39,7 @@ TASKS = {
 }
 
 
-def install(environment: Path, extras: list[str]) -> None:
+def install(environment: Path, extras: list[str], *, by_uv: bool) -> None:
     """Install the clone with `extras`, unless that was done for this very pyproject.toml."""
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
     stamps = [environment / f"installed-{part}-{wanted[:16]}" for part in ["package", *extras]]
@@ -50,10 +50,11 @@ def install(environment: Path, extras: list[str]) -> None:
     if environment == LOWEST or not any((environment / PROGRAMS).glob("pip*")):
         venv.create(environment, clear=environment == LOWEST, with_pip=True, symlinks=os.name != "nt")
     installer = ["python", "-m", "pip", "install", "--quiet", "--no-compile"]
+    if by_uv:
+        run(environment, [*installer, "uv"])
+        installer = ["python", "-m", "uv", "pip", "install", "--quiet", f"--python={environment}"]
     if environment == LOWEST:
-        run(environment, [*installer, "uv"])  # pip cannot choose the lowest
-        installer = ["python", "-m", "uv", "pip", "install", "--resolution=lowest-direct"]
-        installer += ["--only-binary=:all:", f"--python={environment}"]
+        installer += ["--resolution=lowest-direct", "--only-binary=:all:"]
     run(environment, [*installer, "--editable", f".[{','.join(extras)}]" if extras else "."])
     # Far quicker than pip's own compiling, which uses one core and includes the libraries' tests.
     run(environment, ["python", "-Wignore", "-c", COMPILE])
@@ -78,7 +79,8 @@ def main(arguments: list[str]) -> None:
         sys.exit(f"Usage: python3 tools/run.py {'|'.join(TASKS)} [arguments]")
     extras, commands = TASKS[arguments[0]]
     environment = LOWEST if arguments[0] == "lowest" else ENVIRONMENT
-    install(environment, extras)
+    # Only uv can choose the lowest, and it is far quicker. But pip knows a user's own index.
+    install(environment, extras, by_uv=arguments[0] in ("install", "lowest"))
     for command in commands:
         run(environment, command + arguments[1:] * (command is commands[-1]))
 

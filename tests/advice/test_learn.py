@@ -102,14 +102,6 @@ def test_marketing_log_with_the_season_as_a_control_holds_the_true_gain():
     )
 
 
-def test_evaporator(public_data):
-    model = lb.learn(
-        public_data / "evaporator.csv", actions=["feed", "vapor", "cooling"], reward="dry_matter"
-    )
-    assert model.holdout_r2 >= 0.819
-    assert [lever.curved for lever in model.fit.levers] == [False] * 3
-
-
 @pytest.mark.parametrize("rounds", [2, 3, 6])
 @pytest.mark.parametrize("reacts", [False, True])
 def test_many_short_stretches_are_fitted_and_audited(rounds, reacts):

@@ -177,6 +177,9 @@ def test_evaporator(command, public_data):
     command("plan", "model.json", "--horizon", 1000, "--out", "plan.csv", "--report", "plan.html")
     assert pd.read_csv("plan.csv").shape == (1000, 4)
     assert "dry_matter" in Path("plan.html").read_text(encoding="utf-8")
+    model = lb.Model.load("model.json")
+    assert model.holdout_r2 >= 0.819
+    assert [lever.curved for lever in model.fit.levers] == [False] * 3
 
 
 def test_lists_may_be_repeated_and_quoted(command):

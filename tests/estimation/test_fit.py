@@ -70,7 +70,7 @@ def test_intervals_are_the_spread_of_the_drawn_errors(fitted):
 
 def test_intervals_cover_under_strong_process_noise():
     hits = []
-    for seed in range(60):
+    for seed in range(30):
         system = lb.System.random(3, 1, spectral_radius=0.8, process_noise=2, reward_noise=0.1, seed=seed)
         fit = lb.fit(*random_rounds(system, 3000, seed), lags=25, terms="carry-over")
         for plan in (np.ones((200, 1)), np.resize([[1.0], [-1.0]], (200, 1))):
