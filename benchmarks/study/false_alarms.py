@@ -11,7 +11,7 @@ from scipy.stats import t as student
 from benchmarks.public_data import data_file, why_missing
 from benchmarks.tables import TEXT, Table
 from latent_bandits.base.arrays import Floats
-from latent_bandits.study.units.lift import LEVEL, Comparison
+from latent_bandits.study.monitoring.lift import LEVEL, Comparison
 
 TITLE = "A daily look at the lift"
 DAYS = 120

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.study.history import agents_log
-from latent_bandits.study.ledger import ledger_of
-from latent_bandits.study.units.fitting import learnt_from
+from latent_bandits.study.learning.history import agents_log
+from latent_bandits.study.learning.pooled_fit import learnt_from
+from latent_bandits.study.storage.ledger import ledger_of
 
 
 def with_a_big_day(create, **settings):

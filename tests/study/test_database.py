@@ -12,7 +12,7 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits.formats.study import UPGRADES
-from latent_bandits.study import database
+from latent_bandits.study.storage import database
 
 posix = pytest.mark.skipif(sys.platform != "linux", reason="It forks, and limits the size of files.")
 # The forked workers touch none of the idle threads that the warning is about.

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.study.history import agents_log
-from latent_bandits.study.ledger import ledger_of
-from latent_bandits.study.recording import Receipt
+from latent_bandits.study.learning.history import agents_log
+from latent_bandits.study.storage.ledger import ledger_of
+from latent_bandits.study.telling.recording import Receipt
 
 
 def taught(study):

@@ -4,8 +4,8 @@ import pytest
 import latent_bandits as lb
 from benchmarks.study import promotions
 from latent_bandits.policies.names import LEARNING
-from latent_bandits.study import agents
-from latent_bandits.study.ledger import ledger_of
+from latent_bandits.study.asking import agents
+from latent_bandits.study.storage.ledger import ledger_of
 
 
 def test_ask_repeats_until_a_reward_or_a_later_round_moves_it_on(create):

@@ -9,7 +9,7 @@ from scipy.special import expit
 from latent_bandits.estimation.shared_changes import changes_in
 from latent_bandits.estimation.wild_among_units import wild_among_units
 from latent_bandits.model.log import Log
-from latent_bandits.study.units.roster import look_alikes
+from latent_bandits.study.data.roster import look_alikes
 
 REWARDS = {
     "clicks": lambda generator, sizes, effects: (

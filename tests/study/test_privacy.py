@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.study import database
-from latent_bandits.study.ledger import Ledger
+from latent_bandits.study.storage import database
+from latent_bandits.study.storage.ledger import Ledger
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="It needs file modes.")
 ROWS = "round,date,user,push,sales\n0,2027-01-04,a,on,1\n"

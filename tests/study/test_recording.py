@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.study.recording import Receipt
+from latent_bandits.study.telling.recording import Receipt
 
 
 @pytest.fixture

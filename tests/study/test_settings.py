@@ -9,7 +9,7 @@ import pytest
 import latent_bandits as lb
 from benchmarks.study.promotions import LEVERS
 from latent_bandits.policies.names import LEARNING, named_policy
-from latent_bandits.study.ledger import ledger_of
+from latent_bandits.study.storage.ledger import ledger_of
 
 COMMITTING = {"policy": "explore-then-commit", "horizon": 200}
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.study.ledger import ledger_of
+from latent_bandits.study.storage.ledger import ledger_of
 
 ENGINES = pytest.mark.parametrize("units", [{}, {"unit": "store", "units": ["York", "Hull"]}])
 

@@ -18,8 +18,8 @@ from latent_bandits.cli.outputs import check_outputs
 from latent_bandits.cli.terminal import say, say_json, say_list
 
 if TYPE_CHECKING:
-    from latent_bandits.study.recording import Receipt
-    from latent_bandits.study.units.membership import Membership
+    from latent_bandits.study.telling.membership import Membership
+    from latent_bandits.study.telling.recording import Receipt
 
 app = Typer(help="Run a policy live, on one file.", no_args_is_help=True, rich_markup_mode=None)
 

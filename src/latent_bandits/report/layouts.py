@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
     from latent_bandits.advice.portfolio import Portfolio
     from latent_bandits.advice.schedule import Schedule
-    from latent_bandits.study.settings import Settings
+    from latent_bandits.study.data.settings import Settings
     from latent_bandits.study.study import Study
 
 MOST_CURVES = 12
@@ -145,7 +145,7 @@ def _above_budget(result: "Schedule | Portfolio", top: Panel, height: float) -> 
 def study_layout(study: "Study") -> Layout:
     if study.settings.columns.unit is not None:
         from latent_bandits.report.unit_study import unit_study_layout
-        from latent_bandits.study.units.overview import Overview
+        from latent_bandits.study.monitoring.lift import Overview
 
         return unit_study_layout(study.settings, Overview.of(study.path, study.settings), _WIDTH)
     rounds = study.to_frame()

@@ -50,9 +50,9 @@ from latent_bandits.report.timetable import Timetable
 from latent_bandits.report.unit_study import unit_sections, unit_tiles
 from latent_bandits.simulation.benchmark import is_absent
 from latent_bandits.simulation.run import Run
+from latent_bandits.study.monitoring.lift import Overview
+from latent_bandits.study.monitoring.status import UnitStatus
 from latent_bandits.study.study import Study
-from latent_bandits.study.units.overview import Overview
-from latent_bandits.study.units.status import UnitStatus
 
 
 def page_suffix(path: PathLike) -> str:

@@ -9,8 +9,8 @@ from latent_bandits.report.html_elements import WIDE, Block, Bullets, Picture, S
 from latent_bandits.report.layouts import draw_study_rewards
 from latent_bandits.report.plan_sections import LISTED_ROUNDS, first_rows, heat_map
 from latent_bandits.report.timetable import Timetable
-from latent_bandits.study.settings import ROUND, Settings
-from latent_bandits.study.status import Status
+from latent_bandits.study.data.settings import ROUND, Settings
+from latent_bandits.study.monitoring.status import Status
 
 
 def next_section(settings: Settings, status: Status, rounds: pd.DataFrame) -> Section:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from latent_bandits.advice.schedule import Schedule
-    from latent_bandits.study.settings import Settings
+    from latent_bandits.study.data.settings import Settings
     from latent_bandits.tables.vocabulary import Vocabulary
 
 SHOWN_ROUNDS, SHOWN_LEVERS = 120, 40

@@ -10,10 +10,9 @@ from latent_bandits.report.arrangement import Layout, Panel
 from latent_bandits.report.html_elements import WIDE, Block, Picture, Section, Text, Tile
 from latent_bandits.report.panels import axis_label, mark_times
 from latent_bandits.report.style import colour, literal, short_labels, use_amounts
-from latent_bandits.study.settings import ROUND, Settings
-from latent_bandits.study.units.lift import LEVEL
-from latent_bandits.study.units.overview import Overview
-from latent_bandits.study.units.status import UnitStatus
+from latent_bandits.study.data.settings import ROUND, Settings
+from latent_bandits.study.monitoring.lift import LEVEL, Overview
+from latent_bandits.study.monitoring.status import UnitStatus
 
 _SHOWN_LEVERS = 8
 

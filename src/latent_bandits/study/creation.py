@@ -1,7 +1,7 @@
 """From the arguments of `Study.create` to settings, refusing now what would fail at the first `ask`."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,21 +14,25 @@ from latent_bandits.base.formatting import quoted
 from latent_bandits.estimation.links import LINKS
 from latent_bandits.model.constraints import MAX_SPAN, Total
 from latent_bandits.policies.names import LEARNING, typed_settings
+from latent_bandits.policies.pooled_thompson import PooledThompson
 from latent_bandits.policies.protocol import Policy, as_policy, policy_name
-from latent_bandits.study.agents import check_policy
-from latent_bandits.study.panel import BUILT_IN_CONTROLS, Panel
-from latent_bandits.study.settings import UNIT_COLUMNS, Settings, check_names, issued_name, storable
-from latent_bandits.study.units.cohort import Cohort
-from latent_bandits.study.units.fitting import check_fit_size
-from latent_bandits.study.units.membership import with_rules
-from latent_bandits.study.units.roster import Unit
-from latent_bandits.study.units.thompson import PooledThompson
+from latent_bandits.study.asking.agents import check_policy
+from latent_bandits.study.asking.cohort import Cohort
+from latent_bandits.study.data.panel import BUILT_IN_CONTROLS, Panel
+from latent_bandits.study.data.roster import Unit
+from latent_bandits.study.data.settings import UNIT_COLUMNS, Settings, check_names, issued_name, storable
+from latent_bandits.study.learning.pooled_fit import check_fit_size
+from latent_bandits.study.telling.membership import with_rules
 from latent_bandits.tables.logbook import Columns, as_names
 from latent_bandits.tables.logs import read_actions
-from latent_bandits.tables.reading import Dialect, Source
+from latent_bandits.tables.name_matching import folded, narrowest_first, selected
+from latent_bandits.tables.reading import MISSING_WORDS, Column, Dialect, Source, read_table
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
+from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
 
 MAX_LISTED_ACTIONS, _MOST_HELD_OUT = 1024, 0.5
+
+Levels = Mapping[str, Iterable[float | str]]
 
 
 def policy_fields(policy: str | Policy, settings: Mapping[str, object] | None) -> dict[str, Any]:
@@ -148,3 +152,41 @@ def check_rules(settings: Settings, own_rules: Sequence[Rule]) -> None:
         0,
     )
     cohort.viability(np.array([0]), 0, 1)
+
+
+def declared_levers(
+    actions: Sequence[str], levels: Levels, menu: Source | None, dialect: Dialect
+) -> tuple[Vocabulary, dict[str, list[str]]]:
+    """The vocabulary, and the levels that were given for its numbers and switches.
+
+    A lever without levels is what the menu shows it to be, or else a switch.
+    """
+    if not actions:
+        raise InputError("A study must have at least one lever, but actions is empty.")
+    words: dict[str, list[str]] = {}
+    for name in narrowest_first(levels, actions):
+        if not (places := selected(name, actions)):
+            raise InputError(f"Levels must belong to one of {', '.join(actions)}, but are given for {name}.")
+        words = dict.fromkeys((actions[place] for place in places), _words(name, levels[name])) | words
+    table = None if menu is None else read_table(menu, actions, dialect)
+    columns, chosen = [], {}
+    for name in actions:
+        own = words.get(name)
+        cells = table.column(name) if table and not own else Column.given(name, own or ["off", "on"])
+        column = ActionColumn.of(cells).model_copy(update={"name": name})
+        if column.kind == "arm" and len(column.labels) < 2:
+            raise InputError(f"{name} must have at least two arms, but has only {column.labels[0]}.")
+        if own and column.kind != "arm":
+            chosen[name] = own
+        columns.append(column)
+    return Vocabulary(columns=tuple(columns)), chosen
+
+
+def _words(name: str, values: Iterable[float | str]) -> list[str]:
+    listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    words = [str(value).strip() for value in listed]
+    if not words or len(set(map(folded, words)) - MISSING_WORDS) < len(words):
+        raise InputError(
+            f"The levels of {name} must differ, and none may read as an empty cell, but they are {words}."
+        )
+    return words

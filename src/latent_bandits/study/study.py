@@ -17,24 +17,23 @@ from latent_bandits.base.files import PathLike, Readers, as_path, explaining, sa
 from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.formats.study import SettingsRecord
 from latent_bandits.policies.protocol import Policy
-from latent_bandits.study import entries
-from latent_bandits.study.briefing import Briefing
-from latent_bandits.study.database import check_database, create_database, narrow_to
-from latent_bandits.study.frames import actions_frame, corrections_frame, rounds_frame
-from latent_bandits.study.issuing import NO_UNIT_TO_BE_UNAVAILABLE, Request, issue
-from latent_bandits.study.ledger import Ledger, ledger_of
-from latent_bandits.study.levers import Levels, declared_levers
-from latent_bandits.study.notices import notices_of_tell, unpaid_costs, watched
-from latent_bandits.study.overlaps import counted_once
-from latent_bandits.study.own_policy import matching_policy
-from latent_bandits.study.panel import Panel
-from latent_bandits.study.recording import Receipt, record
-from latent_bandits.study.rounds import OWN, Round
-from latent_bandits.study.settings import Settings, check_names
-from latent_bandits.study.units import membership
-from latent_bandits.study.units.issuing import issue_to_units
-from latent_bandits.study.units.membership import Membership
-from latent_bandits.study.units.roster import Names, Roster, as_cells, named_units
+from latent_bandits.study.asking.blocks import issue
+from latent_bandits.study.asking.conditions import Briefing
+from latent_bandits.study.asking.loop import issue_to_units
+from latent_bandits.study.asking.request import NO_UNIT_TO_BE_UNAVAILABLE, Request
+from latent_bandits.study.creation import Levels, declared_levers
+from latent_bandits.study.data.panel import Panel
+from latent_bandits.study.data.roster import Names, Roster, as_cells, named_units
+from latent_bandits.study.data.rounds import OWN, Round
+from latent_bandits.study.data.settings import Settings, check_names, matching_policy
+from latent_bandits.study.monitoring.frames import actions_frame, corrections_frame, rounds_frame
+from latent_bandits.study.monitoring.notices import notices_of_tell, unpaid_costs, watched
+from latent_bandits.study.storage.database import check_database, create_database, narrow_to
+from latent_bandits.study.storage.ledger import Ledger, ledger_of
+from latent_bandits.study.telling import entries, membership
+from latent_bandits.study.telling.logs import counted_once, logged_rounds
+from latent_bandits.study.telling.membership import Membership
+from latent_bandits.study.telling.recording import Receipt, record
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Columns, as_names
 from latent_bandits.tables.reading import Dialect, Source
@@ -44,7 +43,7 @@ from latent_bandits.tables.write import write_table
 # What fits or plans is imported where it is used, so that telling and exporting never load Numba.
 if TYPE_CHECKING:
     from latent_bandits.advice.model import Model
-    from latent_bandits.study.status import Status
+    from latent_bandits.study.monitoring.status import Status
 
 When = int | str | date
 
@@ -487,13 +486,13 @@ class Study:
                 shows that the costs need a `value`.
             LimitError: If it has over 200,000 rows.
         """
-        from latent_bandits.study.history import fitted_warm_up
+        from latent_bandits.study.learning.history import fitted_warm_up
 
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
         with ledger_of(self.path) as ledger:
             roster, series = ledger.roster(), ledger.series()
             earlier = [] if self.settings.by_unit and self.settings.clock else ledger.all_rounds()
-        logged, notes = entries.logged_rounds(self.settings, source, dialect, time, unit, roster, series)
+        logged, notes = logged_rounds(self.settings, source, dialect, time, unit, roster, series)
         for refusal in unpaid_costs(self.settings, Panel.of(self.settings, logged)):
             raise InputError(f"The log was not added. {refusal}")
         if self.settings.clock is None:
@@ -518,7 +517,7 @@ class Study:
             The counts, with `summary` to say them in words, and `notices` of what deserves a look. With units
             it has the `lift` over those that are held out.
         """
-        from latent_bandits.study.taking_stock import status_of
+        from latent_bandits.study.monitoring.status import status_of
 
         return status_of(self.path, self.settings, self._policy)
 
@@ -567,7 +566,7 @@ class Study:
         Returns:
             What `learn` would give, or None while the rounds are too few.
         """
-        from latent_bandits.study.modelling import model_of_study
+        from latent_bandits.study.learning.pooled_fit import model_of_study
 
         with ledger_of(self.path) as ledger:
             panel = ledger.panel(self.settings)

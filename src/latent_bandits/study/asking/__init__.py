@@ -1,0 +1,1 @@
+"""Issuing actions: one loop, and the samplers that choose for it."""

@@ -1,0 +1,143 @@
+"""A study's policy at work. No agent outlives a command, so each block has one of its own."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from latent_bandits.base.errors import InputError
+from latent_bandits.base.seeds import stream
+from latent_bandits.estimation.online.learner import Notice, change_notice, misfit_notice
+from latent_bandits.model.response import Response
+from latent_bandits.planning.planners import as_planner, solve
+from latent_bandits.planning.problem import Problem
+from latent_bandits.policies.explore_then_commit import ExploreThenCommit
+from latent_bandits.policies.names import named_policy
+from latent_bandits.policies.protocol import (
+    Agent,
+    Checkpoint,
+    Past,
+    PlansOnResponse,
+    Policy,
+    Resumable,
+    StartsAtRandom,
+    agent_seed,
+    policy_name,
+)
+from latent_bandits.policies.rounds import asked_block, check_allowed
+from latent_bandits.study.asking.rules import within_rules
+from latent_bandits.study.data.rounds import CHANGE, WILD, Finding, Round
+from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.learning.history import agents_log
+from latent_bandits.study.storage.ledger import Block
+
+# A block at most doubles the history, so that even a policy that commits comes to see the late rewards.
+_SHORTEST_CAP, _LONGEST_CAP = 64, 4096
+_TRIAL_SECONDS = 0.01
+_LOG = logging.getLogger("latent_bandits")
+
+
+def check_policy(settings: Settings, own: Policy | None) -> None:
+    """Refuse now what would fail at a later `ask`."""
+    (policy := _policy(settings, own)).start(allowed := settings.action_set(), settings.horizon)
+    _check_planner(settings, policy)
+    if settings.rules:
+        within_rules(settings, [], 0, allowed.mean[None], None)
+
+
+def next_block(
+    settings: Settings,
+    own: Policy | None,
+    rounds: Sequence[Round],
+    warm_up: int | None,
+    checkpoint: Checkpoint | None,
+    first: int,
+) -> Block:
+    """The policy's actions from round `first` on, after `rounds` and the last block's `checkpoint`."""
+    policy, action_set = _policy(settings, own), settings.action_set()
+    try:
+        _check_planner(settings, policy)
+    except InputError as error:  # settings cannot be changed, so this must not stop a stored study
+        assert isinstance(policy, ExploreThenCommit)
+        _LOG.warning("The study plans with 'auto', since its own planner refuses: %s", error)
+        policy = replace(policy, planner="auto")
+    horizon = _horizon(settings, rounds, first)
+    most = min(
+        max(len(rounds), _SHORTEST_CAP), _LONGEST_CAP, (settings.horizon or first + _LONGEST_CAP) - first
+    )
+    log = agents_log(settings, rounds, warm_up, adjusted=True)
+    if isinstance(policy, Resumable):
+        past = Past(log, sum(known.is_logged(settings) for known in rounds), checkpoint)
+        agent: Agent = (resumed := policy.resume(action_set, past, horizon, agent_seed(settings.seed)))
+        actions = asked_block(policy, agent, most, action_set.levers, first)
+        checkpoint = _storable(policy, resumed.checkpoint())
+    else:
+        # Under one seed, every fresh agent would repeat the random choices of the first.
+        agent = policy.start(action_set, horizon, stream(settings.seed, first))
+        if len(log):
+            agent.tell(log.actions, log.usable_rewards)
+        actions = asked_block(policy, agent, most, action_set.levers, first)
+    check_allowed(policy, action_set, actions, first)
+    if settings.rules:
+        response = agent.response_to_plan_on() if isinstance(agent, PlansOnResponse) else None
+        actions = within_rules(settings, rounds, first, actions, response)
+    return Block(first, list(map(tuple, actions.tolist())), checkpoint, _passed_over(agent, rounds))
+
+
+def exploration_left(
+    settings: Settings, own: Policy | None, rounds: Sequence[Round], warm_up: int | None, first: int
+) -> int | None:
+    """How many more rewards the policy wants before it stops playing at random. None if it never stops."""
+    if (settings.own_policy and own is None) or not isinstance(
+        policy := _policy(settings, own), StartsAtRandom
+    ):
+        return 0
+    past = Past(
+        agents_log(settings, rounds, warm_up, adjusted=False),
+        sum(known.is_logged(settings) for known in rounds),
+    )
+    return policy.random_rounds_left(settings.action_set(), past, _horizon(settings, rounds, first))
+
+
+def _policy(settings: Settings, own: Policy | None) -> Policy:
+    return named_policy(settings.policy, settings=settings.policy_settings) if own is None else own
+
+
+def _check_planner(settings: Settings, policy: Policy) -> None:
+    """Whether the planner that explore-then-commit was given takes a problem of the size that will come."""
+    if isinstance(policy, ExploreThenCommit) and isinstance(policy.planner, str) and policy.planner != "auto":
+        allowed, horizon = settings.action_set(), settings.horizon or 1
+        explored, lags = policy.schedule(horizon)
+        response = Response(np.ones((lags, allowed.levers, allowed.levers)))
+        problem = Problem.of(response, max(horizon - explored - 1, 1), allowed, None)
+        solve(as_planner(policy.planner), problem, 0, time_limit=_TRIAL_SECONDS)
+
+
+def _storable(policy: Policy, checkpoint: Checkpoint) -> Checkpoint:
+    """As it comes back from the file."""
+    try:
+        stored: Checkpoint = json.loads(json.dumps(checkpoint))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"A checkpoint must be data that JSON can hold, but that of {policy_name(policy)} is not: "
+            f"{error}."
+        ) from None
+    return stored
+
+
+def _passed_over(agent: Agent, rounds: Sequence[Round]) -> list[Finding]:
+    """From the notices that the library's agents keep, in which a round is a place in `rounds`."""
+    notices = [own for own in getattr(agent, "notices", None) or () if isinstance(own, Notice) and rounds]
+    places = [rounds[min(notice.round, len(rounds) - 1)] for notice in notices]
+    return [
+        Finding(known.series, known.number, CHANGE if notice == change_notice(notice.round) else WILD)
+        for notice, known in zip(notices, places, strict=True)
+        if notice != misfit_notice(notice.round)
+    ]
+
+
+def _horizon(settings: Settings, rounds: Sequence[Round], first: int) -> int | None:
+    """As an agent counts it: imported rounds are part of its run, and skipped ones are not."""
+    return None if settings.horizon is None else len(rounds) + settings.horizon - first

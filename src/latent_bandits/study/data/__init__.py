@@ -1,0 +1,1 @@
+"""What a study knows, in memory: its settings, its rounds and its units."""

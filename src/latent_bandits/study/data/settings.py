@@ -1,0 +1,177 @@
+"""What is fixed when a study is created. Of a user's own policy, that is the name alone."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from latent_bandits.advice.limits import Limits
+from latent_bandits.advice.rules import Rule, off_levels
+from latent_bandits.base.arrays import Floats
+from latent_bandits.base.checks import as_count
+from latent_bandits.base.documents import Record
+from latent_bandits.base.errors import InputError
+from latent_bandits.base.formatting import quoted
+from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.policies.protocol import Policy, as_policy, policy_name
+from latent_bandits.tables.clock import Clock
+from latent_bandits.tables.logbook import Columns
+from latent_bandits.tables.name_matching import folded
+from latent_bandits.tables.vocabulary import Vocabulary
+
+ROUND = "round"
+AVAILABLE, HELD_OUT, PROBABILITY = UNIT_COLUMNS = "available", "held_out", "probability"
+_LAST_ROUND = 10**9
+
+
+class Settings(Record):
+    """A study's names, limits and policy.
+
+    Attributes:
+        clock: The time of round 0 and the step. None if rounds have numbers alone.
+        policy_settings: The policy's keyword arguments.
+        horizon: The number of rounds, if the study has an end.
+        rules: Those that span rounds.
+        own_policy: Whether `policy` names an object of the user's, which the file does not hold.
+        holdout: The share of the units that play `holdout_schedule` over and over from round 0.
+        value: What one unit of the reward is worth in the money of the costs, if the user has said.
+    """
+
+    columns: Columns
+    vocabulary: Vocabulary
+    limits: Limits
+    clock: Clock | None
+    policy: str
+    policy_settings: dict[str, Any]
+    horizon: int | None
+    seed: int
+    rules: tuple[Rule, ...] = ()
+    own_policy: bool = False
+    link: str = "auto"
+    effect_by: tuple[str, ...] = ()
+    holdout: float = 0.0
+    holdout_schedule: tuple[tuple[float, ...], ...] = ()
+    value: float | None = None
+
+    @property
+    def by_unit(self) -> bool:
+        """Whether it chooses as a study with units does. One with a link or `effect_by` has a single unit."""
+        return self.columns.unit is not None or bool(self.effect_by) or self.link != "auto"
+
+    @property
+    def pools(self) -> bool:
+        """Whether its actions come from the pooled model."""
+        return self.by_unit and not self.own_policy and self.policy == "thompson"
+
+    @property
+    def may_close(self) -> bool:
+        """Whether it has controls by which a round could be known to be closed."""
+        return bool(self.columns.controls) or self.columns.weekday
+
+    @property
+    def costs_in_reward(self) -> Floats:
+        """What a unit of each lever costs, in the reward's units."""
+        return np.array([cost / (self.value or 1.0) for cost in self.limits.costs])
+
+    def rest(self) -> Floats:
+        """What is played in a round in which nothing is: each lever's least level, and no arm."""
+        return off_levels(self.action_set().levels)
+
+    def action_set(self) -> ActionSet:
+        """The actions that the study may issue."""
+        return self.limits.action_set(self.vocabulary, [(0.0, 1.0)] * len(self.vocabulary.names))
+
+    def round_of(self, at: object) -> int:
+        """The round that a number, or a time on the clock, stands for."""
+        if isinstance(at, str) and at.strip().isdecimal():
+            at = int(at)
+        if isinstance(at, int | float | np.number):
+            number = as_count("A round", at)
+        elif self.clock is None:
+            raise InputError(f"This study has no dates, so a round must be a number from 0, but is {at!r}.")
+        elif isinstance(at, str) and not re.match(r"\s*\d{4}-\d", at):
+            # With the year first, the day and the month cannot be mistaken for each other.
+            raise InputError(
+                f"A round must be a number from 0 or a time such as {self.place_of(0)}, but is {at!r}."
+            )
+        else:
+            number = int(self.clock.rounds([at])[0])
+        return self.checked_round(number)
+
+    def checked_round(self, number: int) -> int:
+        """`number`, which must be a round of the study."""
+        if number < 0:
+            raise InputError(
+                f"The study starts at {self.label(0)}, but {self.label(number)} is earlier. "
+                "Add earlier rounds as a log."
+            )
+        if number >= (end := self.horizon or _LAST_ROUND):
+            raise InputError(f"The study has {end:,} rounds, numbered from 0, so it has no round {number}.")
+        return number
+
+    def time_of(self, number: int) -> str | None:
+        """A round's date or time as text."""
+        return None if self.clock is None else str(self.clock.times(number, 1).astype(str)[0])
+
+    def place_of(self, number: int) -> str:
+        """A round as one word that `round_of` reads."""
+        return (self.time_of(number) or str(number)).replace(" ", "T")
+
+    def label(self, number: int, series: str = "") -> str:
+        """A round as a message names it."""
+        time = "" if self.clock is None else f" ({self.time_of(number)})"
+        return f"round {number}{time}" + (f" of {series}" if series else "")
+
+
+def storable(policy_settings: Mapping[str, object]) -> dict[str, object]:
+    """The settings as JSON keeps them, which an object would not survive."""
+    plain = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in policy_settings.items()
+    }
+    for name, value in plain.items():
+        if not isinstance(value, int | float | str | None):
+            raise InputError(f"The setting {name} must be a number, a name, true or false, but is {value!r}.")
+    return plain
+
+
+def issued_name(lever: str) -> str:
+    """The column of an export that has a lever as it was issued."""
+    return f"issued_{lever}"
+
+
+def check_names(names: Sequence[str], reserved: Sequence[str] = ()) -> None:
+    """Every name becomes a column of one table, so no two may be alike."""
+    seen = {ROUND, *map(folded, reserved)}
+    for name in names:
+        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+            raise InputError(f"A name must be printable text that is not empty, but is {name!r}.")
+        if folded(name) in seen:
+            raise InputError(
+                f"The levers, controls, reward and time must have different names, and none may be "
+                f"{' or '.join(map(repr, [ROUND, *reserved]))}, but {name!r} is taken. Rename it."
+            )
+        seen.add(folded(name))
+
+
+def missing_policy(settings: Settings) -> str:
+    return (
+        f"This study runs a policy of your own, {quoted(settings.policy)}, and its file holds no code. To "
+        "issue actions, open it in Python with that policy: lb.Study(path, policy=...)."
+    )
+
+
+def require_policy(settings: Settings, policy: Policy | None) -> None:
+    if settings.own_policy and policy is None:
+        raise InputError(missing_policy(settings))
+
+
+def matching_policy(settings: Settings, policy: Policy | None) -> Policy | None:
+    """The object that a study which is opened with `policy` runs. One of the library's own needs none."""
+    if policy is not None and (name := policy_name(as_policy(policy))) != settings.policy:
+        raise InputError(
+            f"This study runs the policy {quoted(settings.policy)}, but was opened with {quoted(name)}. "
+            + ("Give the policy that it was created with." if settings.own_policy else "Leave policy out.")
+        )
+    return policy if settings.own_policy else None

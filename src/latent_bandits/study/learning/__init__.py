@@ -1,0 +1,1 @@
+"""What a study learns from its rounds, and what it passes over."""

@@ -1,0 +1,1 @@
+"""Showing how a study stands: its status, notices, lift and exports."""

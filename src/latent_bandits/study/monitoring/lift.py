@@ -1,0 +1,193 @@
+"""The lift over the held-out units, with an interval that holds however often it is looked at.
+
+Units were randomised, not rounds, so each unit is one cluster. The interval is Robbins's normal mixture
+boundary, an asymptotic confidence sequence, widened by Student's t for few units or by the skew of the
+rewards. The boundary is that for independent rounds, and a unit's lasting level only makes its rounds more
+alike.
+"""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.study.data.panel import Panel
+from latent_bandits.study.data.roster import Roster
+from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.storage.ledger import ledger_of
+
+LEVEL = 0.9
+# The precision of the mixture, for each round. It makes the interval tightest after a month or two of days.
+_PRECISION = 0.2
+LEAST_UNITS = 3
+# Fewer rewards than this, such as purchases among zeros, cannot show how skewed they are.
+LEAST_EVENTS = 30
+# A sample lacks the rarest rewards, and so understates its skew. This is fitted to simulated log-normal ones.
+_UNSEEN_SKEW = 2
+
+_MOST_LOOKS = 40
+
+
+@dataclass(frozen=True)
+class Lift:
+    """The mean reward of a unit in a round so far, less that of a held-out unit.
+
+    Attributes:
+        estimate: The lift itself.
+        low: The lower end of its interval. With probability 90%, all that a study ever gives hold.
+        high: The upper end.
+        baseline: The mean of the held-out units.
+        units: How many units that are not held out were compared.
+        held_out: How many held-out ones were.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    baseline: float
+    units: int
+    held_out: int
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The rewards that count: each unit's, from the first round that was issued to it.
+
+    Attributes:
+        units: Each reward's unit, by its number.
+        held_out: For each unit.
+        before: Each unit's mean reward in added logs, or NaN.
+    """
+
+    units: Ints
+    numbers: Ints
+    rewards: Floats
+    costs: Floats
+    held_out: Bools
+    before: Floats
+
+    @classmethod
+    def of(cls, settings: Settings, panel: Panel, roster: Roster) -> "Comparison":
+        units, count = panel.places_among(list(roster.by_name)), len(roster.units)
+        issued, began = (units >= 0) & ~np.isnan(panel.issued[:, 0]), np.full(count + 1, np.inf)
+        np.minimum.at(began, units[issued], panel.numbers[issued])
+        known = (units >= 0) & panel.rewarded
+        counted, logged = known & (panel.numbers >= began[units]), known & (panel.numbers < 0)
+        with np.errstate(invalid="ignore"):
+            before = np.bincount(units[logged], panel.rewards[logged], count) / np.bincount(
+                units[logged], None, count
+            )
+        return cls(
+            units[counted],
+            panel.numbers[counted],
+            panel.rewards[counted],
+            panel.actions[counted] @ settings.costs_in_reward,
+            np.array([unit.held_out for unit in roster.units], dtype=bool),
+            before,
+        )
+
+    def lift(self, *, net: bool = False, last_round: float = math.inf) -> Lift | None:
+        """None until there are enough units and events. With `net`, rewards are less their costs."""
+        rounds, held = np.unique(self.numbers, return_inverse=True)[1], self.held_out[self.units]
+        sizes = np.bincount(2 * rounds + held, minlength=2 * rounds.max(initial=0) + 2).reshape(-1, 2)
+        # Groups are compared within a round, so that a trend cannot pass for a lift as units join and leave.
+        kept = sizes[rounds].all(axis=1) & (self.numbers <= last_round)
+        units, rounds, held = self.units[kept], rounds[kept], held[kept]
+        present = np.bincount(units, minlength=len(self.held_out)) > 0
+        groups = [present & ~self.held_out, present & self.held_out]
+        counts = np.sum(groups, axis=1)
+        told = self.rewards[kept]
+        if counts.min() < LEAST_UNITS or np.count_nonzero(told != np.median(told)) < LEAST_EVENTS:
+            return None
+        cells, rewards = 2 * rounds + held, told - net * self.costs[kept]
+        weights = sizes.sum(axis=1)[rounds] / sizes.ravel()[cells] / len(units)
+
+        def centred(values: Floats) -> Floats:
+            return np.asarray(values - np.bincount(cells, values)[cells] / sizes.ravel()[cells])
+
+        # What a unit earned before the study explains much of what it earns in it (CUPED).
+        before = self.before[units]
+        before = (
+            np.nan_to_num(before - np.nanmean(before)) if np.isfinite(before).any() else np.zeros(len(units))
+        )
+        if varies := float(centred(before) @ before):
+            rewards = rewards - before * (centred(before) @ rewards) / varies
+        baseline, others = weights @ (rewards * held), weights @ (rewards * ~held)
+
+        errors = weights * centred(rewards)
+        scores, freedoms = np.bincount(units, errors, len(present)), counts - 1
+        own = np.array([scores[group] @ scores[group] for group in groups]) * counts / freedoms
+        if not own.sum() > 0:
+            return None
+        # A small group can miss the rare large units, so it is never taken to vary less than both together.
+        variances = max(own, (own * counts) @ freedoms / freedoms.sum() / counts, key=np.sum)
+        freedom = own.sum() ** 2 / (own**2 / freedoms).sum() - bool(varies)
+        growth = _PRECISION * len(units) / sizes[rounds.min()].sum()
+        boundary = math.sqrt((1 + 1 / growth) * math.log((1 + growth) / (1 - LEVEL) ** 2))
+        student = -stdtrit(max(freedom, 1), ndtr(-boundary))
+        # How far each group's true mean may lie above its estimate, and below it.
+        above, below = (
+            np.sqrt(variances) * np.maximum(student, _reach(sign * errors, held, counts, boundary))
+            for sign in (1, -1)
+        )
+        lift = float(others - baseline)
+        low, high = lift - math.hypot(below[0], above[1]), lift + math.hypot(above[0], below[1])
+        return Lift(lift, low, high, float(baseline), int(counts[0]), int(counts[1]))
+
+
+def _reach(errors: Floats, held: Bools, counts: Ints, boundary: float) -> Floats:
+    """By how many standard errors each group's true mean may exceed its estimate.
+
+    A group that has missed its share of rare large rewards shows too low a mean and too low a variance. So,
+    as in Wilson's interval, the variance is that at the far end: it grows by the skew for each standard
+    error. Either group may be the one that has shown the skew.
+    """
+    squares, cubes = (np.bincount(held, moment) for moment in (errors**2, errors**2 * errors))
+    skews = np.divide(cubes, squares**1.5, out=np.zeros(2), where=squares > 0)
+    shift = _UNSEEN_SKEW * np.max(skews * np.sqrt(counts)) / np.sqrt(counts) * boundary / 2
+    return np.asarray(boundary * (shift + np.hypot(1, shift)))
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    """The arrays have a row for each of `numbers`, the rounds so far.
+
+    Attributes:
+        rewards: The mean of the units that are not held out, and of those that are. NaN where there is none.
+        actions: The mean action of the available units that are not held out.
+        lifts: As it stood after some of the rounds, by their places in `numbers`.
+    """
+
+    numbers: Ints
+    rewards: Floats
+    actions: Floats
+    lifts: dict[int, Lift]
+
+    @classmethod
+    def of(cls, path: Path, settings: Settings) -> Self:
+        with ledger_of(path) as ledger:
+            panel, roster = ledger.panel(settings), ledger.roster()
+        comparison, panel = Comparison.of(settings, panel, roster), panel[panel.own(settings)]
+        numbers, rounds = np.unique(panel.numbers, return_inverse=True)
+        held = comparison.held_out[panel.places_among(list(roster.by_name))]
+
+        def means(values: Floats, chosen: Bools) -> Floats:
+            with np.errstate(invalid="ignore"):
+                return np.asarray(
+                    np.bincount(rounds[chosen], values[chosen], len(numbers))
+                    / np.bincount(rounds[chosen], None, len(numbers))
+                )
+
+        told = np.unique(rounds[panel.rewarded])
+        looks = told[::-1][:: len(told) // _MOST_LOOKS + 1][::-1].tolist()
+        lifts = {place: comparison.lift(last_round=numbers[place]) for place in looks if settings.holdout}
+        return cls(
+            numbers,
+            np.column_stack([means(panel.rewards, panel.rewarded & group) for group in (~held, held)]),
+            np.column_stack([means(lever, panel.available & ~held) for lever in panel.actions.T]),
+            {place: lift for place, lift in lifts.items() if lift is not None},
+        )

@@ -1,0 +1,365 @@
+"""Reading and writing a study's tables."""
+
+import json
+import sqlite3
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from latent_bandits.study.data.panel import Panel, action_rows, control_rows
+from latent_bandits.study.data.roster import Roster, Unit
+from latent_bandits.study.data.rounds import OWN, WILD, Action, Closures, Conflict, Finding, Round
+from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.storage.database import transaction
+
+_ROWS_AT_ONCE, _EVER, _KEPT_FITS = 20_000, -(2**62), 4
+_LISTED = "(SELECT value FROM json_each(?))"
+# The rounds that the study has issued or been told from some round on, and none of an added log.
+_OWN_FROM = "round >= ? AND series IN (SELECT name FROM units UNION ALL SELECT '')"
+
+
+@dataclass(frozen=True)
+class Block:
+    """What an agent chose in one go, for the rounds from `first` on. Each is issued when asked for.
+
+    Attributes:
+        checkpoint: What the agent remembered afterwards. Only the latest is stored.
+        passed_over: What the agent did not learn from.
+    """
+
+    first: int
+    actions: list[Action]
+    checkpoint: dict[str, Any] | None = None
+    passed_over: Sequence[Finding] = ()
+
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.actions)
+
+
+class Learnt(NamedTuple):
+    """What all units choose from in a round: the pooled model as JSON, and what closes a round."""
+
+    content: str
+    closures: Closures
+
+
+class Ledger:
+    """The tables, inside one transaction."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._run, self._run_many = connection.execute, connection.executemany
+
+    def settings(self) -> str:
+        return str(self._value("SELECT settings FROM study"))
+
+    def revision(self) -> int:
+        """A count of the changes that could overtake an `ask` in another process."""
+        return int(self._value("SELECT revision FROM study"))
+
+    def warm_up(self) -> int | None:
+        """How many rounds an effect lasts, as fitted when a log was last added."""
+        rounds: int | None = self._value("SELECT warm_up FROM study")
+        return rounds
+
+    def checkpoint(self) -> dict[str, Any] | None:
+        """That of the latest block, even if it was dropped."""
+        checkpoint: dict[str, Any] | None = json.loads(self._value("SELECT checkpoint FROM study"))
+        return checkpoint
+
+    def next_round(self) -> int:
+        """The round after the last that was issued or told."""
+        query = (
+            "SELECT max((SELECT max(round) + 1 FROM rounds WHERE series = name)) "
+            "FROM (SELECT name FROM units UNION ALL SELECT ?)"
+        )
+        return max(self._value(query, OWN) or 0, 0)
+
+    def current_round(self, series: Sequence[str] = (OWN,)) -> int:
+        """Where the furthest `ask` started, or the round after each one's last reward if that is later.
+
+        It does not wait for a unit that was unavailable.
+        """
+        query = (
+            "SELECT min(coalesce((SELECT round + 1 FROM rounds WHERE series = value AND reward NOT NULL "
+            "ORDER BY round DESC LIMIT 1), 0)) FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM rounds "
+            "WHERE series = value AND round = ? AND NOT available AND reward IS NULL)"
+        )
+        asked = self.furthest_ask()
+        return max(asked, self._value(query, json.dumps(series), asked) or 0)
+
+    def tells(self) -> int:
+        """A count of the changes that a fit could learn from."""
+        return int(self._value("SELECT tells FROM study"))
+
+    def furthest_ask(self) -> int:
+        """The round at which it started."""
+        return int(self._value("SELECT max(round) FROM asks") or 0)
+
+    def all_rounds(self) -> list[Round]:
+        """Series by series in time order, with the study's own last."""
+        rows = self._run("SELECT * FROM rounds ORDER BY series = ?, series, round", (OWN,))
+        return list(map(_round, rows))
+
+    def own_rounds(self, first: int, stop: int) -> list[Round]:
+        query = "SELECT * FROM rounds WHERE series = ? AND round >= ? AND round < ? ORDER BY round"
+        return list(map(_round, self._run(query, (OWN, first, stop))))
+
+    def panel(self, settings: Settings, series: Sequence[str] | None = None, first: int = _EVER) -> Panel:
+        """The rounds from `first` on, of some series or of all, with the study's own series last."""
+        among, named = ("", []) if series is None else (f"AND series IN {_LISTED}", [json.dumps(series)])
+        rows = self._run(
+            f"SELECT * FROM rounds WHERE round >= ? {among} ORDER BY series, round", [first, *named]
+        )
+        parts = [_panel(settings, part) for part in iter(lambda: rows.fetchmany(_ROWS_AT_ONCE), [])]
+        panel = Panel.joined(parts or [Panel.of(settings, [])])
+        if len(panel.names) < 2 or panel.names[0] != OWN:
+            return panel
+        panel = panel[np.argsort(panel.series == 0, kind="stable")]
+        return replace(panel, names=[*panel.names[1:], OWN], series=(panel.series - 1) % len(panel.names))
+
+    def series(self) -> list[str]:
+        return [name for (name,) in self._run("SELECT DISTINCT series FROM rounds")]
+
+    def find(self, series: str, number: int) -> Round | None:
+        row = self._run("SELECT * FROM rounds WHERE series = ? AND round = ?", (series, number)).fetchone()
+        return None if row is None else _round(row)
+
+    def block(self) -> Block | None:
+        """The block being followed."""
+        row = self._run("SELECT * FROM blocks ORDER BY first_round DESC LIMIT 1").fetchone()
+        if row is None or row[2]:
+            return None
+        return Block(row[0], list(map(tuple, json.loads(row[1]))), self.checkpoint(), self.passed_over())
+
+    def control_values(self, name: str) -> set[float | str]:
+        query = "SELECT DISTINCT value FROM rounds, json_each(controls) WHERE key = ?"
+        return {value for (value,) in self._run(query, (name,))}
+
+    def has_control_like(self, name: str, value: float | str) -> bool:
+        """Whether a round has this word for the control, or if `value` is a number, any number."""
+        query = (
+            "SELECT 1 FROM rounds, json_each(controls) "
+            "WHERE key = ? AND CASE type WHEN 'text' THEN value ELSE 0 END = ? LIMIT 1"
+        )
+        return bool(self._run(query, (name, value if isinstance(value, str) else 0)).fetchone())
+
+    def last_played(self, first: int, rest: Action) -> Round | None:
+        """The latest of the study's own rounds from `first` on that has a reward or was told as played.
+
+        A unit that was unavailable, and so at `rest`, has played nothing.
+        """
+        told = "reward NOT NULL OR (played NOT NULL AND (available OR played != ?))"
+        query = f"SELECT * FROM rounds WHERE {_OWN_FROM} AND ({told}) ORDER BY round DESC LIMIT 1"
+        row = self._run(query, (first, json.dumps(rest))).fetchone()
+        return None if row is None else _round(row)
+
+    def passed_over(self) -> list[Finding]:
+        """What the policy did not learn from when it last chose."""
+        return [Finding(*row) for row in self._run("SELECT * FROM passed_over")]
+
+    def roster(self) -> Roster:
+        rows = self._run("SELECT number, name, active, held_out, rules FROM units ORDER BY number")
+        return Roster(
+            [
+                Unit(number, name, bool(active), bool(held), rules)
+                for number, name, active, held, rules in rows
+            ]
+        )
+
+    def unit_revisions(self, names: Sequence[str]) -> int:
+        """Like `revision`, for the changes that bear on these units."""
+        return int(
+            self._value(f"SELECT total(revision) FROM units WHERE name IN {_LISTED}", json.dumps(names))
+        )
+
+    def unit_blocks(self, names: Sequence[str]) -> dict[str, Block]:
+        """The latest block of each unit that has an agent of its own. One that was dropped has no actions."""
+        rows = self._run(f"SELECT name, block FROM units WHERE name IN {_LISTED}", (json.dumps(names),))
+        stored = {name: content for name, block in rows if (content := json.loads(block))}
+        return {
+            name: Block(**own | {"actions": list(map(tuple, own["actions"]))}) for name, own in stored.items()
+        }
+
+    def fit_for(self, number: int) -> Learnt | None:
+        """What was fitted for this round, or else what has seen all that was told."""
+        query = (
+            "SELECT content, closures FROM fits WHERE round = ? OR tells = ? ORDER BY round = ? DESC LIMIT 1"
+        )
+        row = self._run(query, (number, self.tells(), number)).fetchone()
+        # Many rounds may share one model, and it is large.
+        return None if row is None else Learnt(sys.intern(row[0]), json.loads(row[1]))
+
+    def latest_fit(self) -> str | None:
+        content: str | None = self._value("SELECT (SELECT content FROM fits ORDER BY rowid DESC LIMIT 1)")
+        return content
+
+    def corrections(self) -> list[tuple[object, ...]]:
+        return self._run(
+            "SELECT made, series, round, name, old, new FROM corrections ORDER BY rowid"
+        ).fetchall()
+
+    def put(self, known: Round) -> None:
+        issued, played = (action and json.dumps(action) for action in (known.issued, known.played))
+        told = (known.reward, json.dumps(known.controls), known.available, known.probability, known.confirmed)
+        self._run(
+            "INSERT OR REPLACE INTO rounds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (known.series, known.number, issued, played, *told),
+        )
+
+    def put_units(self, units: Sequence[Unit]) -> None:
+        self._run_many(
+            "INSERT OR IGNORE INTO units (number, name, active, held_out, rules) VALUES (?, ?, ?, ?, ?)",
+            units,
+        )
+        self._run_many(
+            "UPDATE units SET active = ?, rules = ? WHERE number = ?",
+            [(unit.active, unit.rules, unit.number) for unit in units],
+        )
+        self._revise([unit.name for unit in units])
+
+    def put_unit_blocks(self, blocks: Mapping[str, Block | None]) -> None:
+        rows = [(json.dumps(block and vars(block)), name) for name, block in blocks.items()]
+        self._run_many("UPDATE units SET block = ? WHERE name = ?", rows)
+
+    def put_fit(self, number: int, tells: int, learnt: Learnt) -> None:
+        """Only the latest few are kept."""
+        row = (number, tells, learnt.content, json.dumps(learnt.closures))
+        self._run("INSERT OR IGNORE INTO fits VALUES (?, ?, ?, ?)", row)
+        self._run("DELETE FROM fits WHERE rowid <= (SELECT max(rowid) FROM fits) - ?", (_KEPT_FITS,))
+
+    def drop_fits(self) -> None:
+        self._run("DELETE FROM fits")
+
+    def put_passed_over(self, findings: Iterable[Finding]) -> None:
+        self._run("DELETE FROM passed_over")
+        self._run_many("INSERT INTO passed_over VALUES (?, ?, ?)", findings)
+
+    def count_tell(self) -> None:
+        self._run("UPDATE study SET tells = tells + 1")
+
+    def issue(self, first: int, rounds: Iterable[Round], blocks: Sequence[Block]) -> None:
+        """Record an `ask` that started at round `first`, with its rounds, and its new or changed blocks."""
+        for issued in rounds:
+            self.put(issued)
+        self._run_many(
+            "INSERT OR REPLACE INTO blocks (first_round, actions) VALUES (?, ?)",
+            [(block.first, json.dumps(block.actions)) for block in blocks],
+        )
+        if blocks:
+            self._run("UPDATE study SET checkpoint = ?", (json.dumps(blocks[-1].checkpoint),))
+            self.put_passed_over(blocks[-1].passed_over)
+        self._run("INSERT OR IGNORE INTO asks VALUES (?)", (first,))
+        self._run("UPDATE study SET revision = revision + 1")
+
+    def issue_to_units(self, first: int, rounds: Sequence[Round]) -> None:
+        """Like `issue`. It overtakes only the asks for the same units."""
+        for issued in rounds:
+            self.put(issued)
+        self._revise({issued.series for issued in rounds})
+        self._run("INSERT OR IGNORE INTO asks VALUES (?)", (first,))
+
+    def withdraw(self, first: int) -> int:
+        """Forget the study's own rounds from `first` on, with what was chosen for them, and count them."""
+        if not (rounds := self._run(f"DELETE FROM rounds WHERE {_OWN_FROM}", (first,)).rowcount):
+            return 0
+        for table in ("passed_over", "corrections"):
+            self._run(f"DELETE FROM {table} WHERE {_OWN_FROM}", (first,))
+        for table in ("asks", "fits"):
+            self._run(f"DELETE FROM {table} WHERE round >= ?", (first,))
+        # An agent that chose such a round remembers it, so the next one goes by the rounds alone.
+        if self._run("DELETE FROM blocks WHERE first_round >= ?", (first,)).rowcount:
+            self._run("UPDATE study SET checkpoint = 'null'")
+        names = list(self.roster().by_name)
+        self.put_unit_blocks(
+            {name: None for name, own in self.unit_blocks(names).items() if own.first >= first}
+        )
+        self.drop_blocks(names)
+        return rounds
+
+    def drop_blocks(self, series: Collection[str]) -> None:
+        """Have the rounds that are not yet issued chosen afresh: the study's, and those of these units."""
+        # Not with SQLite's JSON functions, which refuse an infinity in a checkpoint.
+        self.put_unit_blocks(
+            {name: replace(own, actions=[]) for name, own in self.unit_blocks([*series]).items()}
+        )
+        self._revise(series)
+        self._run("UPDATE blocks SET dropped = 1 WHERE first_round = (SELECT max(first_round) FROM blocks)")
+        self._run("UPDATE study SET revision = revision + 1")
+
+    def record_correction(self, known: Round, conflict: Conflict) -> None:
+        self._run(
+            "INSERT INTO corrections (series, round, name, old, new) VALUES (?, ?, ?, ?, ?)",
+            (known.series, known.number, *astuple(conflict)),
+        )
+
+    def clear_wild(self, known: Round) -> None:
+        self._run(
+            "DELETE FROM passed_over WHERE series = ? AND round = ? AND cause = ?",
+            (known.series, known.number, WILD),
+        )
+
+    def set_warm_up(self, rounds: int) -> None:
+        self._run("UPDATE study SET warm_up = ?", (rounds,))
+
+    def _revise(self, names: Collection[str]) -> None:
+        self._run(
+            f"UPDATE units SET revision = revision + 1 WHERE name IN {_LISTED}", (json.dumps([*names]),)
+        )
+
+    def _value(self, query: str, *parameters: object) -> Any:
+        return self._run(query, parameters).fetchone()[0]
+
+
+@contextmanager
+def ledger_of(path: Path, *, writing: bool = False) -> Iterator[Ledger]:
+    with transaction(path, writing=writing) as connection:
+        yield Ledger(connection)
+
+
+def _round(row: tuple[Any, ...]) -> Round:
+    series, number, issued, played, reward, controls, available, probability, confirmed = row
+    issued, played = (text and tuple(json.loads(text)) for text in (issued, played))
+    return Round(
+        series,
+        number,
+        issued,
+        played,
+        reward,
+        json.loads(controls),
+        bool(available),
+        probability,
+        bool(confirmed),
+    )
+
+
+def _panel(settings: Settings, rows: list[tuple[Any, ...]]) -> Panel:
+    series, numbers, issued, played, rewards, controls, available, chances, confirmed = np.array(
+        rows, object
+    ).T
+
+    def parsed(texts: Any, as_rows: Callable[[Settings, list[Any]], Any], nothing: object) -> Any:
+        """Most texts repeat, so each is parsed once."""
+        places, distinct = pd.factorize(texts)
+        return as_rows(settings, [*json.loads(f"[{','.join(distinct)}]"), nothing])[places]
+
+    places, names = pd.factorize(series)
+    as_issued, as_played = parsed(issued, action_rows, None), parsed(played, action_rows, None)
+    return Panel(
+        names.tolist(),
+        places,
+        numbers.astype(np.int64),
+        as_issued,
+        np.where(np.isnan(as_played), as_issued, as_played),
+        rewards.astype(np.float64),
+        parsed(controls, control_rows, {}),
+        available.astype(bool),
+        chances.astype(np.float64),
+        confirmed.astype(bool),
+    )

@@ -1,0 +1,164 @@
+"""An earlier log as rounds of a study, in which no reward counts twice."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from latent_bandits.base.arrays import Ints
+from latent_bandits.base.errors import InputError, LimitError
+from latent_bandits.base.formatting import count, listed
+from latent_bandits.study.data.controls import logged_values
+from latent_bandits.study.data.roster import Roster, check_newcomers
+from latent_bandits.study.data.rounds import OWN, Round
+from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.telling.entries import controls_of, unless_nan
+from latent_bandits.tables.clock import Clock
+from latent_bandits.tables.logbook import Logbook
+from latent_bandits.tables.logs import read_log
+from latent_bandits.tables.reading import Dialect, Source
+
+MAX_LOG_ROWS = 200_000
+
+_CHANCE_OF_A_FALSE_MATCH = 1e-4
+_LONGEST_RUN = 64
+
+
+def logged_rounds(
+    settings: Settings,
+    source: Source,
+    dialect: Dialect,
+    time: str | None,
+    unit: str | None,
+    roster: Roster,
+    known: Iterable[str],
+) -> tuple[list[Round], list[str]]:
+    """An earlier log's rows and remarks. A dated one goes on the study's clock; any other ends at -1.
+
+    In a study with units, the log may not misspell one of the roster, or one of the `known` series.
+    """
+    unit = unit or settings.columns.unit
+    wanted = {"time": time or settings.columns.time, "unit": unit, "trend": False, "weekday": False}
+    book = read_log(source, settings.columns.model_copy(update=wanted), dialect, settings.vocabulary)
+    log = book.log
+    if len(log) > MAX_LOG_ROWS:
+        raise LimitError(
+            f"A study takes a log of at most {MAX_LOG_ROWS:,} rows, not {len(log):,}. Give the latest."
+        )
+    numbers = log.times - log.times.max() - 1 if settings.clock is None else _on_clock(book, settings.clock)
+    series = book.unit_names or [OWN]
+    if settings.columns.unit is not None:
+        check_newcomers(series, [*known, *roster.by_name])
+        if roster.units and (strangers := [name for name in series if name not in roster.by_name]):
+            book.notes.append(
+                f"The log has units that have not joined: {listed(strangers, 5)}.{roster.hint(strangers[0])} "
+                "They are learnt from, and get no action until they join."
+            )
+    # A round without a reward has no use for its controls.
+    unused = np.where(np.isnan(log.rewards), np.nan, 0)
+    controls = {
+        name: logged_values(replace(control, values=control.values + unused))
+        for name, control in zip(settings.columns.controls, book.controls, strict=True)
+    }
+    rounds = [
+        Round(series[owner], number, None, tuple(action), unless_nan(reward), controls_of(controls, row))
+        for row, (owner, number, action, reward) in enumerate(
+            zip(
+                book.log.units.tolist(),
+                numbers.tolist(),
+                log.actions.tolist(),
+                log.rewards.tolist(),
+                strict=True,
+            )
+        )
+    ]
+    if settings.clock is None:
+        # Without dates, its content is all that can tell a log from another.
+        digest = hashlib.sha256(_content(rounds).encode()).hexdigest()[:12]
+        return [replace(own, series=f"log {digest} {own.series}".strip()) for own in rounds], book.notes
+    if not (last := max(rounds, key=lambda own: own.number)).is_logged(settings):
+        raise InputError(
+            f"A log must end before the study starts, at {settings.label(0)}, but this one reaches "
+            f"{settings.label(last.number)}. Tell the later rounds instead."
+        )
+    if len(numbers) > 1 and 1 not in np.diff(numbers):
+        raise InputError(
+            f"A log must have the study's step of {settings.clock.period}, but no two of its rows are that "
+            "close, so it shows no carry-over."
+        )
+    return rounds, book.notes
+
+
+def _content(rounds: list[Round]) -> str:
+    """Stored series are named after this text, so it must stay as it is."""
+    fields = ("series", "number", "issued", "played", "reward", "controls")
+    rows = (", ".join(f"{name}={getattr(own, name)!r}" for name in fields) for own in rounds)
+    return f"[{', '.join(f'Round({row})' for row in rows)}]"
+
+
+def _on_clock(book: Logbook, clock: Clock) -> Ints:
+    """A log's rounds as the study numbers them."""
+    if book.clock is None or book.clock.unit == "number":
+        raise InputError(
+            f"A log must have dates in the study's steps of {clock.period}, but {book.columns.time!r} has "
+            f"{'no regular step' if book.clock is None else 'plain numbers'}."
+        )
+    numbers = clock.rounds(book.clock.moments(book.log.times))
+    if np.ptp(numbers) > np.ptp(book.log.times):
+        book.notes.append(
+            f"The log has steps of {book.clock.period}, but the study has steps of {clock.period}, so in the "
+            "study the rounds between are gaps. To follow the log's calendar, start a study with that step."
+        )
+    return numbers
+
+
+def counted_once(logged: Sequence[Round], earlier: Sequence[Round], notes: list[str]) -> list[Round]:
+    """`logged` without the rewards of runs that another series has, and with a remark added to `notes`.
+
+    Their actions stay, since they are the past of the rounds that follow.
+    """
+    own = {known.series for known in logged}
+    others = [known for known in earlier if known.series not in own and known.reward is not None]
+    rewarded = [known for known in logged if known.reward is not None]
+    if not others or not rewarded:
+        return list(logged)
+    length = _telling_length(rewarded, len(others))
+    seen = {content for content, _ in _runs(others, length)}
+    shared = {
+        (known.series, known.number)
+        for content, run in _runs(rewarded, length)
+        if content in seen
+        for known in run
+    }
+    if shared:
+        notes.append(
+            f"The study already has {count(len(shared), 'round')} of this log, with the same actions and "
+            "rewards in the same order, so those rewards count once."
+        )
+    return [
+        replace(known, reward=None) if (known.series, known.number) in shared else known for known in logged
+    ]
+
+
+def _telling_length(rounds: Sequence[Round], others: int) -> int:
+    """How long a run must be not to recur by chance. Rewards of 0 or 1 need a longer one than sales do."""
+    counts = Counter((known.action, known.reward) for known in rounds)
+    alike = sum(times**2 for times in counts.values()) / len(rounds) ** 2
+    if alike == 1:
+        return _LONGEST_RUN
+    return min(math.ceil(math.log(_CHANCE_OF_A_FALSE_MATCH / (len(rounds) * others), alike)), _LONGEST_RUN)
+
+
+def _runs(rounds: Sequence[Round], length: int) -> Iterator[tuple[int, list[Round]]]:
+    """Each run of one series, with a hash of its content. One that hardly moves tells nothing."""
+    for _, group in groupby(rounds, lambda known: known.series):
+        series = list(group)
+        rows = [hash((known.action, known.reward)) for known in series]
+        moves = [before != after for before, after in pairwise(rows)]
+        for first in range(len(series) - length + 1):
+            if sum(moves[first : first + length - 1]) >= length / 4:
+                yield hash(tuple(rows[first : first + length])), series[first : first + length]
