@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
     from latent_bandits.advice.portfolio import Portfolio
     from latent_bandits.advice.schedule import Schedule
-    from latent_bandits.study.data.settings import Settings
+    from latent_bandits.study.data.settings import StudySettings
     from latent_bandits.study.study import Study
 
 MOST_CURVES = 12
@@ -162,7 +162,7 @@ def study_layout(study: "Study") -> Layout:
     )
 
 
-def draw_study_rewards(axes: "Axes", settings: "Settings", rounds: "pd.DataFrame") -> None:
+def draw_study_rewards(axes: "Axes", settings: "StudySettings", rounds: "pd.DataFrame") -> None:
     """`draw_rewards` for the rows of `Study.to_frame`."""
     time, reward = settings.columns.time or "round", settings.columns.reward
     draw_rewards(axes, rounds[reward].to_numpy(np.float64), rounds[time].astype(str).tolist(), time, reward)

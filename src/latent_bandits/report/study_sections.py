@@ -9,11 +9,11 @@ from latent_bandits.report.html_elements import WIDE, Block, Bullets, Picture, S
 from latent_bandits.report.layouts import draw_study_rewards
 from latent_bandits.report.plan_sections import LISTED_ROUNDS, first_rows, heat_map
 from latent_bandits.report.timetable import Timetable
-from latent_bandits.study.data.settings import ROUND, Settings
+from latent_bandits.study.data.settings import ROUND, StudySettings
 from latent_bandits.study.monitoring.status import Status
 
 
-def next_section(settings: Settings, status: Status, rounds: pd.DataFrame) -> Section:
+def next_section(settings: StudySettings, status: Status, rounds: pd.DataFrame) -> Section:
     coming = rounds[rounds[ROUND] >= status.current_round]
     block: Block
     if len(coming):
@@ -28,7 +28,7 @@ def next_section(settings: Settings, status: Status, rounds: pd.DataFrame) -> Se
     return Section("next", "The next actions", [block])
 
 
-def progress_section(settings: Settings, status: Status, rounds: pd.DataFrame) -> Section:
+def progress_section(settings: StudySettings, status: Status, rounds: pd.DataFrame) -> Section:
     played, reward = rounds[rounds[ROUND] < status.current_round], settings.columns.reward
     blocks: list[Block] = [Text("No reward has been told yet.")]
     if status.rewards:
@@ -47,7 +47,7 @@ def progress_section(settings: Settings, status: Status, rounds: pd.DataFrame) -
     return Section("progress", "Rewards and actions so far", blocks)
 
 
-def limits_section(settings: Settings) -> Section:
+def limits_section(settings: StudySettings) -> Section:
     lines = settings.limits.describe(settings.vocabulary, settings.action_set())
     each = "" if settings.columns.unit is None else f", for each {settings.columns.unit} by itself"
     rules = (rule.words(settings.vocabulary) + each for rule in settings.rules)

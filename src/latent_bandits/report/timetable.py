@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from latent_bandits.advice.schedule import Schedule
-    from latent_bandits.study.data.settings import Settings
+    from latent_bandits.study.data.settings import StudySettings
     from latent_bandits.tables.vocabulary import Vocabulary
 
 SHOWN_ROUNDS, SHOWN_LEVERS = 120, 40
@@ -62,7 +62,7 @@ class Timetable:
         return cls._within(start.to_frame(), actions, schedule.plan.action_set, schedule.model.vocabulary)
 
     @classmethod
-    def of_study(cls, settings: "Settings", rounds: "pd.DataFrame") -> Self:
+    def of_study(cls, settings: "StudySettings", rounds: "pd.DataFrame") -> Self:
         """The last of `rounds`, which are rows of `Study.to_frame`."""
         vocabulary, columns = settings.vocabulary, list(settings.columns.actions)
         frame = rounds.tail(SHOWN_ROUNDS)[[settings.columns.time or "round", *columns]]

@@ -10,14 +10,14 @@ from latent_bandits.report.arrangement import Layout, Panel
 from latent_bandits.report.html_elements import WIDE, Block, Picture, Section, Text, Tile
 from latent_bandits.report.panels import axis_label, mark_times
 from latent_bandits.report.style import colour, literal, short_labels, use_amounts
-from latent_bandits.study.data.settings import ROUND, Settings
+from latent_bandits.study.data.settings import ROUND, StudySettings
 from latent_bandits.study.monitoring.lift import LEVEL, Overview
 from latent_bandits.study.monitoring.status import UnitStatus
 
 _SHOWN_LEVERS = 8
 
 
-def draw_mean_rewards(axes: Axes, settings: Settings, overview: Overview) -> None:
+def draw_mean_rewards(axes: Axes, settings: StudySettings, overview: Overview) -> None:
     names = ["not held out", "held out"] if settings.holdout else ["all"]
     for place, (name, means) in enumerate(zip(names, overview.rewards.T, strict=False)):
         axes.plot(means, "o-", ms=2, lw=1, color=colour(place), label=name, zorder=3 - place)
@@ -27,7 +27,7 @@ def draw_mean_rewards(axes: Axes, settings: Settings, overview: Overview) -> Non
     _finish(axes, settings, overview, f"mean {axis_label(settings.columns.reward)}")
 
 
-def draw_mean_actions(axes: Axes, settings: Settings, overview: Overview) -> None:
+def draw_mean_actions(axes: Axes, settings: StudySettings, overview: Overview) -> None:
     """Each lever as a share of its range, so that they fit one axis."""
     low, high = settings.action_set().bounds
     shares = (overview.actions - low) / np.where(high > low, high - low, 1)
@@ -37,7 +37,7 @@ def draw_mean_actions(axes: Axes, settings: Settings, overview: Overview) -> Non
     _finish(axes, settings, overview, "mean level\n(0 is least, 1 is most)")
 
 
-def draw_lift(axes: Axes, settings: Settings, overview: Overview) -> None:
+def draw_lift(axes: Axes, settings: StudySettings, overview: Overview) -> None:
     places, lifts = list(overview.lifts), overview.lifts.values()
     middle, low, high = np.array([(lift.estimate, lift.low, lift.high) for lift in lifts]).T
     axes.plot(places, middle, "o-", ms=2, color=colour(0), label="lift so far")
@@ -49,7 +49,7 @@ def draw_lift(axes: Axes, settings: Settings, overview: Overview) -> None:
     _finish(axes, settings, overview, f"lift in {axis_label(settings.columns.reward)}")
 
 
-def unit_study_layout(settings: Settings, overview: Overview, width: float) -> Layout:
+def unit_study_layout(settings: StudySettings, overview: Overview, width: float) -> Layout:
     drawn = [
         ("the rewards", draw_mean_rewards, "Rewards so far"),
         ("the actions", draw_mean_actions, "Actions so far"),
@@ -72,7 +72,7 @@ def unit_tiles(status: UnitStatus) -> list[Tile]:
     return tiles
 
 
-def unit_sections(settings: Settings, status: UnitStatus, overview: Overview) -> list[Section]:
+def unit_sections(settings: StudySettings, status: UnitStatus, overview: Overview) -> list[Section]:
     lift: list[Block] = []
     progress: list[Block] = [] if status.rewards else [Text("No reward has been told yet.")]
     rounds = count(len(overview.numbers), "round")
@@ -104,7 +104,7 @@ def unit_sections(settings: Settings, status: UnitStatus, overview: Overview) ->
     ]
 
 
-def _finish(axes: Axes, settings: Settings, overview: Overview, label: str) -> None:
+def _finish(axes: Axes, settings: StudySettings, overview: Overview, label: str) -> None:
     times = [settings.time_of(number) or str(number) for number in overview.numbers.tolist()]
     mark_times(axes, times, settings.columns.time or ROUND)
     axes.set_xlim(-1, len(times))

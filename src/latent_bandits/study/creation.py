@@ -18,9 +18,9 @@ from latent_bandits.policies.pooled_thompson import PooledThompson
 from latent_bandits.policies.protocol import Policy, as_policy, policy_name
 from latent_bandits.study.asking.agents import check_policy
 from latent_bandits.study.asking.cohort import Cohort
-from latent_bandits.study.data.panel import BUILT_IN_CONTROLS, Panel
+from latent_bandits.study.data.panel import BUILT_IN_CONTROLS, PanelData
 from latent_bandits.study.data.roster import Unit
-from latent_bandits.study.data.settings import UNIT_COLUMNS, Settings, check_names, issued_name, storable
+from latent_bandits.study.data.settings import UNIT_COLUMNS, StudySettings, check_names, issued_name, storable
 from latent_bandits.study.learning.pooled_fit import check_fit_size
 from latent_bandits.study.telling.membership import with_rules
 from latent_bandits.tables.logbook import Columns, as_names
@@ -66,7 +66,7 @@ def model_fields(columns: Columns, link: str, effect_by: Sequence[str]) -> dict[
     }
 
 
-def with_typed_policy(settings: Settings) -> Settings:
+def with_typed_policy(settings: StudySettings) -> StudySettings:
     """The file keeps a policy's settings in their own types, whatever words they were given in."""
     if settings.own_policy:
         return settings
@@ -78,7 +78,9 @@ def with_typed_policy(settings: Settings) -> Settings:
     )
 
 
-def with_holdout(settings: Settings, holdout: float, schedule: Source | None, dialect: Dialect) -> Settings:
+def with_holdout(
+    settings: StudySettings, holdout: float, schedule: Source | None, dialect: Dialect
+) -> StudySettings:
     if not (share := as_number("holdout", holdout, 0)):
         if schedule is not None:
             raise InputError(
@@ -114,7 +116,7 @@ def with_holdout(settings: Settings, holdout: float, schedule: Source | None, di
     )
 
 
-def check_settings(settings: Settings, policy: Policy | None) -> None:
+def check_settings(settings: StudySettings, policy: Policy | None) -> None:
     most_controls = MAX_CONTROLS - BUILT_IN_CONTROLS
     check_size("The study", len(settings.columns.controls), most_controls, "controls", "Use fewer.")
     if not settings.by_unit:
@@ -140,13 +142,13 @@ def check_settings(settings: Settings, policy: Policy | None) -> None:
     check_rules(settings, ())
 
 
-def check_rules(settings: Settings, own_rules: Sequence[Rule]) -> None:
+def check_rules(settings: StudySettings, own_rules: Sequence[Rule]) -> None:
     """Whether a new unit could keep the study's rules, with these of its own."""
     nobody = np.zeros(0, dtype=np.int64)
     cohort = Cohort(
         settings,
         [Unit(0, "", True, False, with_rules("[]", own_rules))],
-        Panel.of(settings, []),
+        PanelData.of(settings, []),
         nobody,
         range(1),
         0,

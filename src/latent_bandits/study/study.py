@@ -18,14 +18,14 @@ from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.formats.study import SettingsRecord
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study.asking.blocks import issue
-from latent_bandits.study.asking.conditions import Briefing
+from latent_bandits.study.asking.conditions import Conditions
 from latent_bandits.study.asking.loop import issue_to_units
-from latent_bandits.study.asking.request import NO_UNIT_TO_BE_UNAVAILABLE, Request
+from latent_bandits.study.asking.request import NO_UNIT_TO_BE_UNAVAILABLE, AskRequest
 from latent_bandits.study.creation import Levels, declared_levers
-from latent_bandits.study.data.panel import Panel
+from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.roster import Names, Roster, as_cells, named_units
 from latent_bandits.study.data.rounds import OWN, Round
-from latent_bandits.study.data.settings import Settings, check_names, matching_policy
+from latent_bandits.study.data.settings import StudySettings, check_names, matching_policy
 from latent_bandits.study.monitoring.frames import actions_frame, corrections_frame, rounds_frame
 from latent_bandits.study.monitoring.notices import notices_of_tell, unpaid_costs, watched
 from latent_bandits.study.storage.database import check_database, create_database, narrow_to
@@ -83,7 +83,7 @@ class Study:
             content = json.loads(stored)
         except ValueError as error:
             raise InputError(f"The settings in {path} are damaged: {error}. Restore a copy.") from None
-        self.settings = Settings.parse(SettingsRecord.parse(content, path).model_dump(), path)
+        self.settings = StudySettings.parse(SettingsRecord.parse(content, path).model_dump(), path)
         self._policy = matching_policy(self.settings, policy)
 
     @classmethod
@@ -196,7 +196,7 @@ class Study:
             trend=bool(trend),
             weekday=bool(weekday),
         )
-        settings = Settings(
+        settings = StudySettings(
             **creation.model_fields(columns, link, effect_by),
             **creation.policy_fields(policy, policy_settings),
             vocabulary=vocabulary,
@@ -344,11 +344,11 @@ class Study:
         first = None if at is None else settings.round_of(at)
         names = None if units is None else roster.names_of(settings.columns.unit, units)
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
-        briefing = Briefing() if table is None else Briefing.read(settings, roster, table, dialect)
-        briefing = briefing.with_arguments(
+        conditions = Conditions() if table is None else Conditions.read(settings, roster, table, dialect)
+        conditions = conditions.with_arguments(
             settings, controls or {}, roster.names_of(settings.columns.unit, unavailable)
         )
-        request = Request(first, count, skip, as_count("pause", pause), briefing, names)
+        request = AskRequest(first, count, skip, as_count("pause", pause), conditions, names)
         narrow_to(self.path, table)
         issued = (issue_to_units if settings.by_unit else issue)(self.path, settings, self._policy, request)
         return actions_frame(settings, issued, self._roster() if names is None else roster)
@@ -493,7 +493,7 @@ class Study:
             roster, series = ledger.roster(), ledger.series()
             earlier = [] if self.settings.by_unit and self.settings.clock else ledger.all_rounds()
         logged, notes = logged_rounds(self.settings, source, dialect, time, unit, roster, series)
-        for refusal in unpaid_costs(self.settings, Panel.of(self.settings, logged)):
+        for refusal in unpaid_costs(self.settings, PanelData.of(self.settings, logged)):
             raise InputError(f"The log was not added. {refusal}")
         if self.settings.clock is None:
             logged = counted_once(logged, earlier, notes)

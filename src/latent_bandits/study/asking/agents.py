@@ -28,10 +28,10 @@ from latent_bandits.policies.protocol import (
 )
 from latent_bandits.policies.rounds import asked_block, check_allowed
 from latent_bandits.study.asking.rules import within_rules
-from latent_bandits.study.data.rounds import CHANGE, WILD, Finding, Round
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.rounds import CHANGE, WILD, Anomaly, Round
+from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.learning.history import agents_log
-from latent_bandits.study.storage.ledger import Block
+from latent_bandits.study.storage.ledger import ActionBlock
 
 # A block at most doubles the history, so that even a policy that commits comes to see the late rewards.
 _SHORTEST_CAP, _LONGEST_CAP = 64, 4096
@@ -39,7 +39,7 @@ _TRIAL_SECONDS = 0.01
 _LOG = logging.getLogger("latent_bandits")
 
 
-def check_policy(settings: Settings, own: Policy | None) -> None:
+def check_policy(settings: StudySettings, own: Policy | None) -> None:
     """Refuse now what would fail at a later `ask`."""
     (policy := _policy(settings, own)).start(allowed := settings.action_set(), settings.horizon)
     _check_planner(settings, policy)
@@ -48,13 +48,13 @@ def check_policy(settings: Settings, own: Policy | None) -> None:
 
 
 def next_block(
-    settings: Settings,
+    settings: StudySettings,
     own: Policy | None,
     rounds: Sequence[Round],
     warm_up: int | None,
     checkpoint: Checkpoint | None,
     first: int,
-) -> Block:
+) -> ActionBlock:
     """The policy's actions from round `first` on, after `rounds` and the last block's `checkpoint`."""
     policy, action_set = _policy(settings, own), settings.action_set()
     try:
@@ -83,11 +83,11 @@ def next_block(
     if settings.rules:
         response = agent.response_to_plan_on() if isinstance(agent, PlansOnResponse) else None
         actions = within_rules(settings, rounds, first, actions, response)
-    return Block(first, list(map(tuple, actions.tolist())), checkpoint, _passed_over(agent, rounds))
+    return ActionBlock(first, list(map(tuple, actions.tolist())), checkpoint, _passed_over(agent, rounds))
 
 
 def exploration_left(
-    settings: Settings, own: Policy | None, rounds: Sequence[Round], warm_up: int | None, first: int
+    settings: StudySettings, own: Policy | None, rounds: Sequence[Round], warm_up: int | None, first: int
 ) -> int | None:
     """How many more rewards the policy wants before it stops playing at random. None if it never stops."""
     if (settings.own_policy and own is None) or not isinstance(
@@ -101,11 +101,11 @@ def exploration_left(
     return policy.random_rounds_left(settings.action_set(), past, _horizon(settings, rounds, first))
 
 
-def _policy(settings: Settings, own: Policy | None) -> Policy:
+def _policy(settings: StudySettings, own: Policy | None) -> Policy:
     return named_policy(settings.policy, settings=settings.policy_settings) if own is None else own
 
 
-def _check_planner(settings: Settings, policy: Policy) -> None:
+def _check_planner(settings: StudySettings, policy: Policy) -> None:
     """Whether the planner that explore-then-commit was given takes a problem of the size that will come."""
     if isinstance(policy, ExploreThenCommit) and isinstance(policy.planner, str) and policy.planner != "auto":
         allowed, horizon = settings.action_set(), settings.horizon or 1
@@ -127,17 +127,17 @@ def _storable(policy: Policy, checkpoint: Checkpoint) -> Checkpoint:
     return stored
 
 
-def _passed_over(agent: Agent, rounds: Sequence[Round]) -> list[Finding]:
+def _passed_over(agent: Agent, rounds: Sequence[Round]) -> list[Anomaly]:
     """From the notices that the library's agents keep, in which a round is a place in `rounds`."""
     notices = [own for own in getattr(agent, "notices", None) or () if isinstance(own, Notice) and rounds]
     places = [rounds[min(notice.round, len(rounds) - 1)] for notice in notices]
     return [
-        Finding(known.series, known.number, CHANGE if notice == change_notice(notice.round) else WILD)
+        Anomaly(known.series, known.number, CHANGE if notice == change_notice(notice.round) else WILD)
         for notice, known in zip(notices, places, strict=True)
         if notice != misfit_notice(notice.round)
     ]
 
 
-def _horizon(settings: Settings, rounds: Sequence[Round], first: int) -> int | None:
+def _horizon(settings: StudySettings, rounds: Sequence[Round], first: int) -> int | None:
     """As an agent counts it: imported rounds are part of its run, and skipped ones are not."""
     return None if settings.horizon is None else len(rounds) + settings.horizon - first

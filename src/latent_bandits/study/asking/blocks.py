@@ -10,19 +10,24 @@ from latent_bandits.base import progress
 from latent_bandits.base.errors import InputError
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study.asking.closed_rounds import when_closed
-from latent_bandits.study.asking.conditions import Briefing
-from latent_bandits.study.asking.request import NO_UNIT_TO_BE_UNAVAILABLE, Request, check_gap, skipped_round
-from latent_bandits.study.data.panel import Panel
+from latent_bandits.study.asking.conditions import Conditions
+from latent_bandits.study.asking.request import (
+    NO_UNIT_TO_BE_UNAVAILABLE,
+    AskRequest,
+    check_gap,
+    skipped_round,
+)
+from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import OWN, Round
-from latent_bandits.study.data.settings import Settings, require_policy
+from latent_bandits.study.data.settings import StudySettings, require_policy
 from latent_bandits.study.learning.screening import are_closed, closures_in
-from latent_bandits.study.storage.ledger import Block, ledger_of
+from latent_bandits.study.storage.ledger import ActionBlock, ledger_of
 
 
-def issue(path: Path, settings: Settings, policy: Policy | None, request: Request) -> list[Round]:
+def issue(path: Path, settings: StudySettings, policy: Policy | None, request: AskRequest) -> list[Round]:
     """Those that were issued before, and then new ones."""
-    at, count, briefing = request.at, request.count, request.briefing
-    if not all(briefing.available.values()):
+    at, count, conditions = request.at, request.count, request.conditions
+    if not all(conditions.available.values()):
         raise InputError(NO_UNIT_TO_BE_UNAVAILABLE)
     while True:
         with ledger_of(path) as ledger:
@@ -34,7 +39,7 @@ def issue(path: Path, settings: Settings, policy: Policy | None, request: Reques
             if skipped := set(range(first, min(stop, following))) - {known.number for known in old}:
                 raise skipped_round(settings, min(skipped))
             wanted, block = range(max(first, following), stop), ledger.block()
-            if not wanted and first <= current and not briefing.controls:
+            if not wanted and first <= current and not conditions.controls:
                 return old
             if wanted:
                 require_policy(settings, policy)
@@ -45,7 +50,7 @@ def issue(path: Path, settings: Settings, policy: Policy | None, request: Reques
         new, blocks = _chosen(
             settings,
             policy,
-            briefing,
+            conditions,
             history,
             warm_up,
             checkpoint,
@@ -56,24 +61,24 @@ def issue(path: Path, settings: Settings, policy: Policy | None, request: Reques
             # A reward that came meanwhile is merely late. Any other change calls for a new start.
             if ledger.revision() == revision:
                 ledger.issue(first, new, blocks)
-                briefing.store(ledger, settings, old + new)
+                conditions.store(ledger, settings, old + new)
                 return old + new
 
 
 def _chosen(
-    settings: Settings,
+    settings: StudySettings,
     policy: Policy | None,
-    briefing: Briefing,
+    conditions: Conditions,
     history: list[Round],
     warm_up: int | None,
     checkpoint: dict[str, Any] | None,
-    block: Block | None,
+    block: ActionBlock | None,
     wanted: range,
-) -> tuple[list[Round], list[Block]]:
+) -> tuple[list[Round], list[ActionBlock]]:
     """The rounds `wanted`, and the blocks that were drawn or changed for them."""
     rounds: list[Round] = []
-    blocks: dict[int, Block] = {}
-    closures = closures_in(settings, Panel.of(settings, history)) if settings.may_close else {}
+    blocks: dict[int, ActionBlock] = {}
+    closures = closures_in(settings, PanelData.of(settings, history)) if settings.may_close else {}
     with progress.task("Choosing actions", len(wanted)) as advance:
         for number in wanted:
             if block is None or number >= block.stop:
@@ -82,14 +87,16 @@ def _chosen(
 
                 block = next_block(settings, policy, history + rounds, warm_up, checkpoint, number)
                 checkpoint, blocks[number] = block.checkpoint, block
-            if are_closed(settings, closures, number, [briefing.controls_at(OWN, number)])[0]:
+            if are_closed(settings, closures, number, [conditions.controls_at(OWN, number)])[0]:
                 block = blocks[block.first] = _with_closure(settings, history + rounds, block, number)
             rounds.append(Round(OWN, number, issued=block.actions[number - block.first]))
             advance(1)
     return rounds, list(blocks.values())
 
 
-def _with_closure(settings: Settings, rounds: list[Round], block: Block, number: int) -> Block:
+def _with_closure(
+    settings: StudySettings, rounds: list[Round], block: ActionBlock, number: int
+) -> ActionBlock:
     """With the levers at rest in round `number` as far as the rules allow, and the later rounds to suit."""
     before, (action, *later) = block.actions[: number - block.first], block.actions[number - block.first :]
     coming = [when_closed(settings, action), *later]

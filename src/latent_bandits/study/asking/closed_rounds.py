@@ -5,10 +5,10 @@ import numpy as np
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.model.action_sets import Menu
 from latent_bandits.study.data.rounds import Action
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.settings import StudySettings
 
 
-def thriftiest(settings: Settings, actions: Floats, viable: Bools) -> Bools:
+def cheapest(settings: StudySettings, actions: Floats, viable: Bools) -> Bools:
     """Of each row's `viable` actions, those that cost least, and of them those that use the levers least."""
     for burden in (actions @ weights for weights in _burdens(settings)):
         viable = viable & np.isclose(
@@ -17,11 +17,11 @@ def thriftiest(settings: Settings, actions: Floats, viable: Bools) -> Bools:
     return viable
 
 
-def when_closed(settings: Settings, action: Action) -> Action:
-    """The thriftiest allowed action that is nearest to `action`."""
+def when_closed(settings: StudySettings, action: Action) -> Action:
+    """The cheapest allowed action that is nearest to `action`."""
     if not isinstance(allowed := settings.action_set(), Menu):
         return tuple(np.where(np.any(_burdens(settings), axis=0), allowed.bounds[0], action).tolist())
-    viable = thriftiest(settings, allowed.vectors, np.ones((1, allowed.size), dtype=bool))
+    viable = cheapest(settings, allowed.vectors, np.ones((1, allowed.size), dtype=bool))
     return tuple(allowed.vectors[nearest(allowed.vectors, viable, np.array([action]))[0]].tolist())
 
 
@@ -32,7 +32,7 @@ def nearest(actions: Floats, viable: Bools, wanted: Floats) -> Ints:
     return np.asarray(np.where(viable, distances, np.inf).argmin(axis=1))
 
 
-def _burdens(settings: Settings) -> tuple[Floats, Floats]:
+def _burdens(settings: StudySettings) -> tuple[Floats, Floats]:
     """What a unit of each lever costs, and its share of full use. An arm cannot rest, nor can a price."""
     low, high = settings.action_set().bounds
     rests = (low == 0) & (high > 0)

@@ -10,11 +10,11 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.formatting import in_words
 from latent_bandits.planning.receding.viability import Standing, Viability
-from latent_bandits.study.asking.conditions import Briefing
-from latent_bandits.study.data.panel import Panel, control_rows
+from latent_bandits.study.asking.conditions import Conditions
+from latent_bandits.study.data.panel import PanelData, control_rows
 from latent_bandits.study.data.roster import Unit
 from latent_bandits.study.data.rounds import Round
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.telling.membership import rules_of_unit
 
 # A control that is not yet known is taken to be the unit's mean over this many rounds.
@@ -31,9 +31,9 @@ class Cohort:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: StudySettings,
         units: Sequence[Unit],
-        panel: Panel,
+        panel: PanelData,
         places: Ints,
         asked: range,
         lags: int,
@@ -64,22 +64,22 @@ class Cohort:
         """In the `rounds` before round `number`, with NaN where there is none."""
         return self._played[members, number - rounds - self._origin : number - self._origin]
 
-    def controls(self, members: Ints, number: int, briefing: Briefing, ahead: int) -> NDArray[np.object_]:
+    def controls(self, members: Ints, number: int, conditions: Conditions, ahead: int) -> NDArray[np.object_]:
         """From `USUAL_ROUNDS` before round `number`, and for `ahead` rounds from it on."""
         past = self._controls[members, number - USUAL_ROUNDS - self._origin : number - self._origin]
         known = np.concatenate([past, np.full((len(members), ahead, past.shape[2]), None)], axis=1)
         names = [self.units[member].name for member in members]
         # Beyond the round itself only dated rows count, so one ask for many rounds knows what many asks do.
         for step in range(ahead if past.shape[2] else 0):
-            if not step or number + step in briefing.dated:
-                rows = [briefing.controls_at(name, number + step, dated_only=bool(step)) for name in names]
+            if not step or number + step in conditions.dated:
+                rows = [conditions.controls_at(name, number + step, dated_only=bool(step)) for name in names]
                 known[:, USUAL_ROUNDS + step] = control_rows(self.settings, rows)
         return known
 
-    def history(self, member: int) -> Panel:
+    def history(self, member: int) -> PanelData:
         """All the rounds of one unit."""
-        return Panel.joined(
-            [self._panel[self._places == member], Panel.of(self.settings, self._added[member])]
+        return PanelData.joined(
+            [self._panel[self._places == member], PanelData.of(self.settings, self._added[member])]
         )
 
     def viability(self, members: Ints, number: int, steps: int) -> Viability:
@@ -110,11 +110,11 @@ class Cohort:
 
     def add(self, members: Ints, issued: Sequence[Round]) -> None:
         """One round, of each of `members`."""
-        self._take_in(Panel.of(self.settings, issued), members)
+        self._take_in(PanelData.of(self.settings, issued), members)
         for member, known in zip(members, issued, strict=True):
             self._added[member].append(known)
 
-    def _take_in(self, panel: Panel, places: Ints) -> None:
+    def _take_in(self, panel: PanelData, places: Ints) -> None:
         steps, own = panel.numbers - self._origin, panel.own(self.settings)
         near = (steps >= 0) & (steps < self._played.shape[1])
         self._played[places[near], steps[near]] = panel.actions[near]

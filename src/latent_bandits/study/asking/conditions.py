@@ -11,7 +11,7 @@ from latent_bandits.base.formatting import quoted
 from latent_bandits.study.data.controls import told_values
 from latent_bandits.study.data.roster import Roster
 from latent_bandits.study.data.rounds import Controls, Round
-from latent_bandits.study.data.settings import AVAILABLE, ROUND, Settings
+from latent_bandits.study.data.settings import AVAILABLE, ROUND, StudySettings
 from latent_bandits.study.storage.ledger import Ledger
 from latent_bandits.study.telling.entries import controls_of, given_controls, round_numbers
 from latent_bandits.study.telling.recording import record
@@ -26,7 +26,7 @@ _REMEDY = "An issued action stays. Leave the value out, or tell it as a correcti
 
 
 @dataclass(frozen=True)
-class Briefing:
+class Conditions:
     """The closest place wins: a unit's row over one for all units, and then a dated row over an undated one.
 
     Attributes:
@@ -38,7 +38,7 @@ class Briefing:
     lists_units: bool = False
 
     @classmethod
-    def read(cls, settings: Settings, roster: Roster, source: Source, dialect: Dialect) -> Self:
+    def read(cls, settings: StudySettings, roster: Roster, source: Source, dialect: Dialect) -> Self:
         columns = settings.columns
         known = [*filter(None, [columns.unit]), *columns.controls, AVAILABLE]
         places = [ROUND, *filter(None, [columns.time])]
@@ -64,20 +64,20 @@ class Briefing:
         numbers: list[int | None] = [*round_numbers(settings, table)] or [None] * len(table)
         values = {name: told_values(table.column(name)) for name in columns.controls if table.has(name)}
         flags = availability(table.column(AVAILABLE)).tolist() if table.has(AVAILABLE) else None
-        briefing = cls(lists_units=lists_units)
+        conditions = cls(lists_units=lists_units)
         for row, place in enumerate(zip(names, numbers, strict=True)):
             controls = controls_of(values, row)
-            differs = flags is not None and briefing.available.setdefault(place, flags[row]) != flags[row]
-            if differs or briefing.controls.setdefault(place, controls) != controls:
+            differs = flags is not None and conditions.available.setdefault(place, flags[row]) != flags[row]
+            if differs or conditions.controls.setdefault(place, controls) != controls:
                 raise InputError(
                     f"{table.origin}, row {table.rows[row]}: an earlier row for the same unit and round has "
                     "other values. Keep one of them, or add the column of units or rounds that tells them "
                     "apart."
                 )
-        return briefing
+        return conditions
 
     def with_arguments(
-        self, settings: Settings, controls: Mapping[str, float | str], unavailable: Iterable[str]
+        self, settings: StudySettings, controls: Mapping[str, float | str], unavailable: Iterable[str]
     ) -> Self:
         """With `controls` for all that is asked for, and with units that are unavailable in any case."""
         shared = self.controls.get((None, None), {}) | given_controls(settings, controls)
@@ -113,7 +113,7 @@ class Briefing:
             (self.available[own] for own in _places(name, number)[::-1] if own in self.available), True
         )
 
-    def store(self, ledger: Ledger, settings: Settings, rounds: Iterable[Round]) -> None:
+    def store(self, ledger: Ledger, settings: StudySettings, rounds: Iterable[Round]) -> None:
         """Keep the controls with the `rounds`, so that they need not be told again."""
         told = (
             Round(own.series, own.number, controls=self.controls_at(own.series, own.number)) for own in rounds

@@ -9,7 +9,7 @@ from latent_bandits.estimation.closures import closed
 from latent_bandits.planning.receding.lookahead import Lookahead, steps_for
 from latent_bandits.planning.receding.viability import Viability
 from latent_bandits.study.asking.cohort import USUAL_ROUNDS, Cohort
-from latent_bandits.study.asking.conditions import Briefing
+from latent_bandits.study.asking.conditions import Conditions
 from latent_bandits.study.learning.pooled_fit import PooledFit
 
 _DRAWS = 4
@@ -24,7 +24,7 @@ def best_shares(
     cohort: Cohort,
     members: Ints,
     number: int,
-    briefing: Briefing,
+    conditions: Conditions,
     viability: Viability,
     generators: Sequence[np.random.Generator],
 ) -> Floats:
@@ -35,7 +35,7 @@ def best_shares(
     draws = _draws(fit, units, generators)
 
     times = number - record.first_round + np.arange(steps)
-    controls = _coming_controls(fit, cohort, members, number, briefing, steps)
+    controls = _coming_controls(fit, cohort, members, number, conditions, steps)
     flat, flat_times = controls.reshape(len(members) * steps, -1), np.tile(times, len(members))
     coded = coding.signals(np.zeros((len(flat), levers)), flat, flat_times)[:, levers + 1 :]
     _, now, then = design.columns
@@ -85,10 +85,10 @@ def _draws(fit: PooledFit, units: Ints, generators: Sequence[np.random.Generator
 
 
 def _coming_controls(
-    fit: PooledFit, cohort: Cohort, members: Ints, number: int, briefing: Briefing, steps: int
+    fit: PooledFit, cohort: Cohort, members: Ints, number: int, conditions: Conditions, steps: int
 ) -> Floats:
     """Of shape (members, steps, controls). An unknown one is the unit's usual, or else everyone's."""
-    values = cohort.controls(members, number, briefing, steps)
+    values = cohort.controls(members, number, conditions, steps)
     rounds = values.shape[1]
     given = fit.given_controls(values.reshape(len(members) * rounds, -1)).reshape(len(members), rounds, -1)
     seen = given[:, : USUAL_ROUNDS + 1]

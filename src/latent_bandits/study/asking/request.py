@@ -10,11 +10,11 @@ import numpy as np
 from latent_bandits.base.arrays import Bools
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import listed
-from latent_bandits.study.asking.conditions import Briefing
-from latent_bandits.study.data.panel import Panel
+from latent_bandits.study.asking.conditions import Conditions
+from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.roster import Roster, Unit, name_order
 from latent_bandits.study.data.rounds import OWN, Round
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.ledger import Ledger
 
 MAX_ACTIONS_ASKED = 1_000_000
@@ -25,24 +25,24 @@ _SKIPPED_YEARS, _LEAST_SKIPPED, _UNDATED_YEAR = 0.25, 3, 365
 
 
 @dataclass(frozen=True)
-class Request:
+class AskRequest:
     """An `ask` for `count` rounds from round `at`, or from the current one.
 
     Attributes:
         pause: The user's own limit on the rounds that are passed over.
-        names: The units. None stands for those that the briefing list, or else for all.
+        names: The units. None stands for those that the conditions list, or else for all.
     """
 
     at: int | None
     count: int
     skip: bool
     pause: int
-    briefing: Briefing
+    conditions: Conditions
     names: list[str] | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Due:
+class DueRounds:
     """`panel` has the rounds of `units`, or if it is `whole`, all that the study has.
 
     Attributes:
@@ -53,14 +53,14 @@ class Due:
 
     units: list[Unit]
     rounds: range
-    panel: Panel
+    panel: PanelData
     whole: bool
     new: Bools
     old: list[Round]
     absent: list[Round]
 
     @classmethod
-    def of(cls, ledger: Ledger, settings: Settings, request: Request) -> Self:
+    def of(cls, ledger: Ledger, settings: StudySettings, request: AskRequest) -> Self:
         roster = ledger.roster()
         units = _asked_units(roster, request)
         names = [unit.name for unit in units]
@@ -76,7 +76,7 @@ class Due:
         rows = np.flatnonzero((places >= 0) & (panel.numbers >= rounds.start) & (panel.numbers < rounds.stop))
         rows = rows[wanted[places[rows], panel.numbers[rows] - first]]
         old = panel[rows].rounds(settings)
-        _check_still_available(settings, request.briefing, old)
+        _check_still_available(settings, request.conditions, old)
 
         wanted[places[rows], panel.numbers[rows] - first] = False
         last = np.full(len(units), -1)
@@ -99,13 +99,13 @@ class Due:
         return sorted([*self.old, *self.absent, *new], key=lambda known: (known.number, places[known.series]))
 
 
-def _asked_units(roster: Roster, request: Request) -> list[Unit]:
-    if request.names is None and not request.briefing.lists_units:
+def _asked_units(roster: Roster, request: AskRequest) -> list[Unit]:
+    if request.names is None and not request.conditions.lists_units:
         units = sorted((unit for unit in roster.units if unit.active), key=lambda unit: name_order(unit.name))
         if not units:
             raise InputError("The study has no units to ask for. Let some join first.")
         return units
-    names = request.briefing.units() if request.names is None else dict.fromkeys(request.names)
+    names = request.conditions.units() if request.names is None else dict.fromkeys(request.names)
     if not (units := [roster.by_name[name] for name in names]):
         raise InputError("The list or table names no unit to ask for.")
     # A job's table may go on listing a unit that has left, which must not hold up the others.
@@ -118,11 +118,11 @@ def _asked_units(roster: Roster, request: Request) -> list[Unit]:
     return [unit for unit in units if unit.active]
 
 
-def _wanted(settings: Settings, request: Request, names: list[str], rounds: range) -> Bools:
+def _wanted(settings: StudySettings, request: AskRequest, names: list[str], rounds: range) -> Bools:
     """Each round of each unit, unless a table says which."""
-    if request.names is not None or not request.briefing.lists_units:
+    if request.names is not None or not request.conditions.lists_units:
         return np.ones((len(names), len(rounds)), dtype=bool)
-    wanted = np.array([[request.briefing.lists(name, number) for number in rounds] for name in names])
+    wanted = np.array([[request.conditions.lists(name, number) for number in rounds] for name in names])
     if not wanted.any():
         raise InputError(
             f"The table lists no unit for {settings.label(rounds.start)}. Check its rounds or dates."
@@ -130,12 +130,12 @@ def _wanted(settings: Settings, request: Request, names: list[str], rounds: rang
     return wanted
 
 
-def _check_still_available(settings: Settings, briefing: Briefing, old: list[Round]) -> None:
+def _check_still_available(settings: StudySettings, conditions: Conditions, old: list[Round]) -> None:
     """The action may have been played by now, which only the user knows."""
     for known in old:
         if (
             known.available
-            and not briefing.is_available(known.series, known.number)
+            and not conditions.is_available(known.series, known.number)
             and any(known.issued or known.action)
         ):
             raise InputError(
@@ -145,7 +145,7 @@ def _check_still_available(settings: Settings, briefing: Briefing, old: list[Rou
             )
 
 
-def check_gap(settings: Settings, first: int, following: int, request: Request) -> None:
+def check_gap(settings: StudySettings, first: int, following: int, request: AskRequest) -> None:
     """Refuse to pass over more rounds than the user can have meant."""
     if (gap := first - following) <= request.pause:
         return
@@ -163,7 +163,7 @@ def check_gap(settings: Settings, first: int, following: int, request: Request) 
         )
 
 
-def skipped_round(settings: Settings, number: int, series: str = OWN) -> InputError:
+def skipped_round(settings: StudySettings, number: int, series: str = OWN) -> InputError:
     return InputError(
         f"No action was issued for {settings.label(number, series)}, which was skipped. "
         "You can still tell what was played in it. If the later rounds were asked for by mistake, take them "

@@ -24,13 +24,13 @@ from latent_bandits.planning.constrained.task import Task
 from latent_bandits.planning.planners import check_kept
 from latent_bandits.planning.problem import Problem
 from latent_bandits.study.data.rounds import OWN, Round
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.settings import StudySettings
 
 _LEAST_LOOKAHEAD, _PATIENCE, _EFFORT = 42, 0.05, 0.1
 
 
 def within_rules(
-    settings: Settings,
+    settings: StudySettings,
     rounds: Sequence[Round],
     first: int,
     proposed: Floats,
@@ -54,7 +54,7 @@ def within_rules(
     spans = [rule.numbers[-1] for rule in settings.rules if not rule.is_total and rule.kind != "max_step"]
     horizon = len(proposed) + int(max(_LEAST_LOOKAHEAD, 2 * max(spans, default=0)))
     spent = played[[not known.is_logged(settings) for known in own]].sum(axis=0)
-    rules = _Rules(settings, allowed, spent, first)
+    rules = _RemainingRules(settings, allowed, spent, first)
     horizon = min(horizon, rules.rounds_left or horizon)
     if response is None:
         objective = _closeness(
@@ -91,10 +91,10 @@ def _closeness(
     return Objective.quadratic(nothing, -np.diag(weights), 2 * shares[:, None] * weights * proposed, shares)
 
 
-class _Rules:
+class _RemainingRules:
     """The rules as they bear on the rounds from `first`, once each lever has `spent` so much."""
 
-    def __init__(self, settings: Settings, allowed: ActionSet, spent: Floats, first: int) -> None:
+    def __init__(self, settings: StudySettings, allowed: ActionSet, spent: Floats, first: int) -> None:
         self._allowed, self._spent, self._first, self._end = allowed, spent, first, settings.horizon
         every = constraints_of(
             settings.rules, settings.vocabulary, settings.limits.costs, off_levels(allowed.levels)

@@ -14,16 +14,16 @@ from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.policies.pooled_thompson import PooledThompson
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study.asking.agents import next_block
-from latent_bandits.study.asking.closed_rounds import nearest, thriftiest
+from latent_bandits.study.asking.closed_rounds import cheapest, nearest
 from latent_bandits.study.asking.cohort import Cohort
-from latent_bandits.study.asking.conditions import Briefing
+from latent_bandits.study.asking.conditions import Conditions
 from latent_bandits.study.asking.pooled import best_shares, lookahead_steps
-from latent_bandits.study.asking.request import Due
-from latent_bandits.study.data.rounds import OWN, Closures, Finding, Round
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.asking.request import DueRounds
+from latent_bandits.study.data.rounds import OWN, Anomaly, Closures, Round
+from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.learning.pooled_fit import NO_FIT, PooledFit, fitted
 from latent_bandits.study.learning.screening import are_closed, closures_in
-from latent_bandits.study.storage.ledger import Block, Learnt, Ledger
+from latent_bandits.study.storage.ledger import ActionBlock, Ledger, StoredFit
 
 # Keys of the random streams.
 _CHOICE, _AGENT = 5, 8
@@ -40,18 +40,18 @@ class Chooser:
         blocks: The latest of each unit that has an agent of its own. It gains the `new_blocks`.
     """
 
-    settings: Settings
+    settings: StudySettings
     own_policy: Policy | None
-    briefing: Briefing
-    blocks: dict[str, Block]
-    new_blocks: dict[str, Block] = field(default_factory=dict)
+    conditions: Conditions
+    blocks: dict[str, ActionBlock]
+    new_blocks: dict[str, ActionBlock] = field(default_factory=dict)
 
     def rounds(
         self, cohort: Cohort, members: Ints, number: int, fit: PooledFit | None, closures: Closures
     ) -> list[Round]:
         """Round `number` for each of `members`. `cohort` takes them in."""
         names = [cohort.units[member].name for member in members]
-        available = np.array([self.briefing.is_available(name, number) for name in names], dtype=bool)
+        available = np.array([self.conditions.is_available(name, number) for name in names], dtype=bool)
         actions, probabilities = np.tile(self.settings.rest(), (len(members), 1)), np.ones(len(members))
         if available.any():
             chosen, probabilities[available] = self._chosen(cohort, members[available], number, fit, closures)
@@ -62,7 +62,7 @@ class Chooser:
                 name,
                 number,
                 issued=tuple(action),
-                controls=self.briefing.controls_at(name, number),
+                controls=self.conditions.controls_at(name, number),
                 available=can_act,
                 probability=None if np.isnan(probability) else probability,
             )
@@ -79,9 +79,9 @@ class Chooser:
         viability = cohort.viability(members, number, 1 if fit is None else lookahead_steps(fit, cohort))
         viable, held = viability.viable, np.array([unit.held_out for unit in units])
         if closures:
-            controls = [self.briefing.controls_at(unit.name, number) for unit in units]
+            controls = [self.conditions.controls_at(unit.name, number) for unit in units]
             closed = are_closed(settings, closures, number, controls) & ~held
-            viable[closed] = thriftiest(settings, cohort.actions, viable[closed])
+            viable[closed] = cheapest(settings, cohort.actions, viable[closed])
         free = ~held & (viable.sum(axis=1) > 1)
         chosen, probabilities = viable.argmax(axis=1), np.ones(len(members))
         if held.any():
@@ -102,7 +102,9 @@ class Chooser:
         if fit is not None:
             policy = PooledThompson.of(settings.policy_settings)
             at_random = policy.random_share(fit.record.rounds, fit.record.doubt)
-            best = best_shares(fit, cohort, members[free], number, self.briefing, viability[free], generators)
+            best = best_shares(
+                fit, cohort, members[free], number, self.conditions, viability[free], generators
+            )
             shares = at_random * shares + (1 - at_random) * best
         # The action is drawn from these very shares, so the probability on record is exact.
         reached = shares.cumsum(axis=1)
@@ -141,18 +143,18 @@ class Decision:
     def __init__(
         self,
         ledger: Ledger,
-        settings: Settings,
+        settings: StudySettings,
         policy: Policy | None,
-        briefing: Briefing,
-        due: Due,
+        conditions: Conditions,
+        due: DueRounds,
     ) -> None:
         self._settings, self._due = settings, due
-        self._chooser = Chooser(settings, policy, briefing, ledger.unit_blocks(due.names))
+        self._chooser = Chooser(settings, policy, conditions, ledger.unit_blocks(due.names))
         self.new_blocks = self._chooser.new_blocks
         numbers = [number for number, new in zip(due.rounds, due.new.T, strict=True) if new.any()]
         learns = settings.pools or settings.may_close
         self._stored = {
-            number: ledger.fit_for(number) if learns else Learnt(NO_FIT, {}) for number in numbers
+            number: ledger.fit_for(number) if learns else StoredFit(NO_FIT, {}) for number in numbers
         }
         self._revision, self._tells = ledger.revision(), ledger.tells()
         self._unfitted = [number for number, learnt in self._stored.items() if learnt is None]
@@ -180,10 +182,10 @@ class Decision:
             ledger.put_passed_over(passed_over)
 
     @cached_property
-    def _refit(self) -> tuple[Learnt, list[Finding]]:
+    def _refit(self) -> tuple[StoredFit, list[Anomaly]]:
         settings, panel = self._settings, self._panel
         content, passed_over = fitted(settings, panel) if settings.pools else (NO_FIT, [])
-        return Learnt(content, closures_in(settings, panel) if settings.may_close else {}), passed_over
+        return StoredFit(content, closures_in(settings, panel) if settings.may_close else {}), passed_over
 
     def _cohorts(self, lags: int) -> Iterator[tuple[Ints, Cohort]]:
         """Each with its units' places among those asked for."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.study.data.controls import stored_control
 from latent_bandits.study.data.rounds import OWN, OWN_NAME, SERIES, Action, Round
-from latent_bandits.study.data.settings import AVAILABLE, Settings
+from latent_bandits.study.data.settings import AVAILABLE, StudySettings
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Logbook
 from latent_bandits.tables.sizes import MAX_CONTROLS, MAX_NUMBERS
@@ -24,7 +24,7 @@ BUILT_IN_CONTROLS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class PanelData:
     """Rounds in order of series and then of time. NaN is what `Round` has as None.
 
     Attributes:
@@ -45,7 +45,7 @@ class Panel:
     confirmed: Bools
 
     @classmethod
-    def of(cls, settings: Settings, rounds: Sequence[Round]) -> Self:
+    def of(cls, settings: StudySettings, rounds: Sequence[Round]) -> Self:
         series, names = pd.factorize(np.array([known.series for known in rounds], dtype=object))
         return cls(
             names.tolist(),
@@ -82,7 +82,7 @@ class Panel:
     def rewarded(self) -> Bools:
         return ~np.isnan(self.rewards)
 
-    def own(self, settings: Settings) -> Bools:
+    def own(self, settings: StudySettings) -> Bools:
         """Which rounds are the study's own, and not an added log's."""
         ours = np.array([name == OWN or settings.columns.unit is not None for name in self.names], dtype=bool)
         return np.asarray((self.numbers >= 0) & ours[self.series])
@@ -104,7 +104,7 @@ class Panel:
         last[self.series[self.rewarded]] = np.flatnonzero(self.rewarded)
         return self[np.arange(len(self)) <= last[self.series]]
 
-    def with_absences(self, settings: Settings, lead: int = 0) -> Self:
+    def with_absences(self, settings: StudySettings, lead: int = 0) -> Self:
         """With the levers off, if they can be, in the rounds in which a unit was not asked for.
 
         Those include `lead` rounds before its first, unless a log has its past.
@@ -125,7 +125,7 @@ class Panel:
         filled.confirmed[absent] = False
         return filled
 
-    def rounds(self, settings: Settings, series: str | None = None) -> list[Round]:
+    def rounds(self, settings: StudySettings, series: str | None = None) -> list[Round]:
         """The inverse of `of`, with every action as played, and perhaps with all in one `series`."""
         names, columns = (
             settings.columns.controls,
@@ -148,7 +148,7 @@ class Panel:
             )
         ]
 
-    def logbook(self, settings: Settings) -> Logbook:
+    def logbook(self, settings: StudySettings) -> Logbook:
         """With a unit for each series. There must be a round."""
         present, units = np.unique(self.series, return_inverse=True)
         room = min(MAX_CONTROLS, MAX_NUMBERS // len(self)) - BUILT_IN_CONTROLS
@@ -177,12 +177,12 @@ class Panel:
         return replace(book, log=replace(book.log, confirmed=confirmed))
 
 
-def action_rows(settings: Settings, actions: Sequence[Action | None]) -> Floats:
+def action_rows(settings: StudySettings, actions: Sequence[Action | None]) -> Floats:
     unknown = (np.nan,) * len(settings.vocabulary.names)
     return np.reshape([action or unknown for action in actions], (len(actions), len(unknown)))
 
 
-def control_rows(settings: Settings, controls: Sequence[dict[str, Any]]) -> NDArray[np.object_]:
+def control_rows(settings: StudySettings, controls: Sequence[dict[str, Any]]) -> NDArray[np.object_]:
     rows = np.empty((len(controls), len(settings.columns.controls)), dtype=object)
     for column, name in zip(rows.T, settings.columns.controls, strict=True):
         column[:] = [own.get(name) for own in controls]

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.settings import StudySettings
 
 Action = tuple[float, ...]
 Controls = dict[str, float | str]
@@ -53,7 +53,7 @@ class Round:
         assert action is not None
         return action
 
-    def is_logged(self, settings: Settings) -> bool:
+    def is_logged(self, settings: StudySettings) -> bool:
         """Whether it comes from an added log."""
         return self.number < 0 or (self.series != OWN and settings.columns.unit is None)
 
@@ -85,7 +85,7 @@ def _unrounded(told: T, known: T) -> T:
     return told
 
 
-class Finding(NamedTuple):
+class Anomaly(NamedTuple):
     """A wild reward, or the first round after a change, which belongs to no series."""
 
     series: str
@@ -108,7 +108,7 @@ class Conflict:
         )
 
 
-def conflicts(known: Round, told: Round, settings: Settings) -> Iterator[Conflict]:
+def conflicts(known: Round, told: Round, settings: StudySettings) -> Iterator[Conflict]:
     """Where `told` contradicts what was told before."""
     if known.reward is not None and told.reward is not None and known.reward != told.reward:
         yield Conflict(settings.columns.reward, known.reward, told.reward)

@@ -25,7 +25,7 @@ AVAILABLE, HELD_OUT, PROBABILITY = UNIT_COLUMNS = "available", "held_out", "prob
 _LAST_ROUND = 10**9
 
 
-class Settings(Record):
+class StudySettings(Record):
     """A study's names, limits and policy.
 
     Attributes:
@@ -155,19 +155,19 @@ def check_names(names: Sequence[str], reserved: Sequence[str] = ()) -> None:
         seen.add(folded(name))
 
 
-def missing_policy(settings: Settings) -> str:
+def missing_policy(settings: StudySettings) -> str:
     return (
         f"This study runs a policy of your own, {quoted(settings.policy)}, and its file holds no code. To "
         "issue actions, open it in Python with that policy: lb.Study(path, policy=...)."
     )
 
 
-def require_policy(settings: Settings, policy: Policy | None) -> None:
+def require_policy(settings: StudySettings, policy: Policy | None) -> None:
     if settings.own_policy and policy is None:
         raise InputError(missing_policy(settings))
 
 
-def matching_policy(settings: Settings, policy: Policy | None) -> Policy | None:
+def matching_policy(settings: StudySettings, policy: Policy | None) -> Policy | None:
     """The object that a study which is opened with `policy` runs. One of the library's own needs none."""
     if policy is not None and (name := policy_name(as_policy(policy))) != settings.policy:
         raise InputError(

@@ -12,16 +12,18 @@ from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.result import Fit
 from latent_bandits.model.log import Log
-from latent_bandits.study.data.panel import Panel
+from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import OWN, Round
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.tables.logbook import Logbook
 
 # How long an effect is taken to last without a fit, and at the least: a dull log shows too little.
 _USUAL_WARM_UP, _LEAST_WARM_UP = 7, 3
 
 
-def agents_log(settings: Settings, rounds: Sequence[Round], warm_up: int | None, *, adjusted: bool) -> Log:
+def agents_log(
+    settings: StudySettings, rounds: Sequence[Round], warm_up: int | None, *, adjusted: bool
+) -> Log:
     """What an agent learns from. If `adjusted`, rewards are net of costs, controls and series' baselines.
 
     An agent takes all that it is told for one stretch. So the first rounds after a break, whose real past is
@@ -29,7 +31,7 @@ def agents_log(settings: Settings, rounds: Sequence[Round], warm_up: int | None,
     """
     if not rounds:
         return Log.of(np.zeros((0, len(settings.vocabulary.names))), [])
-    book = Panel.of(settings, rounds).logbook(settings)
+    book = PanelData.of(settings, rounds).logbook(settings)
     log = book.log
     settled = log.age >= (warm_up or _USUAL_WARM_UP)
     if (rounds[0].series, rounds[0].number) == (OWN, 0):
@@ -46,9 +48,9 @@ def agents_log(settings: Settings, rounds: Sequence[Round], warm_up: int | None,
     return replace(log, rewards=rewards, weights=settled.astype(np.float64))
 
 
-def fitted_warm_up(settings: Settings, rounds: Sequence[Round]) -> int:
+def fitted_warm_up(settings: StudySettings, rounds: Sequence[Round]) -> int:
     """How many rounds an effect lasts in `rounds`."""
-    fit = _fitted(Panel.of(settings, rounds).logbook(settings))
+    fit = _fitted(PanelData.of(settings, rounds).logbook(settings))
     return _USUAL_WARM_UP if fit is None else max(fit.lags, _LEAST_WARM_UP)
 
 

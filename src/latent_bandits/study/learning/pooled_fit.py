@@ -25,17 +25,17 @@ from latent_bandits.estimation.stored import predictor_record, recorded_predicto
 from latent_bandits.formats.names import ColumnsRecord
 from latent_bandits.formats.study import PooledFitRecord
 from latent_bandits.policies.pooled_thompson import PooledThompson
-from latent_bandits.study.data.panel import BUILT_IN_CONTROLS, Panel
-from latent_bandits.study.data.rounds import OWN_NAME, SHIFT, WILD, Finding
-from latent_bandits.study.data.settings import AVAILABLE, Settings
-from latent_bandits.study.learning.screening import findings, last_change
+from latent_bandits.study.data.panel import BUILT_IN_CONTROLS, PanelData
+from latent_bandits.study.data.rounds import OWN_NAME, SHIFT, WILD, Anomaly
+from latent_bandits.study.data.settings import AVAILABLE, StudySettings
+from latent_bandits.study.learning.screening import anomalies, last_change
 from latent_bandits.tables.calendars import WEEKDAYS
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.reading import SWITCH_WORDS
 from latent_bandits.tables.sizes import MAX_CONTROLS
 
 # An action earns nothing after this many rewards of 0, in which the others would have earned this many times.
-_LEAST_BARREN, _LEAST_MISSED = 30, 15
+_LEAST_ZEROS, _LEAST_MISSED = 30, 15
 # How rewards move as units start from rest shows the long lags, which a steady policy hides.
 _RESTED = 14
 _SAMPLED_ROUNDS = 1000
@@ -44,7 +44,7 @@ _LOG = logging.getLogger("latent_bandits")
 NO_FIT = "null"
 
 
-def check_fit_size(settings: Settings, lags: int | None) -> None:
+def check_fit_size(settings: StudySettings, lags: int | None) -> None:
     """Refuse a model that could outgrow a fit, as its controls gain words and its years show a season."""
     year = None if settings.clock is None else settings.clock.rounds_a_year
     season = Season.of(year, np.array([0, settings.horizon or 2**62]))
@@ -52,7 +52,7 @@ def check_fit_size(settings: Settings, lags: int | None) -> None:
     Design((True,) * len(settings.vocabulary.names), lags or 1, controls=controls).check_size()
 
 
-def lags_to_fit(settings: Settings) -> int | None:
+def lags_to_fit(settings: StudySettings) -> int | None:
     """Settings cannot be changed, so where a file has more lags than a fit takes, the fit chooses them."""
     if (lags := PooledThompson.of(settings.policy_settings).lags) is not None:
         try:
@@ -63,9 +63,9 @@ def lags_to_fit(settings: Settings) -> int | None:
     return lags
 
 
-def learnt_from(settings: Settings, panel: Panel) -> tuple[Panel, list[Finding]]:
+def learnt_from(settings: StudySettings, panel: PanelData) -> tuple[PanelData, list[Anomaly]]:
     """The rounds without the rewards that are wild or older than the last change of effects, and why."""
-    found = [own for own in findings(settings, panel) if own.cause != SHIFT]
+    found = [own for own in anomalies(settings, panel) if own.cause != SHIFT]
     rewards = np.where(panel.numbers < last_change(found), np.nan, panel.rewards)
     for wild in (own for own in found if own.cause == WILD):
         rows = panel.rows_of(wild.series)
@@ -73,7 +73,7 @@ def learnt_from(settings: Settings, panel: Panel) -> tuple[Panel, list[Finding]]
     return replace(panel, rewards=rewards), found
 
 
-def informative_rounds(settings: Settings, panel: Panel) -> int:
+def informative_rounds(settings: StudySettings, panel: PanelData) -> int:
     """The rounds with a reward. Those of added logs count if they moved every lever."""
     own, rewarded = panel.own(settings), panel.rewarded
     logged = panel.actions[rewarded & ~own]
@@ -81,7 +81,7 @@ def informative_rounds(settings: Settings, panel: Panel) -> int:
     return len(np.unique(panel.numbers[rewarded & (own | logs_count)]))
 
 
-def barren_rounds(panel: Panel) -> Bools:
+def structural_zeros(panel: PanelData) -> Bools:
     """Those whose action rules out any reward, as no message rules out a click. Chance does not explain it.
 
     Under a link that would take an endless effect, so the model is of the other rounds alone.
@@ -89,14 +89,14 @@ def barren_rounds(panel: Panel) -> Bools:
     kinds, earned = row_kinds(panel.actions), np.nan_to_num(panel.rewards) != 0
     told, paid = (np.bincount(kinds, rounds) for rounds in (panel.rewarded, earned))
     usual = paid.sum() / max(told[paid > 0].sum(), 1)
-    return np.asarray(((paid == 0) & (told >= _LEAST_BARREN) & (usual * told > _LEAST_MISSED))[kinds])
+    return np.asarray(((paid == 0) & (told >= _LEAST_ZEROS) & (usual * told > _LEAST_MISSED))[kinds])
 
 
-def fitted(settings: Settings, panel: Panel) -> tuple[str, list[Finding]]:
+def fitted(settings: StudySettings, panel: PanelData) -> tuple[str, list[Anomaly]]:
     """The model as JSON, which is null while the rewards are too few, and what it did not learn from."""
     panel, passed_over = learnt_from(settings, panel)
-    rounds, zeros = informative_rounds(settings, panel), barren_rounds(panel)
-    barren_actions = panel.actions[zeros][np.unique(row_kinds(panel.actions[zeros]), return_index=True)[1]]
+    rounds, zeros = informative_rounds(settings, panel), structural_zeros(panel)
+    zero_actions = panel.actions[zeros][np.unique(row_kinds(panel.actions[zeros]), return_index=True)[1]]
     panel = replace(panel, rewards=np.where(zeros, np.nan, panel.rewards))
     if not len(panel := panel.up_to_last_rewards().with_absences(settings, _RESTED)):
         return NO_FIT, passed_over
@@ -113,7 +113,7 @@ def fitted(settings: Settings, panel: Panel) -> tuple[str, list[Finding]]:
     assert fit.predictor is not None
     assert fit.diagnostics is not None
     passed_over += [
-        Finding(panel.names[panel.series[row]], int(panel.numbers[row]), WILD) for row in fit.diagnostics.wild
+        Anomaly(panel.names[panel.series[row]], int(panel.numbers[row]), WILD) for row in fit.diagnostics.wild
     ]
     own = fit.predictor.own
     last = np.flatnonzero(np.diff(own.units, append=-1))
@@ -130,13 +130,13 @@ def fitted(settings: Settings, panel: Panel) -> tuple[str, list[Finding]]:
         last_round=book.layout.last_round,
         rounds=rounds,
         rewards=int(panel.rewarded.sum()),
-        doubt=_doubt(settings, fit.predictor, barren_actions),
-        barren=barren_actions.tolist(),
+        doubt=_doubt(settings, fit.predictor, zero_actions),
+        barren=zero_actions.tolist(),
     )
     return record.model_dump_json(), passed_over
 
 
-def _doubt(settings: Settings, predictor: Predictor, zeros: Floats) -> float:
+def _doubt(settings: StudySettings, predictor: Predictor, zeros: Floats) -> float:
     """Over random play, in the rounds that can earn. It is at most 1."""
     design, coding = predictor.design, predictor.coding
     actions = settings.action_set().sample(design.lags + _SAMPLED_ROUNDS, stream(0))
@@ -154,7 +154,7 @@ def _doubt(settings: Settings, predictor: Predictor, zeros: Floats) -> float:
     return error / max(float(np.var(rows @ predictor.coefficients)), error, 1e-300)
 
 
-def model_of_study(settings: Settings, panel: Panel) -> Model | None:
+def model_of_study(settings: StudySettings, panel: PanelData) -> Model | None:
     """From the rewards that the pooled model learns from, if there is one. None while they are too few."""
     lags = None
     if settings.pools:
@@ -174,12 +174,12 @@ def model_of_study(settings: Settings, panel: Panel) -> Model | None:
 class PooledFit:
     """The last of the predictor's units is an average one, which stands for any that it has not seen."""
 
-    settings: Settings
+    settings: StudySettings
     record: PooledFitRecord
     predictor: Predictor
 
     @classmethod
-    def read(cls, settings: Settings, content: str) -> Self | None:
+    def read(cls, settings: StudySettings, content: str) -> Self | None:
         if content == NO_FIT:
             return None
         try:

@@ -10,9 +10,9 @@ from latent_bandits.estimation.closures import find_closures
 from latent_bandits.estimation.outliers import wild_rewards
 from latent_bandits.estimation.shared_changes import changes_in
 from latent_bandits.estimation.wild_among_units import wild_among_units
-from latent_bandits.study.data.panel import Panel
-from latent_bandits.study.data.rounds import CHANGE, OWN, SHIFT, WILD, Closures, Controls, Finding
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.panel import PanelData
+from latent_bandits.study.data.rounds import CHANGE, OWN, SHIFT, WILD, Anomaly, Closures, Controls
+from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.tables.name_matching import matches
 from latent_bandits.tables.reading import SWITCH_WORDS
 
@@ -20,7 +20,7 @@ from latent_bandits.tables.reading import SWITCH_WORDS
 _WEEKDAY = ""
 
 
-def findings(settings: Settings, panel: Panel, *, changes: bool = True) -> list[Finding]:
+def anomalies(settings: StudySettings, panel: PanelData, *, changes: bool = True) -> list[Anomaly]:
     """Among the study's own rounds."""
     panel = panel[panel.own(settings)].up_to_last_rewards().with_absences(settings)
     if not len(panel):
@@ -29,7 +29,7 @@ def findings(settings: Settings, panel: Panel, *, changes: bool = True) -> list[
     log, first = book.log, int(panel.numbers.min())
     wild = wild_among_units(log) if log.units[-1] else wild_rewards(log.actions, log.rewards)
     found = [
-        Finding(panel.names[panel.series[row]], int(panel.numbers[row]), WILD)
+        Anomaly(panel.names[panel.series[row]], int(panel.numbers[row]), WILD)
         for row in wild
         if not log.confirmed[row]
     ]
@@ -40,18 +40,18 @@ def findings(settings: Settings, panel: Panel, *, changes: bool = True) -> list[
             place for control, span in spans if matches(control.name, settings.effect_by) for place in span
         ]
         found += [
-            Finding(OWN, first + own.time, CHANGE if own.of_effects else SHIFT)
+            Anomaly(OWN, first + own.time, CHANGE if own.of_effects else SHIFT)
             for own in changes_in(tame, modifiers)
         ]
     return found
 
 
-def last_change(found: Iterable[Finding]) -> float:
+def last_change(found: Iterable[Anomaly]) -> float:
     """The round at which the levers' effects last changed."""
     return max((own.number for own in found if own.cause == CHANGE), default=-np.inf)
 
 
-def closures_in(settings: Settings, panel: Panel) -> Closures:
+def closures_in(settings: StudySettings, panel: PanelData) -> Closures:
     """The values of the controls, and the days of the week, under which the reward is always 0."""
     resting = (panel.actions == settings.rest()).all(axis=1)
     # Where nothing is ever earned with the levers off, as with clicks, such a 0 says nothing of the day.
@@ -73,7 +73,9 @@ def closures_in(settings: Settings, panel: Panel) -> Closures:
     return found
 
 
-def are_closed(settings: Settings, closures: Closures, number: int, controls: Sequence[Controls]) -> Bools:
+def are_closed(
+    settings: StudySettings, closures: Closures, number: int, controls: Sequence[Controls]
+) -> Bools:
     """Whether round `number` is closed, under each of `controls`."""
     if _WEEKDAY in closures and settings.clock is not None:
         weekday = settings.clock.weekdays(np.array([number]))[0]

@@ -7,15 +7,22 @@ import numpy as np
 import pandas as pd
 
 from latent_bandits.base.arrays import Bools, Floats
-from latent_bandits.study.data.panel import Panel
+from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.roster import Roster, name_order
 from latent_bandits.study.data.rounds import OWN, OWN_NAME, SERIES, Round
-from latent_bandits.study.data.settings import AVAILABLE, HELD_OUT, PROBABILITY, ROUND, Settings, issued_name
+from latent_bandits.study.data.settings import (
+    AVAILABLE,
+    HELD_OUT,
+    PROBABILITY,
+    ROUND,
+    StudySettings,
+    issued_name,
+)
 
 
-def actions_frame(settings: Settings, rounds: Sequence[Round], roster: Roster) -> pd.DataFrame:
+def actions_frame(settings: StudySettings, rounds: Sequence[Round], roster: Roster) -> pd.DataFrame:
     """What `ask` gives: the actions as issued, unless their unit has turned out to be unavailable."""
-    panel = Panel.of(settings, rounds)
+    panel = PanelData.of(settings, rounds)
     as_issued = panel.available[:, None] & ~np.isnan(panel.issued)
     panel = replace(panel, actions=np.where(as_issued, panel.issued, panel.actions))
     frame = _with_levers(settings, panel)
@@ -26,7 +33,7 @@ def actions_frame(settings: Settings, rounds: Sequence[Round], roster: Roster) -
     return frame
 
 
-def rounds_frame(settings: Settings, panel: Panel, roster: Roster) -> pd.DataFrame:
+def rounds_frame(settings: StudySettings, panel: PanelData, roster: Roster) -> pd.DataFrame:
     """The actions as played, with the controls and the reward, and with units how each action came about."""
     names, unit = np.array(panel.names, dtype=object), settings.columns.unit
     if unit is not None:
@@ -52,7 +59,7 @@ def corrections_frame(corrections: Sequence[tuple[object, ...]]) -> pd.DataFrame
     return pd.DataFrame(corrections, columns=["made", SERIES, ROUND, "name", "old", "new"])
 
 
-def _with_levers(settings: Settings, panel: Panel) -> pd.DataFrame:
+def _with_levers(settings: StudySettings, panel: PanelData) -> pd.DataFrame:
     """The round, its time and its unit where the study has them, and a column for each lever."""
     frame, numbers = _levers(settings, _without_unset(settings, panel, panel.actions)), panel.numbers
     if settings.columns.unit is not None:
@@ -64,7 +71,7 @@ def _with_levers(settings: Settings, panel: Panel) -> pd.DataFrame:
     return frame
 
 
-def _without_unset(settings: Settings, panel: Panel, actions: Floats) -> Floats:
+def _without_unset(settings: StudySettings, panel: PanelData, actions: Floats) -> Floats:
     """A lever that cannot be off, such as a price, has no value while its unit is unavailable."""
     if panel.available.all():
         return actions
@@ -72,7 +79,7 @@ def _without_unset(settings: Settings, panel: Panel, actions: Floats) -> Floats:
     return np.where(~panel.available[:, None] & (actions == rest) & (rest != 0), np.nan, actions)
 
 
-def _levers(settings: Settings, actions: Floats) -> pd.DataFrame:
+def _levers(settings: StudySettings, actions: Floats) -> pd.DataFrame:
     """With an empty cell for NaN, and for a column of arms of which none was played."""
     written, first = {}, 0
     for column in settings.vocabulary.columns:
@@ -82,6 +89,6 @@ def _levers(settings: Settings, actions: Floats) -> pd.DataFrame:
     return pd.DataFrame(written, index=pd.RangeIndex(len(actions)))
 
 
-def _held_out(panel: Panel, roster: Roster) -> Bools:
+def _held_out(panel: PanelData, roster: Roster) -> Bools:
     held_out = np.array([*(unit.held_out for unit in roster.units), False], dtype=bool)
     return np.asarray(held_out[panel.places_among(list(roster.by_name))] & (panel.numbers >= 0))

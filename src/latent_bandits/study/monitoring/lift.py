@@ -15,9 +15,9 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.study.data.panel import Panel
+from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.roster import Roster
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.ledger import ledger_of
 
 LEVEL = 0.9
@@ -71,7 +71,7 @@ class Comparison:
     before: Floats
 
     @classmethod
-    def of(cls, settings: Settings, panel: Panel, roster: Roster) -> "Comparison":
+    def of(cls, settings: StudySettings, panel: PanelData, roster: Roster) -> "Comparison":
         units, count = panel.places_among(list(roster.by_name)), len(roster.units)
         issued, began = (units >= 0) & ~np.isnan(panel.issued[:, 0]), np.full(count + 1, np.inf)
         np.minimum.at(began, units[issued], panel.numbers[issued])
@@ -168,7 +168,7 @@ class Overview:
     lifts: dict[int, Lift]
 
     @classmethod
-    def of(cls, path: Path, settings: Settings) -> Self:
+    def of(cls, path: Path, settings: StudySettings) -> Self:
         with ledger_of(path) as ledger:
             panel, roster = ledger.panel(settings), ledger.roster()
         comparison, panel = Comparison.of(settings, panel, roster), panel[panel.own(settings)]

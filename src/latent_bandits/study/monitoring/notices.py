@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from latent_bandits.base.formatting import count
-from latent_bandits.study.data.panel import Panel
-from latent_bandits.study.data.rounds import OWN, SHIFT, WILD, Finding, Round
-from latent_bandits.study.data.settings import Settings
-from latent_bandits.study.learning.screening import findings, last_change
+from latent_bandits.study.data.panel import PanelData
+from latent_bandits.study.data.rounds import OWN, SHIFT, WILD, Anomaly, Round
+from latent_bandits.study.data.settings import StudySettings
+from latent_bandits.study.learning.screening import anomalies, last_change
 from latent_bandits.study.storage.ledger import Ledger
 
 _SHOWN = 5
@@ -18,7 +18,7 @@ _LOOKED_BACK, _LARGE_SHARE, _FEW_UNITS = 1024, 0.1, 30
 
 
 def notices(
-    settings: Settings, panel: Panel, found: Sequence[Finding], passed_over: Collection[Finding]
+    settings: StudySettings, panel: PanelData, found: Sequence[Anomaly], passed_over: Collection[Anomaly]
 ) -> list[str]:
     """A sentence for each of `found`, and for each that the policy has `passed_over`."""
     restarted = last_change(passed_over)
@@ -32,7 +32,7 @@ def notices(
     return lines + unpaid_costs(settings, panel)
 
 
-def unpaid_costs(settings: Settings, panel: Panel) -> list[str]:
+def unpaid_costs(settings: StudySettings, panel: PanelData) -> list[str]:
     """A sentence if the rewards do not even cover the costs, as when a count is set against money."""
     rewards = panel.rewards[panel.rewarded]
     costs = panel.actions[panel.rewarded].sum(axis=0) @ settings.costs_in_reward
@@ -45,7 +45,7 @@ def unpaid_costs(settings: Settings, panel: Panel) -> list[str]:
     ]
 
 
-def watched(ledger: Ledger, settings: Settings, told: Sequence[Round]) -> tuple[Panel, bool]:
+def watched(ledger: Ledger, settings: StudySettings, told: Sequence[Round]) -> tuple[PanelData, bool]:
     """The rounds against which `told` is judged, and whether they are those of all the units."""
     first, names = min(own.number for own in told) - _LOOKED_BACK, sorted({own.series for own in told})
     units = [unit.name for unit in ledger.roster().units] or [OWN]
@@ -54,19 +54,21 @@ def watched(ledger: Ledger, settings: Settings, told: Sequence[Round]) -> tuple[
     return ledger.panel(settings, [*names, *others], first), whole
 
 
-def notices_of_tell(settings: Settings, panel: Panel, told: Sequence[Round], *, whole: bool) -> list[str]:
+def notices_of_tell(
+    settings: StudySettings, panel: PanelData, told: Sequence[Round], *, whole: bool
+) -> list[str]:
     """The wild rewards among `told`, and a change that did not show without them."""
-    places, found = {(own.series, own.number) for own in told}, findings(settings, panel, changes=whole)
+    places, found = {(own.series, own.number) for own in told}, anomalies(settings, panel, changes=whole)
     wild = [own for own in found if own.cause == WILD and own[:2] in places]
     if changes := [own for own in found if own.cause != WILD]:
         names = sorted({own.series for own in told})
         untold = (panel.places_among(names) < 0) | ~np.isin(panel.numbers, [own.number for own in told])
         earlier = replace(panel, rewards=np.where(untold, panel.rewards, np.nan))
-        changes = changes[sum(own.cause != WILD for own in findings(settings, earlier)) :]
+        changes = changes[sum(own.cause != WILD for own in anomalies(settings, earlier)) :]
     return notices(settings, panel, [*wild, *changes], ())
 
 
-def _wild(settings: Settings, panel: Panel, found: Finding, passed_over: bool) -> str:
+def _wild(settings: StudySettings, panel: PanelData, found: Anomaly, passed_over: bool) -> str:
     (reward,) = panel.rewards[(panel.places_among([found.series]) == 0) & (panel.numbers == found.number)]
     return (
         f"The {settings.columns.reward} of {settings.label(found.number, found.series)}, {reward:,.10g}, is "
@@ -76,7 +78,7 @@ def _wild(settings: Settings, panel: Panel, found: Finding, passed_over: bool) -
     )
 
 
-def _change(settings: Settings, found: Finding, acted_on: bool) -> str:
+def _change(settings: StudySettings, found: Anomaly, acted_on: bool) -> str:
     since = f"Since about {settings.label(found.number)}"
     if found.cause == SHIFT:
         return (

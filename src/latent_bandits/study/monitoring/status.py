@@ -12,12 +12,12 @@ from latent_bandits.policies.names import LEARNING
 from latent_bandits.policies.pooled_thompson import RANDOM_ROUNDS, PooledThompson
 from latent_bandits.policies.protocol import Policy, RandomPlay
 from latent_bandits.study.asking.agents import exploration_left
-from latent_bandits.study.data.panel import Panel
+from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.roster import Roster, look_alikes
 from latent_bandits.study.data.rounds import OWN
-from latent_bandits.study.data.settings import Settings, missing_policy
+from latent_bandits.study.data.settings import StudySettings, missing_policy
 from latent_bandits.study.learning.pooled_fit import NO_FIT, PooledFit, informative_rounds
-from latent_bandits.study.learning.screening import findings, last_change
+from latent_bandits.study.learning.screening import anomalies, last_change
 from latent_bandits.study.monitoring.lift import LEAST_EVENTS, LEAST_UNITS, LEVEL, Comparison, Lift
 from latent_bandits.study.monitoring.notices import notices
 from latent_bandits.study.storage.ledger import ledger_of
@@ -166,7 +166,7 @@ def _lift_in_words(lift: Lift, reward: str) -> str:
 
 
 def unit_fields(
-    settings: Settings, panel: Panel, roster: Roster, restart: float, fit: PooledFit | None
+    settings: StudySettings, panel: PanelData, roster: Roster, restart: float, fit: PooledFit | None
 ) -> dict[str, Any]:
     """Those that `UnitStatus` adds, and the rewards that random play still wants. `fit` is the latest."""
     active, comparison = (
@@ -193,7 +193,7 @@ def unit_fields(
     }
 
 
-def unit_notices(settings: Settings, panel: Panel, roster: Roster) -> list[str]:
+def unit_notices(settings: StudySettings, panel: PanelData, roster: Roster) -> list[str]:
     """On units that may be misspelt, and on rewards that are missing more in one group than in the other."""
     names, panel = list(roster.by_name), panel[panel.own(settings)]
     units, rewarded = panel.places_among(names), panel.rewarded
@@ -227,13 +227,13 @@ def unit_notices(settings: Settings, panel: Panel, roster: Roster) -> list[str]:
     return notices
 
 
-def status_of(path: Path, settings: Settings, policy: Policy | None) -> Status:
+def status_of(path: Path, settings: StudySettings, policy: Policy | None) -> Status:
     with ledger_of(path) as ledger:
         panel, roster, following = ledger.panel(settings), ledger.roster(), ledger.next_round()
         passed_over, corrections, fit = ledger.passed_over(), len(ledger.corrections()), ledger.latest_fit()
         current = ledger.current_round([unit.name for unit in roster.units if unit.active] or [OWN])
         warm_up = ledger.warm_up()
-    own, found = panel[panel.own(settings)], findings(settings, panel)
+    own, found = panel[panel.own(settings)], anomalies(settings, panel)
     finished = following == settings.horizon
     lines = notices(settings, panel, found, passed_over)
     if settings.columns.unit is not None:

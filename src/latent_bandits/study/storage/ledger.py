@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from latent_bandits.study.data.panel import Panel, action_rows, control_rows
+from latent_bandits.study.data.panel import PanelData, action_rows, control_rows
 from latent_bandits.study.data.roster import Roster, Unit
-from latent_bandits.study.data.rounds import OWN, WILD, Action, Closures, Conflict, Finding, Round
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.rounds import OWN, WILD, Action, Anomaly, Closures, Conflict, Round
+from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.database import transaction
 
 _ROWS_AT_ONCE, _EVER, _KEPT_FITS = 20_000, -(2**62), 4
@@ -25,7 +25,7 @@ _OWN_FROM = "round >= ? AND series IN (SELECT name FROM units UNION ALL SELECT '
 
 
 @dataclass(frozen=True)
-class Block:
+class ActionBlock:
     """What an agent chose in one go, for the rounds from `first` on. Each is issued when asked for.
 
     Attributes:
@@ -36,14 +36,14 @@ class Block:
     first: int
     actions: list[Action]
     checkpoint: dict[str, Any] | None = None
-    passed_over: Sequence[Finding] = ()
+    passed_over: Sequence[Anomaly] = ()
 
     @property
     def stop(self) -> int:
         return self.first + len(self.actions)
 
 
-class Learnt(NamedTuple):
+class StoredFit(NamedTuple):
     """What all units choose from in a round: the pooled model as JSON, and what closes a round."""
 
     content: str
@@ -111,14 +111,16 @@ class Ledger:
         query = "SELECT * FROM rounds WHERE series = ? AND round >= ? AND round < ? ORDER BY round"
         return list(map(_round, self._run(query, (OWN, first, stop))))
 
-    def panel(self, settings: Settings, series: Sequence[str] | None = None, first: int = _EVER) -> Panel:
+    def panel(
+        self, settings: StudySettings, series: Sequence[str] | None = None, first: int = _EVER
+    ) -> PanelData:
         """The rounds from `first` on, of some series or of all, with the study's own series last."""
         among, named = ("", []) if series is None else (f"AND series IN {_LISTED}", [json.dumps(series)])
         rows = self._run(
             f"SELECT * FROM rounds WHERE round >= ? {among} ORDER BY series, round", [first, *named]
         )
         parts = [_panel(settings, part) for part in iter(lambda: rows.fetchmany(_ROWS_AT_ONCE), [])]
-        panel = Panel.joined(parts or [Panel.of(settings, [])])
+        panel = PanelData.joined(parts or [PanelData.of(settings, [])])
         if len(panel.names) < 2 or panel.names[0] != OWN:
             return panel
         panel = panel[np.argsort(panel.series == 0, kind="stable")]
@@ -131,12 +133,14 @@ class Ledger:
         row = self._run("SELECT * FROM rounds WHERE series = ? AND round = ?", (series, number)).fetchone()
         return None if row is None else _round(row)
 
-    def block(self) -> Block | None:
+    def block(self) -> ActionBlock | None:
         """The block being followed."""
         row = self._run("SELECT * FROM blocks ORDER BY first_round DESC LIMIT 1").fetchone()
         if row is None or row[2]:
             return None
-        return Block(row[0], list(map(tuple, json.loads(row[1]))), self.checkpoint(), self.passed_over())
+        return ActionBlock(
+            row[0], list(map(tuple, json.loads(row[1]))), self.checkpoint(), self.passed_over()
+        )
 
     def control_values(self, name: str) -> set[float | str]:
         query = "SELECT DISTINCT value FROM rounds, json_each(controls) WHERE key = ?"
@@ -160,9 +164,9 @@ class Ledger:
         row = self._run(query, (first, json.dumps(rest))).fetchone()
         return None if row is None else _round(row)
 
-    def passed_over(self) -> list[Finding]:
+    def passed_over(self) -> list[Anomaly]:
         """What the policy did not learn from when it last chose."""
-        return [Finding(*row) for row in self._run("SELECT * FROM passed_over")]
+        return [Anomaly(*row) for row in self._run("SELECT * FROM passed_over")]
 
     def roster(self) -> Roster:
         rows = self._run("SELECT number, name, active, held_out, rules FROM units ORDER BY number")
@@ -179,22 +183,23 @@ class Ledger:
             self._value(f"SELECT total(revision) FROM units WHERE name IN {_LISTED}", json.dumps(names))
         )
 
-    def unit_blocks(self, names: Sequence[str]) -> dict[str, Block]:
+    def unit_blocks(self, names: Sequence[str]) -> dict[str, ActionBlock]:
         """The latest block of each unit that has an agent of its own. One that was dropped has no actions."""
         rows = self._run(f"SELECT name, block FROM units WHERE name IN {_LISTED}", (json.dumps(names),))
         stored = {name: content for name, block in rows if (content := json.loads(block))}
         return {
-            name: Block(**own | {"actions": list(map(tuple, own["actions"]))}) for name, own in stored.items()
+            name: ActionBlock(**own | {"actions": list(map(tuple, own["actions"]))})
+            for name, own in stored.items()
         }
 
-    def fit_for(self, number: int) -> Learnt | None:
+    def fit_for(self, number: int) -> StoredFit | None:
         """What was fitted for this round, or else what has seen all that was told."""
         query = (
             "SELECT content, closures FROM fits WHERE round = ? OR tells = ? ORDER BY round = ? DESC LIMIT 1"
         )
         row = self._run(query, (number, self.tells(), number)).fetchone()
         # Many rounds may share one model, and it is large.
-        return None if row is None else Learnt(sys.intern(row[0]), json.loads(row[1]))
+        return None if row is None else StoredFit(sys.intern(row[0]), json.loads(row[1]))
 
     def latest_fit(self) -> str | None:
         content: str | None = self._value("SELECT (SELECT content FROM fits ORDER BY rowid DESC LIMIT 1)")
@@ -224,11 +229,11 @@ class Ledger:
         )
         self._revise([unit.name for unit in units])
 
-    def put_unit_blocks(self, blocks: Mapping[str, Block | None]) -> None:
+    def put_unit_blocks(self, blocks: Mapping[str, ActionBlock | None]) -> None:
         rows = [(json.dumps(block and vars(block)), name) for name, block in blocks.items()]
         self._run_many("UPDATE units SET block = ? WHERE name = ?", rows)
 
-    def put_fit(self, number: int, tells: int, learnt: Learnt) -> None:
+    def put_fit(self, number: int, tells: int, learnt: StoredFit) -> None:
         """Only the latest few are kept."""
         row = (number, tells, learnt.content, json.dumps(learnt.closures))
         self._run("INSERT OR IGNORE INTO fits VALUES (?, ?, ?, ?)", row)
@@ -237,14 +242,14 @@ class Ledger:
     def drop_fits(self) -> None:
         self._run("DELETE FROM fits")
 
-    def put_passed_over(self, findings: Iterable[Finding]) -> None:
+    def put_passed_over(self, anomalies: Iterable[Anomaly]) -> None:
         self._run("DELETE FROM passed_over")
-        self._run_many("INSERT INTO passed_over VALUES (?, ?, ?)", findings)
+        self._run_many("INSERT INTO passed_over VALUES (?, ?, ?)", anomalies)
 
     def count_tell(self) -> None:
         self._run("UPDATE study SET tells = tells + 1")
 
-    def issue(self, first: int, rounds: Iterable[Round], blocks: Sequence[Block]) -> None:
+    def issue(self, first: int, rounds: Iterable[Round], blocks: Sequence[ActionBlock]) -> None:
         """Record an `ask` that started at round `first`, with its rounds, and its new or changed blocks."""
         for issued in rounds:
             self.put(issued)
@@ -339,19 +344,19 @@ def _round(row: tuple[Any, ...]) -> Round:
     )
 
 
-def _panel(settings: Settings, rows: list[tuple[Any, ...]]) -> Panel:
+def _panel(settings: StudySettings, rows: list[tuple[Any, ...]]) -> PanelData:
     series, numbers, issued, played, rewards, controls, available, chances, confirmed = np.array(
         rows, object
     ).T
 
-    def parsed(texts: Any, as_rows: Callable[[Settings, list[Any]], Any], nothing: object) -> Any:
+    def parsed(texts: Any, as_rows: Callable[[StudySettings, list[Any]], Any], nothing: object) -> Any:
         """Most texts repeat, so each is parsed once."""
         places, distinct = pd.factorize(texts)
         return as_rows(settings, [*json.loads(f"[{','.join(distinct)}]"), nothing])[places]
 
     places, names = pd.factorize(series)
     as_issued, as_played = parsed(issued, action_rows, None), parsed(played, action_rows, None)
-    return Panel(
+    return PanelData(
         names.tolist(),
         places,
         numbers.astype(np.int64),

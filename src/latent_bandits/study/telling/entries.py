@@ -14,7 +14,7 @@ from latent_bandits.base.formatting import count
 from latent_bandits.study.data.controls import Values, told_values
 from latent_bandits.study.data.roster import Names, Roster
 from latent_bandits.study.data.rounds import OWN, Action, Controls, Round
-from latent_bandits.study.data.settings import AVAILABLE, ROUND, Settings, issued_name
+from latent_bandits.study.data.settings import AVAILABLE, ROUND, StudySettings, issued_name
 from latent_bandits.tables.logs import availability, read_rewards
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import Column, Dialect, Source, Table, read_table
@@ -23,7 +23,7 @@ Rewards = float | Iterable[float | None] | Mapping[str | int, float] | None
 
 
 def told_round(
-    settings: Settings,
+    settings: StudySettings,
     series: str,
     number: int,
     reward: float | None,
@@ -55,7 +55,7 @@ def told_round(
 
 
 def rewards_by_series(
-    settings: Settings, roster: Roster, units: Names | None, rewards: Rewards
+    settings: StudySettings, roster: Roster, units: Names | None, rewards: Rewards
 ) -> list[tuple[str, float | None]]:
     """The arguments of `tell`, paired up. A mapping, or a pandas series indexed by units, names its own."""
     column = settings.columns.unit
@@ -84,7 +84,7 @@ def _is_by_unit(rewards: pd.Series, units: Names | None) -> bool:
     return rewards.index.name is not None or rewards.index.dtype.kind not in "iu"
 
 
-def given_controls(settings: Settings, controls: Mapping[str, float | str]) -> Controls:
+def given_controls(settings: StudySettings, controls: Mapping[str, float | str]) -> Controls:
     """Arguments, in the form that is stored."""
     given = {
         _spelt(name, list(settings.columns.controls), "controls"): told_values(Column.given(name, [value]))
@@ -94,7 +94,7 @@ def given_controls(settings: Settings, controls: Mapping[str, float | str]) -> C
 
 
 def told_table(
-    settings: Settings, roster: Roster, source: Source, dialect: Dialect, confirm: bool
+    settings: StudySettings, roster: Roster, source: Source, dialect: Dialect, confirm: bool
 ) -> tuple[list[Round], list[str]]:
     """The rows of a table of rounds or times and their rewards, and remarks on how it was read."""
     columns, levers = settings.columns, [column.name for column in settings.vocabulary.columns]
@@ -141,7 +141,7 @@ def told_table(
     return rounds, table.notes
 
 
-def round_numbers(settings: Settings, table: Table) -> list[int]:
+def round_numbers(settings: StudySettings, table: Table) -> list[int]:
     """Each row's round, be it outside the study, by its number or time. Empty if the table has neither."""
     numbered = (
         [as_count("A round", own) for own in table.column(ROUND).numbers().tolist()]

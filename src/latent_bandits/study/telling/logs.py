@@ -15,7 +15,7 @@ from latent_bandits.base.formatting import count, listed
 from latent_bandits.study.data.controls import logged_values
 from latent_bandits.study.data.roster import Roster, check_newcomers
 from latent_bandits.study.data.rounds import OWN, Round
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.telling.entries import controls_of, unless_nan
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Logbook
@@ -29,7 +29,7 @@ _LONGEST_RUN = 64
 
 
 def logged_rounds(
-    settings: Settings,
+    settings: StudySettings,
     source: Source,
     dialect: Dialect,
     time: str | None,

@@ -11,7 +11,7 @@ from latent_bandits.base.formatting import count, listed, quoted
 from latent_bandits.base.seeds import stream
 from latent_bandits.study.data.roster import Unit, check_newcomers, look_alikes
 from latent_bandits.study.data.rounds import OWN
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.ledger import Ledger
 from latent_bandits.tables.reading import Column
 
@@ -47,7 +47,7 @@ class Membership:
         return "\n".join([f"{counts} The study has {self.active:,}{held}.", *self.notes])
 
 
-def seat_first_units(ledger: Ledger, settings: Settings, cells: Column | None) -> None:
+def seat_first_units(ledger: Ledger, settings: StudySettings, cells: Column | None) -> None:
     """The units of a new study. One that chooses by unit and has none gets a single one, with no name."""
     if cells is not None:
         join(ledger, settings, cells, (), rejoin=False)
@@ -56,7 +56,7 @@ def seat_first_units(ledger: Ledger, settings: Settings, cells: Column | None) -
 
 
 def join(
-    ledger: Ledger, settings: Settings, cells: Column, rules: Sequence[Rule], *, rejoin: bool
+    ledger: Ledger, settings: StudySettings, cells: Column, rules: Sequence[Rule], *, rejoin: bool
 ) -> Membership:
     """A unit that has left comes back only with `rejoin`, and then keeps its history and its group."""
     roster, notes = ledger.roster(), list(cells.notes)
@@ -104,7 +104,7 @@ def with_rules(stored: str, rules: Sequence[Rule]) -> str:
     return json.dumps(list({(rule["kind"], rule["lever"]): rule for rule in every}.values()))
 
 
-def rules_of_unit(settings: Settings, own_rules: str) -> list[Rule]:
+def rules_of_unit(settings: StudySettings, own_rules: str) -> list[Rule]:
     """The study's, of which one of the unit's own replaces that of the same kind and lever."""
     every = [*settings.rules, *(Rule.parse(own, "A unit's rules") for own in json.loads(own_rules))]
     return list({(rule.kind, rule.lever): rule for rule in every}.values())
@@ -118,7 +118,7 @@ def misspelling_notes(pairs: Sequence[tuple[str, str]]) -> list[str]:
     )
 
 
-def _is_held_out(settings: Settings, number: int) -> bool:
+def _is_held_out(settings: StudySettings, number: int) -> bool:
     """One unit is drawn from every 1 / `holdout` that join, so the share is kept however few they are."""
     if not settings.holdout:
         return False

@@ -9,7 +9,7 @@ import numpy as np
 from latent_bandits.base.errors import InputError
 from latent_bandits.study.data.controls import check_values, misspelt_words
 from latent_bandits.study.data.rounds import Action, Round, conflicts
-from latent_bandits.study.data.settings import Settings
+from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.ledger import Ledger
 
 # Fits square products of values, which must stay finite.
@@ -44,7 +44,7 @@ class Receipt:
 
 def record(
     ledger: Ledger,
-    settings: Settings,
+    settings: StudySettings,
     told: Iterable[Round],
     notes: Iterable[str] = (),
     *,
@@ -118,7 +118,7 @@ def _as_meant(known: Round, news: Round, rest: Action, sheet: bool) -> Round:
     return replace(news, played=None) if merely_listed else news
 
 
-def _stray_levels(settings: Settings, rounds: list[Round]) -> list[str]:
+def _stray_levels(settings: StudySettings, rounds: list[Round]) -> list[str]:
     """A remark on the first action that was played far outside a lever's levels, as a typo would be."""
     played = [known for known in rounds if known.played and known.available and not known.is_logged(settings)]
     if not played:
@@ -133,7 +133,7 @@ def _stray_levels(settings: Settings, rounds: list[Round]) -> list[str]:
     ]
 
 
-def _unfamiliar_controls(ledger: Ledger, settings: Settings, told: list[Round]) -> list[str]:
+def _unfamiliar_controls(ledger: Ledger, settings: StudySettings, told: list[Round]) -> list[str]:
     """Those that gain a word, or their first number. Checking the others would read every round in vain."""
 
     def kinds(name: str) -> set[float | str]:
@@ -147,7 +147,7 @@ def _unfamiliar_controls(ledger: Ledger, settings: Settings, told: list[Round]) 
     ]
 
 
-def _distinct(told: Iterable[Round], settings: Settings) -> list[Round]:
+def _distinct(told: Iterable[Round], settings: StudySettings) -> list[Round]:
     """In time order, with the rows of one round joined."""
     joined: dict[tuple[str, int], Round] = {}
     for news in told:
@@ -159,7 +159,7 @@ def _distinct(told: Iterable[Round], settings: Settings) -> list[Round]:
     return [joined[key] for key in sorted(joined)]
 
 
-def _unissued(settings: Settings, news: Round, following: int, rest: Action) -> Round:
+def _unissued(settings: StudySettings, news: Round, following: int, rest: Action) -> Round:
     """A round that was never asked for, as it is stored."""
     if news.number > following:
         raise InputError(
@@ -179,7 +179,7 @@ def _unissued(settings: Settings, news: Round, following: int, rest: Action) -> 
     )
 
 
-def _check_round(known: Round, settings: Settings) -> None:
+def _check_round(known: Round, settings: StudySettings) -> None:
     numbers = [known.reward, *known.action, *known.controls.values()]
     if (largest := max(abs(number) for number in numbers if isinstance(number, float))) > _LARGEST:
         raise InputError(
@@ -205,5 +205,5 @@ def _check_round(known: Round, settings: Settings) -> None:
         )
 
 
-def _label(known: Round, settings: Settings) -> str:
+def _label(known: Round, settings: StudySettings) -> str:
     return settings.label(known.number, known.series)
