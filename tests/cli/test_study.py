@@ -76,6 +76,13 @@ def test_a_slip_is_taken_back_a_reward_confirmed_and_a_unit_brought_back(study, 
     assert study("join", "--units", "b", "--rejoin", "--json")["active"] == 2
 
 
+def test_what_is_known_of_the_levers_is_stored_and_picks_the_policy(study, tmp_path):
+    levers = ["--actions", "tv,email", "--levels", "tv=0,5,10"]
+    assert study("init", *levers, "--saturate", "tv", "--positive", "tv,email", "--json")["policy"] == "pooled-thompson"
+    settings = lb.Study(tmp_path / "shop.study").settings
+    assert (settings.saturate, settings.positive) == (("tv",), ("tv", "email"))
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="It needs file modes.")
 def test_saved_actions_are_as_private_as_the_table_that_was_given(study, tmp_path):
     study("init", "--actions", "email", "--unit", "user", "--units", "a", "--policy", "random")

@@ -59,7 +59,7 @@ def test_a_confirmation_drops_what_was_chosen_without_the_reward(create):
 
 
 def test_without_robust_every_reward_is_confirmed(create):
-    study, receipt = with_a_big_day(create, link="identity", policy_settings={"robust": False})
+    study, receipt = with_a_big_day(create, policy="pooled-thompson", policy_settings={"robust": False})
     assert (confirmed(study), receipt.notes) == (list(range(40)), ())
     assert not len(study.model().fit.diagnostics.wild)
 

@@ -125,7 +125,7 @@ def test_a_file_of_version_4_with_rules_opens_whole(tmp_path):
 
 def test_a_file_of_version_4_with_units_opens_whole(tmp_path):
     study = released("version_4_units", tmp_path)
-    assert (study.status().units, study.status().left) == (7, 1)
+    assert (study.status().policy, study.status().units, study.status().left) == ("pooled-thompson", 7, 1)
     asked = study.ask(at=10)
     assert asked.store.tolist() == ["007", "Ab3X", "Bath", "Ely", "Leeds", "Rye", "York"]
     assert asked.store[asked.held_out].tolist() == ["Ely", "York"]
@@ -134,6 +134,14 @@ def test_a_file_of_version_4_with_units_opens_whole(tmp_path):
     assert study.to_frame().probability.iloc[-2] == pytest.approx(0.176777, abs=1e-6)
     assert study.tell_table(asked.assign(sales=50)).new == 7
     assert study.join("aB3x").changed == 1  # which the release took for Ab3X
+
+
+def test_a_file_of_version_4_with_a_link_keeps_the_policy_that_it_ran(tmp_path):
+    study = released("version_4_logs", tmp_path)
+    assert (study.settings.link, study.settings.policy) == ("identity", "pooled-thompson")
+    assert study.settings.policy_settings == {"exploration": 0.2}
+    study.ask(at=4)
+    assert 0.1 <= study.to_frame().probability.iloc[-1] <= 0.9
 
 
 def test_a_kalman_agent_of_version_4_carries_on_from_its_last_change(tmp_path):

@@ -3,7 +3,7 @@ import pytest
 
 import latent_bandits as lb
 from benchmarks.study import promotions
-from latent_bandits.policies.names import LEARNING
+from latent_bandits.policies.names import FOR_STUDIES
 from latent_bandits.study.asking import agents
 from latent_bandits.study.storage.ledger import ledger_of
 
@@ -34,7 +34,7 @@ def test_a_block_is_followed_until_something_contradicts_it(create):
     def block_after_asking(day):
         study.ask(at=day)
         with ledger_of(study.path) as ledger:
-            return ledger.block().first
+            return ledger.blocks([""])[""].first
 
     block_after_asking(0)
     study.tell(0, 100)
@@ -77,8 +77,8 @@ def test_the_horizon_ends_a_study(create):
         study.ask(at=5)
 
 
-@pytest.mark.parametrize("policy", LEARNING)
-def test_every_learning_policy_runs_to_its_horizon(create, log, policy):
+@pytest.mark.parametrize("policy", FOR_STUDIES)
+def test_every_named_policy_runs_to_its_horizon(create, log, policy):
     study = create(policy=policy, horizon=6, start="2027-01-04")
     study.add_log(log[-60:])
     promotions.play(lambda day: study.ask(at=day)[promotions.LEVERS].iloc[0].tolist(), study.tell, 6, 0)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.study.asking import stepwise
+from latent_bandits.study.asking import stepwise_samplers
 
 STORES = ["Leeds", "York", "Hull", "Bath"]
 
@@ -65,9 +65,9 @@ def test_one_unit_a_list_and_a_table_tell_the_same(stores):
 def test_asking_for_all_at_once_gives_what_asking_unit_by_unit_and_day_by_day_does(copy_of, monkeypatch):
     fits = []
     monkeypatch.setattr(
-        stepwise,
+        stepwise_samplers,
         "fitted",
-        lambda *given, fit=stepwise.fitted, **named: fits.append(1) or fit(*given, **named),
+        lambda *given, fit=stepwise_samplers.fitted, **named: fits.append(1) or fit(*given, **named),
     )
     weather = pd.DataFrame({"round": range(16, 20), "warmth": [1, -1, 1, 1]})
     together, apart = copy_of("together"), copy_of("apart")
@@ -257,15 +257,15 @@ def test_settings_that_cannot_work_are_refused_at_once(stores, tmp_path, setting
 
 
 def test_an_ask_that_is_overtaken_starts_again(stores, monkeypatch):
-    study, think = stores(policy="random"), stepwise.Decision.rounds
+    study, think = stores(policy="random"), stepwise_samplers.UniformSampler.decide
 
-    def overtaken(decision):
-        monkeypatch.setattr(stepwise.Decision, "rounds", think)
+    def overtaken(sampler):
+        monkeypatch.setattr(stepwise_samplers.UniformSampler, "decide", think)
         study.leave("York")
         study.tell(0, 1, units="Hull", action={"promo": "on"})
-        return think(decision)
+        return think(sampler)
 
-    monkeypatch.setattr(stepwise.Decision, "rounds", overtaken)
+    monkeypatch.setattr(stepwise_samplers.UniformSampler, "decide", overtaken)
     assert study.ask(at=0)["store"].tolist() == ["Bath", "Hull", "Leeds"]
     assert study.to_frame().sales.sum() == 1
 

@@ -7,7 +7,7 @@ import pytest
 import latent_bandits as lb
 from latent_bandits.study.storage.ledger import ledger_of
 
-ENGINES = pytest.mark.parametrize("units", [{}, {"unit": "store", "units": ["York", "Hull"]}])
+WITH_AND_WITHOUT_UNITS = pytest.mark.parametrize("units", [{}, {"unit": "store", "units": ["York", "Hull"]}])
 
 
 class Counting:
@@ -28,7 +28,7 @@ class Counting:
         return {"seen": self.seen}
 
 
-@ENGINES
+@WITH_AND_WITHOUT_UNITS
 @pytest.mark.parametrize(
     ("every", "usual", "year"), [("day", 60, 365), ("week", 8, 52), ("month", 2, 12), (None, 60, 2027)]
 )
@@ -40,7 +40,7 @@ def test_skip_passes_over_an_outage_but_not_over_a_year(create, units, every, us
     assert set(study.ask(at=usual + 1 + year, pause=year)["round"]) == {usual + 1 + year}
 
 
-@ENGINES
+@WITH_AND_WITHOUT_UNITS
 def test_a_study_that_was_sent_a_year_ahead_stands_where_it_stood(create, tmp_path, units):
     study = create(start="2027-01-04", policy="random", **units)
     study.ask(3)
@@ -53,7 +53,7 @@ def test_a_study_that_was_sent_a_year_ahead_stands_where_it_stood(create, tmp_pa
     assert set(study.ask(at=7)["round"]) == {7}
 
 
-@ENGINES
+@WITH_AND_WITHOUT_UNITS
 def test_withdrawn_rounds_give_back_their_budget_and_leave_no_memory(create, units):
     study = create(actions=["promo"], totals={"promo": 6}, horizon=8, policy=Counting(), **units)
     study.ask(8)
@@ -73,7 +73,7 @@ def test_a_fit_that_was_stored_for_a_withdrawn_round_is_not_used_when_that_comes
         assert ledger.fit_for(5) is None
 
 
-@ENGINES
+@WITH_AND_WITHOUT_UNITS
 @pytest.mark.parametrize("told", ["a reward", "on", "off"])
 def test_a_round_that_happened_is_never_withdrawn(create, units, told):
     study = create(actions=["promo"], policy=Counting(), **units)

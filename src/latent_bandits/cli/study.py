@@ -10,12 +10,13 @@ from typer import Argument, Option, Typer
 import latent_bandits as lb
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import Readers
-from latent_bandits.base.formatting import count, in_words
+from latent_bandits.base.formatting import count
 from latent_bandits.cli import options
 from latent_bandits.cli.option_groups import spanning_rules, with_groups
 from latent_bandits.cli.options import Json, assignments, costs_of, levels_of, names
 from latent_bandits.cli.outputs import check_outputs
 from latent_bandits.cli.terminal import say, say_json, say_list
+from latent_bandits.study import text
 
 if TYPE_CHECKING:
     from latent_bandits.study.telling.membership import Membership
@@ -34,7 +35,9 @@ UnitsFile = Annotated[Path | None, Option(help="A table with the column of units
 Control = Annotated[list[str] | None, Option(help="A control's value, as price=9.5. May be repeated.")]
 
 _LEVELS = "A lever's numbers or arms, as discount=0,5,10 or banner=red,blue. May be repeated."
-_POLICIES = "thompson, explore-then-commit, kalman, linucb, dynlin-ucb, block-optimism or random."
+_POLICIES = (
+    "thompson, pooled-thompson, explore-then-commit, kalman, linucb, dynlin-ucb, block-optimism or random."
+)
 _SHOWN_WAITING = 10
 
 
@@ -76,6 +79,10 @@ def init(
     ] = None,
     link: options.Link = "auto",
     effect_by: options.EffectBy = None,
+    saturate: Annotated[
+        options.Names, Option(help="Levers with diminishing returns, separated by commas.")
+    ] = None,
+    positive: Annotated[options.Names, Option(help="Levers that never lower the reward.")] = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -102,7 +109,7 @@ def init(
         menu=menu,
         rules=rules,
         policy=policy,
-        policy_settings={name: _literal(text) for name, text in assignments("--setting", setting).items()},
+        policy_settings={name: _literal(word) for name, word in assignments("--setting", setting).items()},
         horizon=horizon,
         seed=seed,
         unit=unit,
@@ -111,6 +118,8 @@ def init(
         holdout_schedule=holdout_schedule,
         link=link,
         effect_by=names(effect_by),
+        saturate=names(saturate),
+        positive=names(positive),
         decimal=decimal,
         sheet=sheet,
         encoding=encoding,
@@ -122,8 +131,9 @@ def init(
     else:
         say(f"Created {study}. {state.exploration}")
         if unit is not None and created.settings.rules:
-            rules_said = in_words([rule.words(created.vocabulary) for rule in created.settings.rules])
-            say(f"Each {unit} has these rules to itself: {rules_said}.")
+            say(
+                text.rules_per_unit(unit, [rule.words(created.vocabulary) for rule in created.settings.rules])
+            )
         say_list("Notices", state.notices)
 
 
@@ -334,8 +344,9 @@ def status(study: StudyFile, as_json: Json = False) -> None:
         return
     say(state.summary)
     if state.waiting:
-        more = ", ..." if len(state.waiting) > _SHOWN_WAITING else ""
-        say(f"Waiting for: {', '.join(map(opened.settings.label, state.waiting[:_SHOWN_WAITING]))}{more}")
+        say(
+            text.waiting(list(map(opened.settings.label, state.waiting[:_SHOWN_WAITING])), len(state.waiting))
+        )
     say_list("Notices", state.notices)
 
 
@@ -369,9 +380,9 @@ def _acknowledge(receipt: "Receipt | Membership", as_json: bool) -> None:
         say(receipt.summary)
 
 
-def _literal(text: str) -> Any:
-    """A number, true or false where `text` is one, and otherwise the text."""
+def _literal(word: str) -> Any:
+    """A number, true or false where `word` is one, and otherwise the word."""
     try:
-        return json.loads(text.lower())
+        return json.loads(word.lower())
     except ValueError:
-        return text
+        return word

@@ -10,6 +10,8 @@ from latent_bandits.base.upgrades import Upgrades
 from latent_bandits.formats.fit import PredictorRecord
 from latent_bandits.formats.names import ClockRecord, ColumnsRecord, VocabularyRecord
 
+SamplerName = Literal["agent", "agent-per-unit", "uniform", "pooled"]
+
 APPLICATION_ID = int.from_bytes(b"LBst", "big")
 # A new file starts as version 1 and is upgraded, so that new and old files cannot come to differ.
 FIRST_TABLES = """
@@ -85,6 +87,18 @@ CREATE TABLE study (
 INSERT INTO study SELECT settings, revision, warm_up, checkpoint, tells FROM earlier;
 DROP TABLE earlier
 """
+_BLOCKS_IN_UNITS = """
+DROP TABLE blocks;
+ALTER TABLE study RENAME TO earlier;
+CREATE TABLE study (
+    settings TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    warm_up INTEGER,
+    tells INTEGER NOT NULL
+);
+INSERT INTO study SELECT settings, revision, warm_up, tells FROM earlier;
+DROP TABLE earlier
+"""
 
 
 def _add_checkpoint(connection: Connection) -> None:
@@ -133,9 +147,50 @@ def _join_the_learners(connection: Connection) -> None:
             connection.execute("UPDATE units SET block = ? WHERE number = ?", (json.dumps(block), number))
 
 
+def _name_the_policy(connection: Connection) -> None:
+    """The settings now say which policy and sampler run, and may have `saturate` and `positive`.
+
+    Until now the two were inferred: units, a link or `effect_by` made a study choose round by round.
+    """
+    settings = json.loads(connection.execute("SELECT settings FROM study").fetchone()[0])
+    named = None if settings.get("own_policy") else settings["policy"]
+    has_units = settings["columns"].get("unit") is not None
+    if not (has_units or settings.get("effect_by") or settings.get("link", "auto") != "auto"):
+        settings["sampler"] = "agent"
+    elif named == "thompson":
+        settings |= {"policy": "pooled-thompson", "sampler": "pooled"}
+    else:
+        settings["sampler"] = "uniform" if named == "random" else "agent-per-unit"
+    connection.execute("UPDATE study SET settings = ?", (json.dumps(settings),))
+    if not has_units:
+        connection.execute(
+            "INSERT OR IGNORE INTO units (number, name, active, held_out, rules) VALUES (0, '', 1, 0, '[]')"
+        )
+    _keep_blocks_with_units(connection)
+    for number, stored in connection.execute("SELECT round, content FROM fits").fetchall():
+        if fit := json.loads(stored):
+            fit["structural_zeros"] = fit.pop("barren")
+            connection.execute("UPDATE fits SET content = ? WHERE round = ?", (json.dumps(fit), number))
+
+
+def _keep_blocks_with_units(connection: Connection) -> None:
+    """One series is now a unit without a name, which has its latest block and checkpoint as any unit does."""
+    for number, stored in connection.execute("SELECT number, block FROM units").fetchall():
+        if block := json.loads(stored):
+            block = {name: block[name] for name in ("first", "actions", "checkpoint")}
+            connection.execute("UPDATE units SET block = ? WHERE number = ?", (json.dumps(block), number))
+    query = "SELECT first_round, actions, dropped, checkpoint FROM blocks, study ORDER BY first_round DESC"
+    for first, actions, dropped, checkpoint in connection.execute(f"{query} LIMIT 1").fetchall():
+        actions = [] if dropped else json.loads(actions)
+        block = {"first": first, "actions": actions, "checkpoint": json.loads(checkpoint)}
+        connection.execute("UPDATE units SET block = ? WHERE name = ''", (json.dumps(block),))
+    for statement in _BLOCKS_IN_UNITS.split(";"):
+        connection.execute(statement)
+
+
 # The steps run inside one transaction, which `executescript` would commit, so they use `execute` alone.
 UPGRADES: Upgrades[Callable[[Connection], None]] = Upgrades(
-    [_add_checkpoint, _allow_rules, _add_units, _add_confirming_and_withdrawing]
+    [_add_checkpoint, _allow_rules, _add_units, _add_confirming_and_withdrawing, _name_the_policy]
 )
 
 
@@ -160,6 +215,7 @@ class SettingsRecord(Record):
     limits: LimitsRecord
     clock: ClockRecord | None
     policy: str
+    sampler: SamplerName
     policy_settings: dict[str, Any]
     horizon: int | None
     seed: int
@@ -167,6 +223,8 @@ class SettingsRecord(Record):
     own_policy: bool = False
     link: str = "auto"
     effect_by: tuple[str, ...] = ()
+    saturate: tuple[str, ...] = ()
+    positive: tuple[str, ...] = ()
     holdout: float = 0.0
     holdout_schedule: tuple[tuple[float, ...], ...] = ()
     value: float | None = None
@@ -188,4 +246,4 @@ class PooledFitRecord(Record):
     # The variance of the error in what the actions add, as a share of the variance of what they add.
     doubt: float
     # The actions that never earn anything, and to whose rounds it was not fitted.
-    barren: tuple[tuple[float, ...], ...]
+    structural_zeros: tuple[tuple[float, ...], ...]

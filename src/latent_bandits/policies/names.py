@@ -16,6 +16,7 @@ from latent_bandits.policies.baselines.state_feedback import StateFeedback
 from latent_bandits.policies.baselines.uniform_random import UniformRandom
 from latent_bandits.policies.explore_then_commit import ExploreThenCommit
 from latent_bandits.policies.kalman import KalmanPlanning
+from latent_bandits.policies.pooled_thompson import PooledThompson
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.policies.thompson import ThompsonSampling
 
@@ -31,6 +32,8 @@ LEARNING: dict[str, Any] = {
         UniformRandom,
     )
 }
+# The pooled policy needs a study, which fits its model.
+FOR_STUDIES: dict[str, Any] = LEARNING | {PooledThompson.name: PooledThompson}
 # These are given the true system.
 INFORMED: dict[str, Any] = {
     "kalman-known": KalmanPlanning,

@@ -51,7 +51,6 @@ from latent_bandits.report.unit_study import unit_sections, unit_tiles
 from latent_bandits.simulation.benchmark import is_absent
 from latent_bandits.simulation.run import Run
 from latent_bandits.study.monitoring.lift import Overview
-from latent_bandits.study.monitoring.status import UnitStatus
 from latent_bandits.study.study import Study
 
 
@@ -109,7 +108,7 @@ def _(study: Study) -> Page:
         tiles.append(
             Tile(f"Average {settings.columns.reward}", amount(status.mean_reward), "before any costs")
         )
-    if isinstance(status, UnitStatus):
+    if settings.columns.unit is not None:
         tiles = [*unit_tiles(status), *tiles]
         progress = unit_sections(settings, status, Overview.of(study.path, settings))
     else:

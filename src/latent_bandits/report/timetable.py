@@ -63,9 +63,9 @@ class Timetable:
 
     @classmethod
     def of_study(cls, settings: "StudySettings", rounds: "pd.DataFrame") -> Self:
-        """The last of `rounds`, which are rows of `Study.to_frame`."""
+        """The last of `rounds`, which are rows of `Study.to_frame`, without those that lack a lever."""
         vocabulary, columns = settings.vocabulary, list(settings.columns.actions)
-        frame = rounds.tail(SHOWN_ROUNDS)[[settings.columns.time or "round", *columns]]
+        frame = rounds.dropna(subset=columns).tail(SHOWN_ROUNDS)[[settings.columns.time or "round", *columns]]
         rows = [dict(zip(columns, row, strict=True)) for row in frame[columns].itertuples(index=False)]
         actions = vocabulary.actions(rows).reshape(len(rows), len(vocabulary.names))
         return cls._within(frame, actions, settings.action_set(), vocabulary)

@@ -12,7 +12,7 @@ from latent_bandits.report.panels import axis_label, mark_times
 from latent_bandits.report.style import colour, literal, short_labels, use_amounts
 from latent_bandits.study.data.settings import ROUND, StudySettings
 from latent_bandits.study.monitoring.lift import LEVEL, Overview
-from latent_bandits.study.monitoring.status import UnitStatus
+from latent_bandits.study.monitoring.status import Status
 
 _SHOWN_LEVERS = 8
 
@@ -39,7 +39,7 @@ def draw_mean_actions(axes: Axes, settings: StudySettings, overview: Overview) -
 
 def draw_lift(axes: Axes, settings: StudySettings, overview: Overview) -> None:
     places, lifts = list(overview.lifts), overview.lifts.values()
-    middle, low, high = np.array([(lift.estimate, lift.low, lift.high) for lift in lifts]).T
+    middle, low, high = np.array([lift.interval for lift in lifts]).T
     axes.plot(places, middle, "o-", ms=2, color=colour(0), label="lift so far")
     axes.fill_between(places, low, high, color=colour(0), alpha=0.2, lw=0, label=f"{LEVEL:.0%} interval")
     axes.axhline(0, color="0.6", lw=0.8, zorder=0)
@@ -62,17 +62,15 @@ def unit_study_layout(settings: StudySettings, overview: Overview, width: float)
     return Layout(panels, (width, 2.4 * len(panels)), lambda figure: figure.subplots(len(panels)))
 
 
-def unit_tiles(status: UnitStatus) -> list[Tile]:
+def unit_tiles(status: Status) -> list[Tile]:
     tiles = [Tile("Units", f"{status.units:,}", f"{status.held_out:,} held out" if status.held_out else "")]
     if (lift := status.lift) is not None:
-        interval = (lift.estimate, lift.low, lift.high)
-        tiles.append(
-            Tile(f"Lift in {status.reward}", estimate(interval, signed=True), f"likely {span(interval)}")
-        )
+        likely = f"likely {span(lift.interval)}"
+        tiles.append(Tile(f"Lift in {status.reward}", estimate(lift.interval, signed=True), likely))
     return tiles
 
 
-def unit_sections(settings: StudySettings, status: UnitStatus, overview: Overview) -> list[Section]:
+def unit_sections(settings: StudySettings, status: Status, overview: Overview) -> list[Section]:
     lift: list[Block] = []
     progress: list[Block] = [] if status.rewards else [Text("No reward has been told yet.")]
     rounds = count(len(overview.numbers), "round")

@@ -1,36 +1,38 @@
 """From the arguments of `Study.create` to settings, refusing now what would fail at the first `ask`."""
 
 import dataclasses
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from latent_bandits.advice.model_options import ModelOptions
-from latent_bandits.advice.rules import Rule, constraints_of
 from latent_bandits.base.checks import as_choice, as_number
-from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.formatting import quoted
+from latent_bandits.base.errors import InputError
+from latent_bandits.base.formatting import in_words, quoted
 from latent_bandits.estimation.links import LINKS
-from latent_bandits.model.constraints import MAX_SPAN, Total
-from latent_bandits.policies.names import LEARNING, typed_settings
+from latent_bandits.formats.study import SamplerName
+from latent_bandits.policies.baselines.uniform_random import UniformRandom
+from latent_bandits.policies.names import FOR_STUDIES, LEARNING, typed_settings
 from latent_bandits.policies.pooled_thompson import PooledThompson
 from latent_bandits.policies.protocol import Policy, as_policy, policy_name
-from latent_bandits.study.asking.agents import check_policy
-from latent_bandits.study.asking.cohort import Cohort
-from latent_bandits.study.data.panel import BUILT_IN_CONTROLS, PanelData
-from latent_bandits.study.data.roster import Unit
-from latent_bandits.study.data.settings import UNIT_COLUMNS, StudySettings, check_names, issued_name, storable
-from latent_bandits.study.learning.pooled_fit import check_fit_size
-from latent_bandits.study.telling.membership import with_rules
-from latent_bandits.tables.logbook import Columns, as_names
+from latent_bandits.policies.thompson import ThompsonSampling
+from latent_bandits.study.asking.loop import sampler_of
+from latent_bandits.study.asking.rules import check_holdout_schedule
+from latent_bandits.study.data.panel import BUILT_IN_CONTROLS
+from latent_bandits.study.data.settings import StudySettings, storable
+from latent_bandits.study.monitoring.notices import policy_notices
+from latent_bandits.tables.logbook import Columns
 from latent_bandits.tables.logs import read_actions
 from latent_bandits.tables.name_matching import folded, narrowest_first, selected
 from latent_bandits.tables.reading import MISSING_WORDS, Column, Dialect, Source, read_table
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
 from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
 
-MAX_LISTED_ACTIONS, _MOST_HELD_OUT = 1024, 0.5
+_MOST_HELD_OUT = 0.5
+_POOLED_SETTINGS = ("exploration", "lags")
+_LOG = logging.getLogger("latent_bandits")
 
 Levels = Mapping[str, Iterable[float | str]]
 
@@ -53,29 +55,42 @@ def policy_fields(policy: str | Policy, settings: Mapping[str, object] | None) -
     return {"policy": name, "policy_settings": {}, "own_policy": True}
 
 
-def model_fields(columns: Columns, link: str, effect_by: Sequence[str]) -> dict[str, Any]:
-    """The columns gain the controls that `effect_by` names."""
-    options = ModelOptions(effect_by=as_names("effect_by", effect_by))
+def model_fields(columns: Columns, link: str, **named: Sequence[str]) -> dict[str, Any]:
+    """`named` has the options of `learn` that name levers or controls. The columns gain those controls."""
+    options = ModelOptions.of(available=None, **named)
     completed = options.completed(columns)
     if completed.weekday and columns.time is None:
         raise InputError("effect_by weekday needs dates. Give the date of the first round as start.")
-    return {
-        "columns": completed,
-        "link": as_choice("link", link, ["auto", *LINKS]),
-        "effect_by": options.effect_by,
-    }
+    link = as_choice("link", link, ["auto", *LINKS])
+    return {"columns": completed, "link": link} | {name: getattr(options, name) for name in named}
 
 
-def with_typed_policy(settings: StudySettings) -> StudySettings:
-    """The file keeps a policy's settings in their own types, whatever words they were given in."""
+def with_policy_and_sampler(settings: StudySettings) -> StudySettings:
+    """The one place where they are picked. From here on, a study runs what its file names.
+
+    The default, "thompson", is the pooled policy if the study asks for anything that only that one has. The
+    file keeps a policy's settings in their own types, whatever words they were given in.
+    """
+    has_units, given = settings.columns.unit is not None, settings.policy_settings
+    sampler: SamplerName = "agent-per-unit" if has_units else "agent"
     if settings.own_policy:
-        return settings
-    kind, owner = LEARNING[as_choice("policy", settings.policy, LEARNING)], f"The policy {settings.policy}"
-    if settings.pools:
-        kind, owner = PooledThompson, "With units, a link or effect_by, the policy thompson"
-    return settings.model_copy(
-        update={"policy_settings": typed_settings(kind, settings.policy_settings, owner)}
+        return settings.model_copy(update={"sampler": sampler})
+    name = as_choice("policy", settings.policy, FOR_STUDIES)
+    owner = f"The policy {name}"
+    needs = (
+        ["units"] * has_units + settings.shaping_options + [own for own in _POOLED_SETTINGS if own in given]
     )
+    if name == ThompsonSampling.name and needs:
+        name, owner = (
+            PooledThompson.name,
+            f"With {in_words(needs)} the policy is {PooledThompson.name}, which",
+        )
+    if name == PooledThompson.name:
+        sampler = "pooled"
+    elif name == UniformRandom.name and has_units:
+        sampler = "uniform"
+    typed = typed_settings(FOR_STUDIES[name], given, owner)
+    return settings.model_copy(update={"policy": name, "sampler": sampler, "policy_settings": typed})
 
 
 def with_holdout(
@@ -103,14 +118,7 @@ def with_holdout(
             else "holdout_schedule must keep to the levels and limits, but has "
             f"{vocabulary.describe(cycle[inside.argmin()])}."
         )
-    played = np.resize(cycle, (settings.horizon or 2 * (len(cycle) + MAX_SPAN), allowed.levers))
-    for rule in constraints_of(
-        settings.rules, vocabulary, settings.limits.costs, settings.rest(), open_ended=True
-    ):
-        if (settings.horizon or not isinstance(rule, Total)) and rule.violation(played):
-            raise InputError(
-                f"holdout_schedule, played over and over, breaks the rule {quoted(rule)}. Change one of them."
-            )
+    check_holdout_schedule(settings, cycle)
     return settings.model_copy(
         update={"holdout": share, "holdout_schedule": tuple(map(tuple, cycle.tolist()))}
     )
@@ -119,41 +127,23 @@ def with_holdout(
 def check_settings(settings: StudySettings, policy: Policy | None) -> None:
     most_controls = MAX_CONTROLS - BUILT_IN_CONTROLS
     check_size("The study", len(settings.columns.controls), most_controls, "controls", "Use fewer.")
-    if not settings.by_unit:
-        check_policy(settings, policy)
-        return
-    columns = settings.columns
-    names = [
-        *columns.actions,
-        columns.reward,
-        *columns.controls,
-        *(own for own in (columns.time, columns.unit) if own is not None),
-    ]
-    check_names([*names, *map(issued_name, columns.actions)], UNIT_COLUMNS)
-    if (size := settings.action_set().size) > MAX_LISTED_ACTIONS:
-        raise LimitError(
-            f"With units, a link or effect_by, a round has at most {MAX_LISTED_ACTIONS:,} possible actions, "
-            f"but these levers make {size:,}. Use fewer levels, at_most or a menu."
+    _levers_of(settings, "positive")
+    lowest = settings.action_set().bounds[0]
+    for lever in (own for own in _levers_of(settings, "saturate") if lowest[own] < 0):
+        raise InputError(
+            f"A lever in saturate must be at least 0, but {quoted(settings.vocabulary.names[lever])} reaches "
+            f"{lowest[lever]:g}. Give it as an amount, such as a spend, or leave it out of saturate."
         )
-    if settings.pools:
-        check_fit_size(settings, PooledThompson.of(settings.policy_settings).lags)
-    else:
-        check_policy(settings.model_copy(update={"rules": ()}), policy)
-    check_rules(settings, ())
+    sampler_of(settings).check(settings, policy)
+    for notice in policy_notices(settings, policy):
+        _LOG.warning(notice)
 
 
-def check_rules(settings: StudySettings, own_rules: Sequence[Rule]) -> None:
-    """Whether a new unit could keep the study's rules, with these of its own."""
-    nobody = np.zeros(0, dtype=np.int64)
-    cohort = Cohort(
-        settings,
-        [Unit(0, "", True, False, with_rules("[]", own_rules))],
-        PanelData.of(settings, []),
-        nobody,
-        range(1),
-        0,
-    )
-    cohort.viability(np.array([0]), 0, 1)
+def _levers_of(settings: StudySettings, option: str) -> list[int]:
+    try:
+        return sorted(settings.vocabulary.by_lever(dict.fromkeys(getattr(settings, option))))
+    except InputError as error:
+        raise InputError(f"{option} must name levers. {error}") from None
 
 
 def declared_levers(

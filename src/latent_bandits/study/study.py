@@ -17,10 +17,9 @@ from latent_bandits.base.files import PathLike, Readers, as_path, explaining, sa
 from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.formats.study import SettingsRecord
 from latent_bandits.policies.protocol import Policy
-from latent_bandits.study.asking.blocks import issue
 from latent_bandits.study.asking.conditions import Conditions
-from latent_bandits.study.asking.loop import issue_to_units
-from latent_bandits.study.asking.request import NO_UNIT_TO_BE_UNAVAILABLE, AskRequest
+from latent_bandits.study.asking.loop import issue
+from latent_bandits.study.asking.request import AskRequest
 from latent_bandits.study.creation import Levels, declared_levers
 from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.roster import Names, Roster, as_cells, named_units
@@ -120,6 +119,8 @@ class Study:
         holdout_schedule: Source | None = None,
         link: str = "auto",
         effect_by: Sequence[str] = (),
+        saturate: Sequence[str] = (),
+        positive: Sequence[str] = (),
         **spanning: Any,
     ) -> Self:
         """Start a study in a new file. An existing file is never overwritten.
@@ -143,8 +144,10 @@ class Study:
             exactly_one: One lever is on in every round.
             menu: A table of the allowed actions, in place of `levels`.
             rules: A TOML file with any of the limits above, and of `spanning`. Arguments win.
-            policy: "thompson", "explore-then-commit", "kalman", "block-optimism", "linucb", "dynlin-ucb"
-                or "random", or a policy object. The file keeps only the name of one of your own.
+            policy: "thompson", "pooled-thompson", "explore-then-commit", "kalman", "block-optimism",
+                "linucb", "dynlin-ucb" or "random", or a policy object. "thompson" becomes "pooled-thompson"
+                with units, the log or logit link, `effect_by`, `saturate`, `positive`, or a setting that only
+                the pooled policy has. The file keeps only the name of a policy of your own.
             policy_settings: Keyword arguments of the policy's class.
             horizon: The number of rounds, if there is an end. Explore-then-commit needs it.
             seed: Fixes every random choice.
@@ -158,6 +161,8 @@ class Study:
             link: As in `learn`. A reward that the link rules out is refused.
             effect_by: Controls, or "weekday", with which the levers' direct effects differ. The action
                 responds to those that `ask` is given.
+            saturate: The levers with diminishing returns.
+            positive: The levers that are known never to lower the reward.
             **spanning: The rules that span rounds, as in `advise`. Totals are over the study's own rounds,
                 and are paced evenly if it has a `horizon`. Every rule holds for each unit by itself.
 
@@ -166,8 +171,8 @@ class Study:
 
         Raises:
             InputError: If the file exists or cannot be made, or a setting is not valid.
-            LimitError: If a study with units would have over 1,024 possible actions in a round, or if
-                the levers and lags are more than a fit takes.
+            LimitError: If a study with units or the pooled policy would have over 1,024 possible actions in
+                a round, or if the levers and lags are more than a fit takes.
         """
         from latent_bandits.study import creation
 
@@ -197,8 +202,9 @@ class Study:
             weekday=bool(weekday),
         )
         settings = StudySettings(
-            **creation.model_fields(columns, link, effect_by),
+            **creation.model_fields(columns, link, effect_by=effect_by, saturate=saturate, positive=positive),
             **creation.policy_fields(policy, policy_settings),
+            sampler="agent",  # until it is picked below, from the whole of the settings
             vocabulary=vocabulary,
             limits=Limits.of(vocabulary, **each_round, dialect=dialect),
             clock=clock,
@@ -208,7 +214,7 @@ class Study:
             value=None if value is None else as_number("value", value, 0, strict=True),
         )
         settings = creation.with_holdout(
-            creation.with_typed_policy(settings), holdout, holdout_schedule, dialect
+            creation.with_policy_and_sampler(settings), holdout, holdout_schedule, dialect
         )
         own_policy = policy if settings.own_policy and not isinstance(policy, str) else None
         creation.check_settings(settings, own_policy)
@@ -217,7 +223,9 @@ class Study:
             create_database(
                 as_path(path).absolute(),
                 SettingsRecord.like(settings).model_dump_json(),
-                lambda connection: membership.seat_first_units(Ledger(connection), settings, first),
+                lambda connection: (
+                    first is None or membership.join(Ledger(connection), settings, first, (), rejoin=False)
+                ),
                 Readers.of(each_round["menu"], rules, holdout_schedule),
             )
         return cls(path, own_policy)
@@ -257,9 +265,9 @@ class Study:
         """
         cells = named_units(self.settings.columns.unit, units, table, Dialect.of(None, sheet, encoding))
         if rules := rules_of(self.vocabulary, spanning):
-            from latent_bandits.study.creation import check_rules
+            from latent_bandits.study.asking.cohort import check_unit_rules
 
-            check_rules(self.settings, rules)
+            check_unit_rules(self.settings, rules)
         narrow_to(self.path, table)
         with ledger_of(self.path, writing=True) as ledger:
             return membership.join(ledger, self.settings, cells, rules, rejoin=rejoin)
@@ -350,7 +358,7 @@ class Study:
         )
         request = AskRequest(first, count, skip, as_count("pause", pause), conditions, names)
         narrow_to(self.path, table)
-        issued = (issue_to_units if settings.by_unit else issue)(self.path, settings, self._policy, request)
+        issued = issue(self.path, settings, self._policy, request)
         return actions_frame(settings, issued, self._roster() if names is None else roster)
 
     def withdraw(self, at: When) -> int:
@@ -407,8 +415,7 @@ class Study:
                 or a unit or an arm is unknown.
         """
         settings, number = self.settings, self.settings.round_of(at)
-        if not (available or settings.by_unit):
-            raise InputError(NO_UNIT_TO_BE_UNAVAILABLE)
+        settings.check_availability([available])
         told = [
             entries.told_round(
                 settings, series, number, own, action or {}, controls or {}, bool(available), bool(confirm)
@@ -491,7 +498,7 @@ class Study:
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
         with ledger_of(self.path) as ledger:
             roster, series = ledger.roster(), ledger.series()
-            earlier = [] if self.settings.by_unit and self.settings.clock else ledger.all_rounds()
+            earlier = [] if self.settings.stepwise and self.settings.clock else ledger.all_rounds()
         logged, notes = logged_rounds(self.settings, source, dialect, time, unit, roster, series)
         for refusal in unpaid_costs(self.settings, PanelData.of(self.settings, logged)):
             raise InputError(f"The log was not added. {refusal}")
@@ -502,7 +509,7 @@ class Study:
         in_order = sorted(
             rounds.values(), key=lambda known: (known.series == OWN, known.series, known.number)
         )
-        warm_up = None if self.settings.by_unit else fitted_warm_up(self.settings, in_order)
+        warm_up = None if self.settings.stepwise else fitted_warm_up(self.settings, in_order)
         narrow_to(self.path, source)
         with ledger_of(self.path, writing=True) as ledger:
             receipt = record(ledger, self.settings, logged, notes, correct=correct)
@@ -524,8 +531,8 @@ class Study:
     def to_frame(self, *, logs: bool = False) -> pd.DataFrame:
         """A row for each round: its action as played, its controls and its reward.
 
-        With units it also says whether the unit is held out and was available, what was issued, and with
-        which probability.
+        With units or the pooled policy it also says whether the levers were available, what was issued, and
+        with which probability. With units it says which are held out.
 
         Args:
             logs: Include the rounds of added logs.
@@ -571,12 +578,13 @@ class Study:
         with ledger_of(self.path) as ledger:
             panel = ledger.panel(self.settings)
         model = model_of_study(self.settings, panel)
-        return model and model._made_from(self.path)
+        return model and replace(model, fit=replace(model.fit, readers=Readers.of(self.path)))
 
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r}, policy={self.settings.policy!r})"
 
     def _roster(self) -> Roster:
+        """The units that a user can name."""
         if self.settings.columns.unit is None:
             return Roster([])
         with ledger_of(self.path) as ledger:

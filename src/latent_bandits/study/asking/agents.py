@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from latent_bandits.advice.switchback.power import rounds_to_detect
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.online.learner import Notice, change_notice, misfit_notice
@@ -21,17 +22,20 @@ from latent_bandits.policies.protocol import (
     Past,
     PlansOnResponse,
     Policy,
+    RandomPlay,
     Resumable,
     StartsAtRandom,
     agent_seed,
     policy_name,
 )
 from latent_bandits.policies.rounds import asked_block, check_allowed
+from latent_bandits.study import text
 from latent_bandits.study.asking.rules import within_rules
+from latent_bandits.study.asking.sampler import Exploration
 from latent_bandits.study.data.rounds import CHANGE, WILD, Anomaly, Round
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.learning.history import agents_log
-from latent_bandits.study.storage.ledger import ActionBlock
+from latent_bandits.study.storage.ledger import ActionBlock, Snapshot
 
 # A block at most doubles the history, so that even a policy that commits comes to see the late rewards.
 _SHORTEST_CAP, _LONGEST_CAP = 64, 4096
@@ -52,16 +56,17 @@ def next_block(
     own: Policy | None,
     rounds: Sequence[Round],
     warm_up: int | None,
-    checkpoint: Checkpoint | None,
+    last: ActionBlock | None,
     first: int,
-) -> ActionBlock:
-    """The policy's actions from round `first` on, after `rounds` and the last block's `checkpoint`."""
+) -> tuple[ActionBlock, list[Anomaly]]:
+    """The policy's actions from round `first` on, and what it passed over among the `rounds` so far."""
+    checkpoint = None if last is None else last.checkpoint
     policy, action_set = _policy(settings, own), settings.action_set()
     try:
         _check_planner(settings, policy)
     except InputError as error:  # settings cannot be changed, so this must not stop a stored study
         assert isinstance(policy, ExploreThenCommit)
-        _LOG.warning("The study plans with 'auto', since its own planner refuses: %s", error)
+        _LOG.warning(text.planner_replaced(str(error)))
         policy = replace(policy, planner="auto")
     horizon = _horizon(settings, rounds, first)
     most = min(
@@ -83,22 +88,24 @@ def next_block(
     if settings.rules:
         response = agent.response_to_plan_on() if isinstance(agent, PlansOnResponse) else None
         actions = within_rules(settings, rounds, first, actions, response)
-    return ActionBlock(first, list(map(tuple, actions.tolist())), checkpoint, _passed_over(agent, rounds))
+    return ActionBlock(first, list(map(tuple, actions.tolist())), checkpoint), _passed_over(agent, rounds)
 
 
-def exploration_left(
-    settings: StudySettings, own: Policy | None, rounds: Sequence[Round], warm_up: int | None, first: int
-) -> int | None:
-    """How many more rewards the policy wants before it stops playing at random. None if it never stops."""
-    if (settings.own_policy and own is None) or not isinstance(
-        policy := _policy(settings, own), StartsAtRandom
-    ):
-        return 0
+def exploration_of_agent(settings: StudySettings, own: Policy | None, snapshot: Snapshot) -> Exploration:
+    """How many more rewards the policy wants before it stops playing at random."""
+    policy = None if settings.own_policy and own is None else _policy(settings, own)
+    if not isinstance(policy, StartsAtRandom):
+        return Exploration(RandomPlay().over, 0)
+    rounds = snapshot.panel.rounds(settings)
     past = Past(
-        agents_log(settings, rounds, warm_up, adjusted=False),
+        agents_log(settings, rounds, snapshot.warm_up, adjusted=False),
         sum(known.is_logged(settings) for known in rounds),
     )
-    return policy.random_rounds_left(settings.action_set(), past, _horizon(settings, rounds, first))
+    horizon = _horizon(settings, rounds, snapshot.next_round)
+    if (left := policy.random_rounds_left(settings.action_set(), past, horizon)) == 0:
+        return Exploration(policy.random_play.over, 0)
+    words = text.ALWAYS_RANDOM if left is None else text.random_until(left, policy.random_play.afterwards)
+    return Exploration(f"{words} {text.length_of_a_test(rounds_to_detect(1), rounds_to_detect(0.25))}", left)
 
 
 def _policy(settings: StudySettings, own: Policy | None) -> Policy:

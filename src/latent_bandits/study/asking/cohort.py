@@ -5,17 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from latent_bandits.advice.rules import constraints_of
+from latent_bandits.advice.rules import Rule, constraints_of
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.formatting import in_words
 from latent_bandits.planning.receding.viability import Standing, Viability
 from latent_bandits.study.asking.conditions import Conditions
+from latent_bandits.study.asking.rules import longest_span
 from latent_bandits.study.data.panel import PanelData, control_rows
 from latent_bandits.study.data.roster import Unit
 from latent_bandits.study.data.rounds import Round
 from latent_bandits.study.data.settings import StudySettings
-from latent_bandits.study.telling.membership import rules_of_unit
+from latent_bandits.study.telling.membership import rules_of_unit, with_rules
 
 # A control that is not yet known is taken to be the unit's mean over this many rounds.
 USUAL_ROUNDS = 28
@@ -40,12 +41,9 @@ class Cohort:
     ) -> None:
         self.settings, self.units, self.actions = settings, units, settings.action_set().vectors
         self._rest, self._panel, self._places = settings.rest(), panel, places
-        self._rules = rules_of_unit(settings, units[0].rules)
-        self._constraints = constraints_of(
-            self._rules, settings.vocabulary, settings.limits.costs, self._rest
-        )
-        sliding = [rule for rule in self._rules if not rule.is_total and rule.kind != "max_step"]
-        self.span = max((int(rule.numbers[-1]) + 1 for rule in sliding), default=1)
+        rules = rules_of_unit(settings, units[0].rules)
+        self._constraints = constraints_of(rules, settings.vocabulary, settings.limits.costs, self._rest)
+        self.span = 1 + longest_span(rules)
         self._added: list[list[Round]] = [[] for _ in units]
 
         self._origin = asked.start - max(self.span, lags, USUAL_ROUNDS)
@@ -126,3 +124,9 @@ class Cohort:
             panel.actions[real],
             panel.numbers[real],
         )
+
+
+def check_unit_rules(settings: StudySettings, own_rules: Sequence[Rule]) -> None:
+    """Whether a new unit could keep the study's rules, with these of its own."""
+    unit, nobody = Unit(0, "", True, False, with_rules("[]", own_rules)), np.zeros(0, dtype=np.int64)
+    Cohort(settings, [unit], PanelData.of(settings, []), nobody, range(1), 0).viability(np.array([0]), 0, 1)

@@ -1,38 +1,60 @@
-"""Issuing rounds to units. The file is not locked while the model is fitted or the actions are chosen."""
+"""The loop behind every ask: read what is due, let the study's sampler decide, and store its decision.
+
+The file is not locked while a sampler thinks. An ask that another process has overtaken starts again.
+"""
 
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
+from latent_bandits.formats.study import SamplerName
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study.asking.request import AskRequest, DueRounds
+from latent_bandits.study.asking.sampler import Decision, Sampler
 from latent_bandits.study.data.rounds import Round
 from latent_bandits.study.data.settings import StudySettings, require_policy
 from latent_bandits.study.storage.ledger import ledger_of
 
+# A sampler is loaded when it is needed, since most bring the compiler, which takes a second.
+_SAMPLERS: dict[SamplerName, tuple[str, str]] = {
+    "agent": ("agent_sampler", "AgentSampler"),
+    "agent-per-unit": ("stepwise_samplers", "AgentPerUnitSampler"),
+    "uniform": ("stepwise_samplers", "UniformSampler"),
+    "pooled": ("stepwise_samplers", "PooledSampler"),
+}
 
-def issue_to_units(
-    path: Path, settings: StudySettings, policy: Policy | None, request: AskRequest
-) -> list[Round]:
-    """Round by round, with the units in the order asked."""
+
+def sampler_of(settings: StudySettings) -> type[Sampler]:
+    """The one that the study's file names."""
+    module, name = _SAMPLERS[settings.sampler]
+    sampler: type[Sampler] = getattr(import_module(f"{__package__}.{module}"), name)
+    return sampler
+
+
+def issue(path: Path, settings: StudySettings, policy: Policy | None, request: AskRequest) -> list[Round]:
+    """Round by round, with the units in the order asked. What was issued before is given again."""
+    conditions = request.conditions
     while True:
         with ledger_of(path) as ledger:
-            due, decision = DueRounds.of(ledger, settings, request), None
-            revisions = ledger.unit_revisions(due.names)
+            due, sampler = DueRounds.of(ledger, settings, request), None
+            revision, tells = ledger.revision(), ledger.tells()
+            unit_revisions = ledger.unit_revisions(due.names)
             if due.new.any():
                 require_policy(settings, policy)
-                # Only new actions are worth the second that the planner takes to load.
-                from latent_bandits.study.asking.stepwise import Decision
-
-                decision = Decision(ledger, settings, policy, request.conditions, due)
-            elif due.rounds.start <= ledger.furthest_ask() and not request.conditions.controls:
+                sampler = sampler_of(settings)(settings, policy, ledger, due)
+            elif due.rounds.start <= ledger.furthest_ask() and not conditions.controls:
                 return due.in_order([])
-        new = [] if decision is None else decision.rounds()
+        decision = Decision() if sampler is None else sampler.decide()
         with ledger_of(path, writing=True) as ledger:
-            if decision is not None:
-                decision.store_fit(ledger)
+            # What was learnt serves other asks too, unless a correction or a log has made it wrong meanwhile.
+            if ledger.revision() == revision:
+                for number, fit in decision.fits.items():
+                    ledger.put_fit(number, tells, fit)
+                if decision.passed_over is not None:
+                    ledger.put_passed_over(decision.passed_over)
             # A reward that came meanwhile is merely late. Any other change to a unit calls for a new start.
-            if ledger.unit_revisions(due.names) == revisions:
-                ledger.issue_to_units(due.rounds.start, [replace(known, controls={}) for known in new])
-                request.conditions.store(ledger, settings, [*due.old, *new])
-                ledger.put_unit_blocks({} if decision is None else decision.new_blocks)
-                return due.in_order(new)
+            if ledger.unit_revisions(due.names) == unit_revisions:
+                ledger.issue(due.rounds.start, [replace(known, controls={}) for known in decision.rounds])
+                conditions.store(ledger, settings, [*due.old, *decision.rounds])
+                ledger.put_blocks(decision.blocks)
+                return due.in_order(decision.rounds)

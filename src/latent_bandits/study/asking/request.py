@@ -1,6 +1,7 @@
 """What an ask comes to: which units and rounds it is for, and which of those are still to be issued."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -11,15 +12,13 @@ from latent_bandits.base.arrays import Bools
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import listed
 from latent_bandits.study.asking.conditions import Conditions
-from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.roster import Roster, Unit, name_order
-from latent_bandits.study.data.rounds import OWN, Round
+from latent_bandits.study.data.rounds import Round
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.ledger import Ledger
 
 MAX_ACTIONS_ASKED = 1_000_000
 
-NO_UNIT_TO_BE_UNAVAILABLE = "Only a unit can be unavailable, and this study has none. Tell what was played."
 # A quarter of a year, or three long rounds, is more than a job's outage and less than a mistyped year.
 _SKIPPED_YEARS, _LEAST_SKIPPED, _UNDATED_YEAR = 0.25, 3, 365
 
@@ -43,9 +42,10 @@ class AskRequest:
 
 @dataclass(frozen=True, eq=False)
 class DueRounds:
-    """`panel` has the rounds of `units`, or if it is `whole`, all that the study has.
+    """The `rounds` that are asked for, of each of `units`, under the `conditions` that the user gave.
 
     Attributes:
+        for_most_units: Whether they are more than half of all that ever joined.
         new: For each unit and each of `rounds`, whether it is still to be issued.
         old: The rounds that were issued before, and are given again.
         absent: Those that a unit has gone past without being asked for. They are given as unavailable.
@@ -53,14 +53,15 @@ class DueRounds:
 
     units: list[Unit]
     rounds: range
-    panel: PanelData
-    whole: bool
+    conditions: Conditions
+    for_most_units: bool
     new: Bools
     old: list[Round]
     absent: list[Round]
 
     @classmethod
     def of(cls, ledger: Ledger, settings: StudySettings, request: AskRequest) -> Self:
+        settings.check_availability(request.conditions.available.values())
         roster = ledger.roster()
         units = _asked_units(roster, request)
         names = [unit.name for unit in units]
@@ -68,32 +69,37 @@ class DueRounds:
         rounds = range(first, min(first + request.count, settings.horizon or first + request.count))
         if (size := len(units) * len(rounds)) > MAX_ACTIONS_ASKED:
             raise LimitError(f"One ask gives at most {MAX_ACTIONS_ASKED:,} actions, but {size:,} are wanted.")
-        check_gap(settings, first, ledger.next_round(), request)
-        wanted, whole = _wanted(settings, request, names, rounds), 2 * len(units) > len(roster.units)
+        _check_gap(settings, first, ledger.next_round(), request)
+        wanted = _wanted(settings, request, names, rounds)
 
-        panel = ledger.panel(settings, None if whole else names)
+        panel = ledger.panel(settings, names, first)
         places = panel.places_among(names)
-        rows = np.flatnonzero((places >= 0) & (panel.numbers >= rounds.start) & (panel.numbers < rounds.stop))
+        rows = np.flatnonzero(panel.numbers < rounds.stop)
         rows = rows[wanted[places[rows], panel.numbers[rows] - first]]
         old = panel[rows].rounds(settings)
         _check_still_available(settings, request.conditions, old)
 
         wanted[places[rows], panel.numbers[rows] - first] = False
         last = np.full(len(units), -1)
-        np.maximum.at(last, places[places >= 0], panel.numbers[places >= 0])
+        np.maximum.at(last, places, panel.numbers)
         passed, rest = wanted & (np.array(rounds) < last[:, None]), tuple(settings.rest().tolist())
         absent = [
             Round(names[unit], rounds[step], rest, available=False) for unit, step in np.argwhere(passed)
         ]
-        if absent and not old and (passed == wanted).all():
-            raise skipped_round(settings, absent[0].number, absent[0].series)
-        return cls(units, rounds, panel, whole, wanted & ~passed, old, absent)
+        if absent and (not settings.stepwise or (not old and (passed == wanted).all())):
+            raise _skipped_round(settings, absent[0].number, absent[0].series)
+        most = 2 * len(units) > len(roster.units)
+        return cls(units, rounds, request.conditions, most, wanted & ~passed, old, absent)
 
     @cached_property
     def names(self) -> list[str]:
         return [unit.name for unit in self.units]
 
-    def in_order(self, new: list[Round]) -> list[Round]:
+    def new_rounds(self) -> list[int]:
+        """Those that are still to be issued to some unit."""
+        return [self.rounds[step] for step in np.flatnonzero(self.new.any(axis=0))]
+
+    def in_order(self, new: Sequence[Round]) -> list[Round]:
         """All its rounds, once the `new` ones are chosen."""
         places = {name: place for place, name in enumerate(self.names)}
         return sorted([*self.old, *self.absent, *new], key=lambda known: (known.number, places[known.series]))
@@ -101,7 +107,7 @@ class DueRounds:
 
 def _asked_units(roster: Roster, request: AskRequest) -> list[Unit]:
     if request.names is None and not request.conditions.lists_units:
-        units = sorted((unit for unit in roster.units if unit.active), key=lambda unit: name_order(unit.name))
+        units = sorted(roster.active, key=lambda unit: name_order(unit.name))
         if not units:
             raise InputError("The study has no units to ask for. Let some join first.")
         return units
@@ -145,7 +151,7 @@ def _check_still_available(settings: StudySettings, conditions: Conditions, old:
             )
 
 
-def check_gap(settings: StudySettings, first: int, following: int, request: AskRequest) -> None:
+def _check_gap(settings: StudySettings, first: int, following: int, request: AskRequest) -> None:
     """Refuse to pass over more rounds than the user can have meant."""
     if (gap := first - following) <= request.pause:
         return
@@ -163,7 +169,7 @@ def check_gap(settings: StudySettings, first: int, following: int, request: AskR
         )
 
 
-def skipped_round(settings: StudySettings, number: int, series: str = OWN) -> InputError:
+def _skipped_round(settings: StudySettings, number: int, series: str) -> InputError:
     return InputError(
         f"No action was issued for {settings.label(number, series)}, which was skipped. "
         "You can still tell what was played in it. If the later rounds were asked for by mistake, take them "

@@ -1,4 +1,4 @@
-"""Bringing a policy's block within the rules that span rounds, after what was already played.
+"""The rules that span rounds: all that a study knows of their kinds, and bringing a block within them.
 
 A block is the start of a longer plan, so that the rounds after it can keep the rules too.
 """
@@ -8,13 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from latent_bandits.advice.rules import constraints_of, counted_history, off_levels
+from latent_bandits.advice.rules import Rule, constraints_of, counted_history, off_levels
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
-from latent_bandits.base.errors import InfeasibleError
+from latent_bandits.base.errors import InfeasibleError, InputError
+from latent_bandits.base.formatting import quoted
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.constraints import Constraint, Fixed, Total
+from latent_bandits.model.constraints import MAX_SPAN, Constraint, Fixed, Total
 from latent_bandits.model.response import Response
 from latent_bandits.planning.constrained.objective import Objective
 from latent_bandits.planning.constrained.options import Options
@@ -27,6 +28,24 @@ from latent_bandits.study.data.rounds import OWN, Round
 from latent_bandits.study.data.settings import StudySettings
 
 _LEAST_LOOKAHEAD, _PATIENCE, _EFFORT = 42, 0.05, 0.1
+
+
+def longest_span(rules: Sequence[Rule]) -> int:
+    """The most rounds that a window, a run or a gap covers."""
+    spans = (rule.numbers[-1] for rule in rules if not rule.is_total and rule.kind != "max_step")
+    return int(max(spans, default=0))
+
+
+def check_holdout_schedule(settings: StudySettings, cycle: Floats) -> None:
+    """Refuse actions that break a rule as they are played over and over. Without an end, any total would."""
+    played = np.resize(cycle, (settings.horizon or 2 * (len(cycle) + MAX_SPAN), cycle.shape[1]))
+    for rule in constraints_of(
+        settings.rules, settings.vocabulary, settings.limits.costs, settings.rest(), open_ended=True
+    ):
+        if (settings.horizon or not isinstance(rule, Total)) and rule.violation(played):
+            raise InputError(
+                f"holdout_schedule, played over and over, breaks the rule {quoted(rule)}. Change one of them."
+            )
 
 
 def within_rules(
@@ -51,8 +70,7 @@ def within_rules(
     if len(history):  # over a gap, such a lever has stayed where it was
         history[-1, gentle] = played[-1, gentle]
 
-    spans = [rule.numbers[-1] for rule in settings.rules if not rule.is_total and rule.kind != "max_step"]
-    horizon = len(proposed) + int(max(_LEAST_LOOKAHEAD, 2 * max(spans, default=0)))
+    horizon = len(proposed) + max(_LEAST_LOOKAHEAD, 2 * longest_span(settings.rules))
     spent = played[[not known.is_logged(settings) for known in own]].sum(axis=0)
     rules = _RemainingRules(settings, allowed, spent, first)
     horizon = min(horizon, rules.rounds_left or horizon)

@@ -7,6 +7,7 @@ import numpy as np
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
+from latent_bandits.study import text
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.name_matching import folded, slip_for
 from latent_bandits.tables.reading import SWITCH_WORDS, Column
@@ -63,8 +64,7 @@ def misspelt_words(name: str, before: set[float | str], after: set[float | str])
     """A remark on each new word that is much like an earlier one."""
     earlier = sorted(value for value in before if isinstance(value, str))
     return [
-        f"The control {name} has the new value {quoted(word)}. If that is a slip for {quoted(close)}, "
-        "correct it."
+        text.misspelt_word(name, word, close)
         for word in sorted(value for value in after - before if isinstance(value, str))
         for close in slip_for(word, earlier)
         if not any(map(str.isdigit, word))

@@ -109,7 +109,7 @@ class PanelData:
 
         Those include `lead` rounds before its first, unless a log has its past.
         """
-        if not settings.by_unit or settings.rest().any() or not len(self):
+        if not settings.stepwise or settings.rest().any() or not len(self):
             return self
         follows = (np.diff(self.series) == 0) & self.own(settings)[:-1]
         copies = 1 + np.append(0, follows * np.minimum(np.diff(self.numbers) - 1, _MOST_FILLED))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import listed, quoted
+from latent_bandits.study import text
 from latent_bandits.tables.name_matching import are_codes, folded
 from latent_bandits.tables.reading import Column, Dialect, Source, read_table
 
@@ -18,7 +19,7 @@ _SHORTEST_COMPARED = 5
 
 
 class Unit(NamedTuple):
-    """A store or a user.
+    """A store or a user. A study of one series has a single unit, with no name.
 
     Attributes:
         number: Its place in the order of joining.
@@ -43,6 +44,10 @@ class Roster:
     def by_name(self) -> dict[str, Unit]:
         return {unit.name: unit for unit in self.units}
 
+    @cached_property
+    def active(self) -> list[Unit]:
+        return [unit for unit in self.units if unit.active]
+
     def find(self, cells: Column) -> list[Unit]:
         """The unit of each cell."""
         places, names = cells.identifiers(self.by_name)
@@ -59,7 +64,7 @@ class Roster:
     def hint(self, name: str) -> str:
         """A question that names the unit most like `name`, if one is."""
         close = difflib.get_close_matches(unit_key(name), self._by_key, n=1)
-        return f" Is it {quoted(self._by_key[close[0]].name)}?" if close else ""
+        return text.did_you_mean(self._by_key[close[0]].name) if close else ""
 
     def names_of(self, column: str | None, units: Names) -> list[str]:
         """Those of an argument, each of which must be a unit."""

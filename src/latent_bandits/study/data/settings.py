@@ -1,7 +1,7 @@
 """What is fixed when a study is created. Of a user's own policy, that is the name alone."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,17 @@ from latent_bandits.base.checks import as_count
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
+from latent_bandits.formats.study import SamplerName
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.policies.protocol import Policy, as_policy, policy_name
+from latent_bandits.study import text
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Columns
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.vocabulary import Vocabulary
 
 ROUND = "round"
-AVAILABLE, HELD_OUT, PROBABILITY = UNIT_COLUMNS = "available", "held_out", "probability"
+AVAILABLE, HELD_OUT, PROBABILITY = STEPWISE_COLUMNS = "available", "held_out", "probability"
 _LAST_ROUND = 10**9
 
 
@@ -30,6 +32,7 @@ class StudySettings(Record):
 
     Attributes:
         clock: The time of round 0 and the step. None if rounds have numbers alone.
+        sampler: The name of what turns the policy into actions.
         policy_settings: The policy's keyword arguments.
         horizon: The number of rounds, if the study has an end.
         rules: Those that span rounds.
@@ -43,6 +46,7 @@ class StudySettings(Record):
     limits: Limits
     clock: Clock | None
     policy: str
+    sampler: SamplerName
     policy_settings: dict[str, Any]
     horizon: int | None
     seed: int
@@ -50,19 +54,25 @@ class StudySettings(Record):
     own_policy: bool = False
     link: str = "auto"
     effect_by: tuple[str, ...] = ()
+    saturate: tuple[str, ...] = ()
+    positive: tuple[str, ...] = ()
     holdout: float = 0.0
     holdout_schedule: tuple[tuple[float, ...], ...] = ()
     value: float | None = None
 
     @property
-    def by_unit(self) -> bool:
-        """Whether it chooses as a study with units does. One with a link or `effect_by` has a single unit."""
-        return self.columns.unit is not None or bool(self.effect_by) or self.link != "auto"
+    def stepwise(self) -> bool:
+        """Whether its sampler chooses each round as it is asked for, and does not follow a block.
+
+        Only then can a round be unavailable, have a probability, or be chosen on a forecast of its controls.
+        """
+        return self.sampler != "agent"
 
     @property
-    def pools(self) -> bool:
-        """Whether its actions come from the pooled model."""
-        return self.by_unit and not self.own_policy and self.policy == "thompson"
+    def shaping_options(self) -> list[str]:
+        """Those that were given and that only the pooled model can follow. Agents take effects to add."""
+        link = ["link"] * (self.link not in ("auto", "identity"))
+        return [*link, *(name for name in ("effect_by", "saturate", "positive") if getattr(self, name))]
 
     @property
     def may_close(self) -> bool:
@@ -81,6 +91,11 @@ class StudySettings(Record):
     def action_set(self) -> ActionSet:
         """The actions that the study may issue."""
         return self.limits.action_set(self.vocabulary, [(0.0, 1.0)] * len(self.vocabulary.names))
+
+    def check_availability(self, available: Iterable[bool]) -> None:
+        """Refuse a round that is given as unavailable, unless the study can have one."""
+        if not (self.stepwise or all(available)):
+            raise InputError("Only a unit can be unavailable, and this study has none. Tell what was played.")
 
     def round_of(self, at: object) -> int:
         """The round that a number, or a time on the clock, stands for."""
@@ -155,21 +170,19 @@ def check_names(names: Sequence[str], reserved: Sequence[str] = ()) -> None:
         seen.add(folded(name))
 
 
-def missing_policy(settings: StudySettings) -> str:
-    return (
-        f"This study runs a policy of your own, {quoted(settings.policy)}, and its file holds no code. To "
-        "issue actions, open it in Python with that policy: lb.Study(path, policy=...)."
-    )
-
-
 def require_policy(settings: StudySettings, policy: Policy | None) -> None:
     if settings.own_policy and policy is None:
-        raise InputError(missing_policy(settings))
+        raise InputError(text.missing_policy(settings.policy))
 
 
 def matching_policy(settings: StudySettings, policy: Policy | None) -> Policy | None:
     """The object that a study which is opened with `policy` runs. One of the library's own needs none."""
-    if policy is not None and (name := policy_name(as_policy(policy))) != settings.policy:
+    names = (
+        [settings.policy]
+        if settings.own_policy
+        else [settings.policy, settings.policy.removeprefix("pooled-")]
+    )
+    if policy is not None and (name := policy_name(as_policy(policy))) not in names:
         raise InputError(
             f"This study runs the policy {quoted(settings.policy)}, but was opened with {quoted(name)}. "
             + ("Give the policy that it was created with." if settings.own_policy else "Leave policy out.")

@@ -15,16 +15,16 @@ from latent_bandits.advice.model import Model
 from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.seeds import stream
-from latent_bandits.estimation.design import Design, as_terms, signals_of
+from latent_bandits.estimation.design import Design, as_terms
 from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.outliers import row_kinds
-from latent_bandits.estimation.predictor import Levels, Predictor
+from latent_bandits.estimation.predictor import Levels
 from latent_bandits.estimation.season import Season
 from latent_bandits.estimation.stored import predictor_record, recorded_predictor
 from latent_bandits.formats.names import ColumnsRecord
 from latent_bandits.formats.study import PooledFitRecord
-from latent_bandits.policies.pooled_thompson import PooledThompson
+from latent_bandits.policies.pooled_thompson import PooledPosterior, PooledThompson, doubt_of
+from latent_bandits.study import text
 from latent_bandits.study.data.panel import BUILT_IN_CONTROLS, PanelData
 from latent_bandits.study.data.rounds import OWN_NAME, SHIFT, WILD, Anomaly
 from latent_bandits.study.data.settings import AVAILABLE, StudySettings
@@ -38,10 +38,13 @@ from latent_bandits.tables.sizes import MAX_CONTROLS
 _LEAST_ZEROS, _LEAST_MISSED = 30, 15
 # How rewards move as units start from rest shows the long lags, which a steady policy hides.
 _RESTED = 14
-_SAMPLED_ROUNDS = 1000
 _LOG = logging.getLogger("latent_bandits")
 
 NO_FIT = "null"
+
+
+def model_options(settings: StudySettings) -> ModelOptions:
+    return ModelOptions(saturate=settings.saturate, positive=settings.positive, effect_by=settings.effect_by)
 
 
 def check_fit_size(settings: StudySettings, lags: int | None) -> None:
@@ -54,11 +57,11 @@ def check_fit_size(settings: StudySettings, lags: int | None) -> None:
 
 def lags_to_fit(settings: StudySettings) -> int | None:
     """Settings cannot be changed, so where a file has more lags than a fit takes, the fit chooses them."""
-    if (lags := PooledThompson.of(settings.policy_settings).lags) is not None:
+    if (lags := PooledThompson(**settings.policy_settings).lags) is not None:
         try:
             check_fit_size(settings, lags)
         except LimitError:
-            _LOG.warning("The setting lags=%d is more than a fit takes, so the fit chooses the lags.", lags)
+            _LOG.warning(text.too_many_lags(lags))
             return None
     return lags
 
@@ -102,11 +105,9 @@ def fitted(settings: StudySettings, panel: PanelData) -> tuple[str, list[Anomaly
         return NO_FIT, passed_over
     book, estimator = panel.logbook(settings), named_estimator(lags=lags_to_fit(settings), link=settings.link)
     try:
-        fit = estimator.fit(
-            book.log, book.vocabulary.names, ModelOptions(effect_by=settings.effect_by).knowledge(book)
-        )
+        fit = estimator.fit(book.log, book.vocabulary.names, model_options(settings).knowledge(book))
     except LimitError as error:
-        _LOG.warning("The study plays at random, since its model is too large. %s", error)
+        _LOG.warning(text.model_too_large(str(error)))
         return NO_FIT, passed_over
     except InputError:  # too few rewards, no click yet, or no lever has moved
         return NO_FIT, passed_over
@@ -130,53 +131,33 @@ def fitted(settings: StudySettings, panel: PanelData) -> tuple[str, list[Anomaly
         last_round=book.layout.last_round,
         rounds=rounds,
         rewards=int(panel.rewarded.sum()),
-        doubt=_doubt(settings, fit.predictor, zero_actions),
-        barren=zero_actions.tolist(),
+        doubt=doubt_of(fit.predictor, settings.action_set(), zero_actions),
+        structural_zeros=zero_actions.tolist(),
     )
     return record.model_dump_json(), passed_over
-
-
-def _doubt(settings: StudySettings, predictor: Predictor, zeros: Floats) -> float:
-    """Over random play, in the rounds that can earn. It is at most 1."""
-    design, coding = predictor.design, predictor.coding
-    actions = settings.action_set().sample(design.lags + _SAMPLED_ROUNDS, stream(0))
-    earning = design.lags + np.flatnonzero(~(actions[design.lags :, None] == zeros).all(axis=2).any(axis=1))
-    if len(earning) < 2:
-        return 1.0
-    # Controls vary too, since an effect that they turn round is an effect.
-    controls = stream(1).standard_normal((len(actions), design.controls))
-    coded = coding.signals(actions)[:, :-1]
-    steady = np.broadcast_to(coded.mean(axis=0), coded.shape)
-    rows = design.rows(signals_of(coded, controls), earning) - design.rows(
-        signals_of(steady, controls), earning
-    )
-    error = float(np.var(rows @ predictor.factor, axis=0).sum())
-    return error / max(float(np.var(rows @ predictor.coefficients)), error, 1e-300)
 
 
 def model_of_study(settings: StudySettings, panel: PanelData) -> Model | None:
     """From the rewards that the pooled model learns from, if there is one. None while they are too few."""
     lags = None
-    if settings.pools:
+    if settings.sampler == "pooled":
         lags, (panel, _) = lags_to_fit(settings), learnt_from(settings, panel)
-    if not len(panel := panel.up_to_last_rewards() if settings.by_unit else panel):
+    if not len(panel := panel.up_to_last_rewards() if settings.stepwise else panel):
         return None
     book = panel.with_absences(settings).logbook(settings)
     try:
-        return model_of(
-            book, named_estimator(lags=lags, link=settings.link), ModelOptions(effect_by=settings.effect_by)
-        )
+        return model_of(book, named_estimator(lags=lags, link=settings.link), model_options(settings))
     except InputError:
         return None
 
 
 @dataclass(frozen=True, eq=False)
 class PooledFit:
-    """The last of the predictor's units is an average one, which stands for any that it has not seen."""
+    """The stored model, read back. Its last unit is an average one, which stands for any it has not seen."""
 
     settings: StudySettings
     record: PooledFitRecord
-    predictor: Predictor
+    posterior: PooledPosterior
 
     @classmethod
     def read(cls, settings: StudySettings, content: str) -> Self | None:
@@ -198,13 +179,34 @@ class PooledFit:
             variances=np.vstack([effects.variances, doubts]),
         )
         usual = np.pad(predictor.usual, one_more, mode="mean")
-        return cls(settings, record, replace(predictor, unit_effects=effects, usual=usual))
+        predictor = replace(predictor, unit_effects=effects, usual=usual)
+        posterior = PooledPosterior(
+            predictor, record.rounds, record.rewards, record.doubt, record.structural_zeros
+        )
+        return cls(settings, record, posterior)
 
     def units_of(self, names: list[str]) -> Ints:
         places = self._index.get_indexer(pd.Index([name or OWN_NAME for name in names], dtype=object))
         return np.where(places < 0, len(self._index), places)
 
-    def given_controls(self, values: NDArray[np.object_]) -> Floats:
+    def coming_controls(self, values: NDArray[np.object_], number: int, steps: int) -> Floats:
+        """The log's columns for `steps` rounds from round `number`, of shape (units, steps, columns).
+
+        `values` has each unit's controls in some earlier rounds, and then in those. One that is not known is
+        the unit's mean up to round `number`, or else NaN.
+        """
+        units, rounds = values.shape[:2]
+        given = self._given_controls(values.reshape(units * rounds, -1)).reshape(units, rounds, -1)
+        seen, coming = given[:, : rounds - steps + 1], given[:, -steps:]
+        with np.errstate(invalid="ignore"):
+            usual = np.nansum(seen, axis=1, keepdims=True) / np.isfinite(seen).sum(axis=1, keepdims=True)
+        calendar = self._calendar_controls(number + np.arange(steps))
+        return np.concatenate(
+            [np.where(np.isnan(coming), usual, coming), np.broadcast_to(calendar, (units, *calendar.shape))],
+            axis=2,
+        )
+
+    def _given_controls(self, values: NDArray[np.object_]) -> Floats:
         """The log's columns for rows of the study's controls. What is unknown or new to the model is NaN."""
         columns, named = [np.zeros((len(values), 0))], self.record.columns.controls
         for name, labels in zip(named, self.record.labels, strict=False):
@@ -221,7 +223,7 @@ class PooledFit:
             columns.append(Control(name, np.append(numbers, np.nan)[places], labels).columns())
         return np.hstack(columns)
 
-    def calendar_controls(self, numbers: Ints) -> Floats:
+    def _calendar_controls(self, numbers: Ints) -> Floats:
         """The log's other columns, for the trend and the weekday."""
         columns, clock = [np.zeros((len(numbers), 0))], self.settings.clock
         if self.record.columns.trend:

@@ -28,13 +28,13 @@ def actions_frame(settings: StudySettings, rounds: Sequence[Round], roster: Rost
     frame = _with_levers(settings, panel)
     if settings.columns.unit is not None:
         frame[HELD_OUT] = _held_out(panel, roster)
-    if settings.by_unit:
+    if settings.stepwise:
         frame[AVAILABLE] = panel.available
     return frame
 
 
 def rounds_frame(settings: StudySettings, panel: PanelData, roster: Roster) -> pd.DataFrame:
-    """The actions as played, with the controls and the reward, and with units how each action came about."""
+    """The actions as played, with the controls and the reward, and if known how each action came about."""
     names, unit = np.array(panel.names, dtype=object), settings.columns.unit
     if unit is not None:
         ranks = np.argsort(sorted(range(len(names)), key=lambda place: name_order(names[place])))
@@ -45,7 +45,7 @@ def rounds_frame(settings: StudySettings, panel: PanelData, roster: Roster) -> p
     frame[settings.columns.reward] = panel.rewards
     if unit is not None:
         frame[HELD_OUT] = _held_out(panel, roster)
-    if settings.by_unit:
+    if settings.stepwise:
         frame[AVAILABLE], frame[PROBABILITY] = panel.available, panel.probabilities
         frame = frame.join(
             _levers(settings, _without_unset(settings, panel, panel.issued)).rename(columns=issued_name)

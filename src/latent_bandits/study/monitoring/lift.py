@@ -52,6 +52,11 @@ class Lift:
     units: int
     held_out: int
 
+    @property
+    def interval(self) -> tuple[float, float, float]:
+        """The estimate, and its lower and upper ends."""
+        return self.estimate, self.low, self.high
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:

@@ -12,6 +12,7 @@ from urllib.parse import quote
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import Readers, copy_permissions, explaining, replacing
 from latent_bandits.formats.study import APPLICATION_ID, FIRST_TABLES, UPGRADES
+from latent_bandits.study import text
 
 _LOCK_SECONDS = 30.0
 _LOG = logging.getLogger("latent_bandits")
@@ -43,6 +44,8 @@ def create_database(
             )
             connection.execute("INSERT INTO study (settings) VALUES (?)", (settings,))
             _upgrade(path, connection)
+            # The steps take the settings for an earlier version's, and may have rewritten them.
+            connection.execute("UPDATE study SET settings = ?", (settings,))
             fill(connection)
             connection.execute("COMMIT")
     except BaseException:
@@ -61,7 +64,7 @@ def narrow_to(path: Path, source: object) -> None:
             f"More people may read {path} than {source}, and this user cannot change that, so nothing was "
             "stored. Run this as the study's owner, or give the table the study's permissions."
         )
-    _LOG.warning("Fewer people may read %s from now on, since it holds rows of %s.", path, source)
+    _LOG.warning(text.fewer_readers(str(path), str(source)))
 
 
 def check_database(path: Path) -> None:

@@ -21,7 +21,7 @@ from latent_bandits.study.storage.database import transaction
 _ROWS_AT_ONCE, _EVER, _KEPT_FITS = 20_000, -(2**62), 4
 _LISTED = "(SELECT value FROM json_each(?))"
 # The rounds that the study has issued or been told from some round on, and none of an added log.
-_OWN_FROM = "round >= ? AND series IN (SELECT name FROM units UNION ALL SELECT '')"
+_OWN_FROM = "round >= ? AND series IN (SELECT name FROM units)"
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,19 @@ class ActionBlock:
     """What an agent chose in one go, for the rounds from `first` on. Each is issued when asked for.
 
     Attributes:
-        checkpoint: What the agent remembered afterwards. Only the latest is stored.
-        passed_over: What the agent did not learn from.
+        checkpoint: What the agent remembered afterwards.
     """
 
     first: int
     actions: list[Action]
     checkpoint: dict[str, Any] | None = None
-    passed_over: Sequence[Anomaly] = ()
 
     @property
     def stop(self) -> int:
         return self.first + len(self.actions)
+
+    def action_at(self, number: int) -> Action:
+        return self.actions[number - self.first]
 
 
 class StoredFit(NamedTuple):
@@ -48,6 +49,25 @@ class StoredFit(NamedTuple):
 
     content: str
     closures: Closures
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """All that a status is made from, as the methods of `Ledger` gave it at one moment.
+
+    Attributes:
+        corrections: How many there are.
+        latest_fit: The pooled model as JSON, if one was ever stored.
+    """
+
+    panel: PanelData
+    roster: Roster
+    current_round: int
+    next_round: int
+    warm_up: int | None
+    corrections: int
+    passed_over: list[Anomaly]
+    latest_fit: str | None
 
 
 class Ledger:
@@ -60,7 +80,7 @@ class Ledger:
         return str(self._value("SELECT settings FROM study"))
 
     def revision(self) -> int:
-        """A count of the changes that could overtake an `ask` in another process."""
+        """A count of the changes that could make wrong what an `ask` in another process is learning."""
         return int(self._value("SELECT revision FROM study"))
 
     def warm_up(self) -> int | None:
@@ -68,20 +88,12 @@ class Ledger:
         rounds: int | None = self._value("SELECT warm_up FROM study")
         return rounds
 
-    def checkpoint(self) -> dict[str, Any] | None:
-        """That of the latest block, even if it was dropped."""
-        checkpoint: dict[str, Any] | None = json.loads(self._value("SELECT checkpoint FROM study"))
-        return checkpoint
-
     def next_round(self) -> int:
         """The round after the last that was issued or told."""
-        query = (
-            "SELECT max((SELECT max(round) + 1 FROM rounds WHERE series = name)) "
-            "FROM (SELECT name FROM units UNION ALL SELECT ?)"
-        )
-        return max(self._value(query, OWN) or 0, 0)
+        query = "SELECT max((SELECT max(round) + 1 FROM rounds WHERE series = name)) FROM units"
+        return max(self._value(query) or 0, 0)
 
-    def current_round(self, series: Sequence[str] = (OWN,)) -> int:
+    def current_round(self, series: Sequence[str]) -> int:
         """Where the furthest `ask` started, or the round after each one's last reward if that is later.
 
         It does not wait for a unit that was unavailable.
@@ -107,10 +119,6 @@ class Ledger:
         rows = self._run("SELECT * FROM rounds ORDER BY series = ?, series, round", (OWN,))
         return list(map(_round, rows))
 
-    def own_rounds(self, first: int, stop: int) -> list[Round]:
-        query = "SELECT * FROM rounds WHERE series = ? AND round >= ? AND round < ? ORDER BY round"
-        return list(map(_round, self._run(query, (OWN, first, stop))))
-
     def panel(
         self, settings: StudySettings, series: Sequence[str] | None = None, first: int = _EVER
     ) -> PanelData:
@@ -132,15 +140,6 @@ class Ledger:
     def find(self, series: str, number: int) -> Round | None:
         row = self._run("SELECT * FROM rounds WHERE series = ? AND round = ?", (series, number)).fetchone()
         return None if row is None else _round(row)
-
-    def block(self) -> ActionBlock | None:
-        """The block being followed."""
-        row = self._run("SELECT * FROM blocks ORDER BY first_round DESC LIMIT 1").fetchone()
-        if row is None or row[2]:
-            return None
-        return ActionBlock(
-            row[0], list(map(tuple, json.loads(row[1]))), self.checkpoint(), self.passed_over()
-        )
 
     def control_values(self, name: str) -> set[float | str]:
         query = "SELECT DISTINCT value FROM rounds, json_each(controls) WHERE key = ?"
@@ -178,13 +177,13 @@ class Ledger:
         )
 
     def unit_revisions(self, names: Sequence[str]) -> int:
-        """Like `revision`, for the changes that bear on these units."""
+        """A count of the changes that could overtake an `ask` for these units."""
         return int(
             self._value(f"SELECT total(revision) FROM units WHERE name IN {_LISTED}", json.dumps(names))
         )
 
-    def unit_blocks(self, names: Sequence[str]) -> dict[str, ActionBlock]:
-        """The latest block of each unit that has an agent of its own. One that was dropped has no actions."""
+    def blocks(self, names: Sequence[str]) -> dict[str, ActionBlock]:
+        """The latest block of each unit that has an agent. One that was dropped has no actions."""
         rows = self._run(f"SELECT name, block FROM units WHERE name IN {_LISTED}", (json.dumps(names),))
         stored = {name: content for name, block in rows if (content := json.loads(block))}
         return {
@@ -201,9 +200,18 @@ class Ledger:
         # Many rounds may share one model, and it is large.
         return None if row is None else StoredFit(sys.intern(row[0]), json.loads(row[1]))
 
-    def latest_fit(self) -> str | None:
-        content: str | None = self._value("SELECT (SELECT content FROM fits ORDER BY rowid DESC LIMIT 1)")
-        return content
+    def snapshot(self, settings: StudySettings) -> Snapshot:
+        roster = self.roster()
+        return Snapshot(
+            panel=self.panel(settings),
+            roster=roster,
+            current_round=self.current_round([unit.name for unit in roster.active]),
+            next_round=self.next_round(),
+            warm_up=self.warm_up(),
+            corrections=self._value("SELECT count(*) FROM corrections"),
+            passed_over=self.passed_over(),
+            latest_fit=self._value("SELECT (SELECT content FROM fits ORDER BY rowid DESC LIMIT 1)"),
+        )
 
     def corrections(self) -> list[tuple[object, ...]]:
         return self._run(
@@ -229,7 +237,7 @@ class Ledger:
         )
         self._revise([unit.name for unit in units])
 
-    def put_unit_blocks(self, blocks: Mapping[str, ActionBlock | None]) -> None:
+    def put_blocks(self, blocks: Mapping[str, ActionBlock | None]) -> None:
         rows = [(json.dumps(block and vars(block)), name) for name, block in blocks.items()]
         self._run_many("UPDATE units SET block = ? WHERE name = ?", rows)
 
@@ -249,22 +257,8 @@ class Ledger:
     def count_tell(self) -> None:
         self._run("UPDATE study SET tells = tells + 1")
 
-    def issue(self, first: int, rounds: Iterable[Round], blocks: Sequence[ActionBlock]) -> None:
-        """Record an `ask` that started at round `first`, with its rounds, and its new or changed blocks."""
-        for issued in rounds:
-            self.put(issued)
-        self._run_many(
-            "INSERT OR REPLACE INTO blocks (first_round, actions) VALUES (?, ?)",
-            [(block.first, json.dumps(block.actions)) for block in blocks],
-        )
-        if blocks:
-            self._run("UPDATE study SET checkpoint = ?", (json.dumps(blocks[-1].checkpoint),))
-            self.put_passed_over(blocks[-1].passed_over)
-        self._run("INSERT OR IGNORE INTO asks VALUES (?)", (first,))
-        self._run("UPDATE study SET revision = revision + 1")
-
-    def issue_to_units(self, first: int, rounds: Sequence[Round]) -> None:
-        """Like `issue`. It overtakes only the asks for the same units."""
+    def issue(self, first: int, rounds: Sequence[Round]) -> None:
+        """Record an `ask` that started at round `first`. It overtakes only the asks for the same units."""
         for issued in rounds:
             self.put(issued)
         self._revise({issued.series for issued in rounds})
@@ -279,23 +273,18 @@ class Ledger:
         for table in ("asks", "fits"):
             self._run(f"DELETE FROM {table} WHERE round >= ?", (first,))
         # An agent that chose such a round remembers it, so the next one goes by the rounds alone.
-        if self._run("DELETE FROM blocks WHERE first_round >= ?", (first,)).rowcount:
-            self._run("UPDATE study SET checkpoint = 'null'")
         names = list(self.roster().by_name)
-        self.put_unit_blocks(
-            {name: None for name, own in self.unit_blocks(names).items() if own.first >= first}
-        )
+        self.put_blocks({name: None for name, own in self.blocks(names).items() if own.first >= first})
         self.drop_blocks(names)
         return rounds
 
     def drop_blocks(self, series: Collection[str]) -> None:
-        """Have the rounds that are not yet issued chosen afresh: the study's, and those of these units."""
+        """Have the rounds that are not yet issued chosen afresh, now that these series have changed."""
+        # An agent of one series learns from the added logs too.
+        names = [OWN, *series]
         # Not with SQLite's JSON functions, which refuse an infinity in a checkpoint.
-        self.put_unit_blocks(
-            {name: replace(own, actions=[]) for name, own in self.unit_blocks([*series]).items()}
-        )
-        self._revise(series)
-        self._run("UPDATE blocks SET dropped = 1 WHERE first_round = (SELECT max(first_round) FROM blocks)")
+        self.put_blocks({name: replace(own, actions=[]) for name, own in self.blocks(names).items()})
+        self._revise(names)
         self._run("UPDATE study SET revision = revision + 1")
 
     def record_correction(self, known: Round, conflict: Conflict) -> None:

@@ -11,6 +11,7 @@ from latent_bandits.advice.limits import by_name
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count
+from latent_bandits.study import text
 from latent_bandits.study.data.controls import Values, told_values
 from latent_bandits.study.data.roster import Names, Roster
 from latent_bandits.study.data.rounds import OWN, Action, Controls, Round
@@ -100,7 +101,7 @@ def told_table(
     columns, levers = settings.columns, [column.name for column in settings.vocabulary.columns]
     places = [ROUND] if columns.time is None else [ROUND, columns.time]
     wanted = list(filter(None, [columns.unit]))
-    optional = [*levers, *columns.controls, *([AVAILABLE] if settings.by_unit else [])]
+    optional = [*levers, *columns.controls, *([AVAILABLE] if settings.stepwise else [])]
     (optional if confirm else wanted).insert(0, columns.reward)
     table = read_table(source, wanted, dialect, optional=[*places, *optional])
     table.notes += table.near_misses(optional, [*wanted, *places, *map(issued_name, levers)])
@@ -112,19 +113,17 @@ def told_table(
         if len(absent) < len(levers):
             raise InputError(f"The table must have every lever or none, but has no {absent[0]}. Add it.")
     else:
-        played = list(map(tuple, settings.vocabulary.read(table, missing=settings.by_unit).tolist()))
+        played = list(map(tuple, settings.vocabulary.read(table, missing=True).tolist()))
     controls = {name: told_values(table.column(name)) for name in columns.controls if table.has(name)}
     has_rewards = table.has(columns.reward)
     rewards = read_rewards(table.column(columns.reward)).tolist() if has_rewards else [math.nan] * len(table)
     series, available = [OWN] * len(table), [True] * len(table)
-    if settings.by_unit and table.has(AVAILABLE):
+    if settings.stepwise and table.has(AVAILABLE):
         available = availability(table.column(AVAILABLE)).tolist()
     if columns.unit is not None:
         series = [unit.name for unit in roster.find(table.column(columns.unit))]
         if has_rewards and (empty := int(np.isnan(rewards).sum())):
-            table.notes.append(
-                f"The table has no {columns.reward} in {count(empty, 'row')}. An empty cell is not 0."
-            )
+            table.notes.append(text.empty_rewards(columns.reward, empty))
     rounds = [
         Round(
             series[row],

@@ -11,7 +11,7 @@ import numpy as np
 
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.base.formatting import count, listed
+from latent_bandits.study import text
 from latent_bandits.study.data.controls import logged_values
 from latent_bandits.study.data.roster import Roster, check_newcomers
 from latent_bandits.study.data.rounds import OWN, Round
@@ -54,10 +54,7 @@ def logged_rounds(
     if settings.columns.unit is not None:
         check_newcomers(series, [*known, *roster.by_name])
         if roster.units and (strangers := [name for name in series if name not in roster.by_name]):
-            book.notes.append(
-                f"The log has units that have not joined: {listed(strangers, 5)}.{roster.hint(strangers[0])} "
-                "They are learnt from, and get no action until they join."
-            )
+            book.notes.append(text.units_not_joined(strangers, roster.hint(strangers[0])))
     # A round without a reward has no use for its controls.
     unused = np.where(np.isnan(log.rewards), np.nan, 0)
     controls = {
@@ -109,10 +106,7 @@ def _on_clock(book: Logbook, clock: Clock) -> Ints:
         )
     numbers = clock.rounds(book.clock.moments(book.log.times))
     if np.ptp(numbers) > np.ptp(book.log.times):
-        book.notes.append(
-            f"The log has steps of {book.clock.period}, but the study has steps of {clock.period}, so in the "
-            "study the rounds between are gaps. To follow the log's calendar, start a study with that step."
-        )
+        book.notes.append(text.longer_steps(book.clock.period, clock.period))
     return numbers
 
 
@@ -135,10 +129,7 @@ def counted_once(logged: Sequence[Round], earlier: Sequence[Round], notes: list[
         for known in run
     }
     if shared:
-        notes.append(
-            f"The study already has {count(len(shared), 'round')} of this log, with the same actions and "
-            "rewards in the same order, so those rewards count once."
-        )
+        notes.append(text.shared_rounds(len(shared)))
     return [
         replace(known, reward=None) if (known.series, known.number) in shared else known for known in logged
     ]

@@ -7,16 +7,14 @@ from functools import lru_cache
 
 from latent_bandits.advice.rules import Rule
 from latent_bandits.base.errors import LimitError
-from latent_bandits.base.formatting import count, listed, quoted
 from latent_bandits.base.seeds import stream
+from latent_bandits.study import text
 from latent_bandits.study.data.roster import Unit, check_newcomers, look_alikes
-from latent_bandits.study.data.rounds import OWN
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.ledger import Ledger
 from latent_bandits.tables.reading import Column
 
 MAX_UNITS = 100_000
-_SHOWN = 5
 # Keys of the random streams.
 _ORDER, _HOLDOUT = 6, 7
 
@@ -42,17 +40,8 @@ class Membership:
     @property
     def summary(self) -> str:
         """The counts and the notes, in words."""
-        held = f", of which {self.held_out:,} held out" if self.held_out else ""
-        counts = f"Units: {self.changed:,} changed, {self.unchanged:,} unchanged."
-        return "\n".join([f"{counts} The study has {self.active:,}{held}.", *self.notes])
-
-
-def seat_first_units(ledger: Ledger, settings: StudySettings, cells: Column | None) -> None:
-    """The units of a new study. One that chooses by unit and has none gets a single one, with no name."""
-    if cells is not None:
-        join(ledger, settings, cells, (), rejoin=False)
-    elif settings.by_unit and settings.columns.unit is None:
-        ledger.put_units([Unit(0, OWN, active=True, held_out=False)])
+        counts = text.membership(self.changed, self.unchanged, self.active, self.held_out)
+        return "\n".join([counts, *self.notes])
 
 
 def join(
@@ -74,8 +63,7 @@ def join(
     )
     changed = [unit for unit in updated if unit != roster.by_name[unit.name]]
     if left := [unit.name for unit in old if not unit.active]:
-        outcome = "are back" if rejoin else "stay out without --rejoin, or rejoin=True"
-        notes.append(f"These had left, and {outcome}: {listed(left, _SHOWN)}.")
+        notes.append(text.units_that_left(left, rejoined=rejoin))
     if new:
         # The order is drawn, so that the draw of the held-out units has nothing to do with their names.
         first = len(roster.units)
@@ -85,9 +73,8 @@ def join(
             for number, place in enumerate(order.tolist(), first)
         ]
         fresh = set(new)
-        notes += misspelling_notes(
-            [pair for pair in look_alikes([*roster.by_name, *new]) if pair[1] in fresh]
-        )
+        if pairs := [pair for pair in look_alikes([*roster.by_name, *new]) if pair[1] in fresh]:
+            notes.append(text.units_spelt_alike(pairs))
     return _stored(ledger, changed, len(names), notes)
 
 
@@ -110,14 +97,6 @@ def rules_of_unit(settings: StudySettings, own_rules: str) -> list[Rule]:
     return list({(rule.kind, rule.lever): rule for rule in every}.values())
 
 
-def misspelling_notes(pairs: Sequence[tuple[str, str]]) -> list[str]:
-    shown = "; ".join(f"{quoted(first)} and {quoted(second)}" for first, second in pairs[:_SHOWN])
-    more = f"; and {count(len(pairs) - _SHOWN, 'more pair')}" if len(pairs) > _SHOWN else ""
-    return [f"These units are spelt almost alike: {shown}{more}. If one is a typo, let it leave."] * bool(
-        pairs
-    )
-
-
 def _is_held_out(settings: StudySettings, number: int) -> bool:
     """One unit is drawn from every 1 / `holdout` that join, so the share is kept however few they are."""
     if not settings.holdout:
@@ -134,6 +113,6 @@ def _drawn(seed: int, share: float, block: int) -> int:
 def _stored(ledger: Ledger, changed: list[Unit], named: int, notes: Sequence[str]) -> Membership:
     if changed:
         ledger.put_units(changed)
-    active = [unit for unit in ledger.roster().units if unit.active]
+    active = ledger.roster().active
     held_out = sum(unit.held_out for unit in active)
     return Membership(len(changed), named - len(changed), len(active), held_out, tuple(notes))

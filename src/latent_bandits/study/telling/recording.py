@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latent_bandits.base.errors import InputError
+from latent_bandits.study import text
 from latent_bandits.study.data.controls import check_values, misspelt_words
 from latent_bandits.study.data.rounds import Action, Round, conflicts
 from latent_bandits.study.data.settings import StudySettings
@@ -38,8 +39,7 @@ class Receipt:
     @property
     def summary(self) -> str:
         """The counts and the notes, in words."""
-        counts = f"Rounds: {self.new:,} new, {self.corrected:,} corrected, {self.unchanged:,} unchanged."
-        return "\n".join([counts, *self.notes])
+        return "\n".join([text.receipt(self.new, self.corrected, self.unchanged), *self.notes])
 
 
 def record(
@@ -61,7 +61,8 @@ def record(
     unfamiliar = {
         name: ledger.control_values(name) for name in _unfamiliar_controls(ledger, settings, distinct)
     }
-    rest = tuple(settings.rest().tolist()) if settings.by_unit else ()
+    rest = tuple(settings.rest().tolist()) if settings.stepwise else ()
+    saturating = sorted(settings.vocabulary.by_lever(dict.fromkeys(settings.saturate)))
     stored, surprised, revised = list[Round](), set[str](), False
     for news in distinct:
         known, logged = ledger.find(news.series, news.number), news.is_logged(settings)
@@ -73,14 +74,14 @@ def record(
             news = _as_meant(known, news, rest, sheet)
             merged, clashes = known.updated(news), list(conflicts(known, news, settings))
         # Until its round has a reward, a unit's control is a forecast, which the real value may replace.
-        forecasts = settings.columns.controls if settings.by_unit and known and known.reward is None else ()
+        forecasts = settings.columns.controls if settings.stepwise and known and known.reward is None else ()
         errors = [clash for clash in clashes if clash.column not in forecasts]
         if errors and not correct:
             raise errors[0].refusal(_label(news, settings), remedy)
         if merged == known:
             outcomes["unchanged"] += 1
             continue
-        _check_round(merged, settings)
+        _check_round(merged, settings, saturating)
         ledger.put(merged)
         for clash in clashes:
             ledger.record_correction(merged, clash)
@@ -98,7 +99,7 @@ def record(
         check_values(name, values := ledger.control_values(name))
         notes += misspelt_words(name, before, values)
     if absent := outcomes["absent"]:
-        notes.append(f"No action was issued for {absent:,} of them, so their levers are recorded as off.")
+        notes.append(text.recorded_as_off(absent))
     if surprised:
         ledger.drop_blocks(surprised)
     if surprised or any(known.reward is not None for known in stored):
@@ -126,9 +127,13 @@ def _stray_levels(settings: StudySettings, rounds: list[Round]) -> list[str]:
     (low, high), actions = settings.action_set().bounds, np.array([known.played for known in played])
     reach = np.maximum(high - low, np.abs(high) / 2)
     return [
-        f"The {settings.vocabulary.names[lever]} of {_label(played[row], settings)}, "
-        f"{actions[row, lever]:g}, is far outside its levels of {low[lever]:g} to {high[lever]:g}. If it is "
-        "a mistake, tell it as a correction."
+        text.stray_level(
+            settings.vocabulary.names[lever],
+            _label(played[row], settings),
+            actions[row, lever],
+            low[lever],
+            high[lever],
+        )
         for row, lever in np.argwhere((actions < low - reach) | (actions > high + reach))[:1]
     ]
 
@@ -179,7 +184,7 @@ def _unissued(settings: StudySettings, news: Round, following: int, rest: Action
     )
 
 
-def _check_round(known: Round, settings: StudySettings) -> None:
+def _check_round(known: Round, settings: StudySettings, saturating: Iterable[int]) -> None:
     numbers = [known.reward, *known.action, *known.controls.values()]
     if (largest := max(abs(number) for number in numbers if isinstance(number, float))) > _LARGEST:
         raise InputError(
@@ -197,6 +202,11 @@ def _check_round(known: Round, settings: StudySettings) -> None:
                 f"Under the {settings.link} link a reward must lie between {low:g} and {high:g}, but "
                 f"{_label(known, settings)} has {known.reward:g}. Correct it."
             )
+    for lever in (own for own in saturating if known.action[own] < 0):
+        raise InputError(
+            f"A lever in saturate must be at least 0, but the {settings.vocabulary.names[lever]} of "
+            f"{_label(known, settings)} is {known.action[lever]:g}. Correct it."
+        )
     missing = [name for name in settings.columns.controls if name not in known.controls]
     if known.reward is not None and missing:
         raise InputError(
