@@ -78,7 +78,10 @@ def test_a_slip_is_taken_back_a_reward_confirmed_and_a_unit_brought_back(study, 
 
 def test_what_is_known_of_the_levers_is_stored_and_picks_the_policy(study, tmp_path):
     levers = ["--actions", "tv,email", "--levels", "tv=0,5,10"]
-    assert study("init", *levers, "--saturate", "tv", "--positive", "tv,email", "--json")["policy"] == "pooled-thompson"
+    assert (
+        study("init", *levers, "--saturate", "tv", "--positive", "tv,email", "--json")["policy"]
+        == "pooled-thompson"
+    )
     settings = lb.Study(tmp_path / "shop.study").settings
     assert (settings.saturate, settings.positive) == (("tv",), ("tv", "email"))
 

@@ -38,7 +38,9 @@ def test_a_study_opens_with_the_object_that_it_was_created_with(create):
 
 
 def test_the_identity_link_changes_neither_actions_nor_columns_nor_status(create):
-    plain, linked = studies = [create(policy_settings={"growth": 0.3}, link=own) for own in ("auto", "identity")]
+    plain, linked = studies = [
+        create(policy_settings={"growth": 0.3}, link=own) for own in ("auto", "identity")
+    ]
     for study in studies:
         asked = study.ask(12)
         study.tell_table(asked.assign(sales=asked["round"] % 3 + 5.0 * (asked.email == "on")))
@@ -58,7 +60,9 @@ def test_a_lever_that_saturates_is_modelled_and_played_so(create):
     """The best spend is 20, and a parabola would put it at 40 or more."""
     generator = np.random.default_rng(0)
     tv = generator.choice(SPEND["levels"]["tv"], 150)
-    log = pd.DataFrame({"round": range(150), "tv": tv, "sales": 100 + 80 * tv / (tv + 3) + generator.normal(size=150)})
+    log = pd.DataFrame(
+        {"round": range(150), "tv": tv, "sales": 100 + 80 * tv / (tv + 3) + generator.normal(size=150)}
+    )
     study, unaware = (
         create(**SPEND, link="identity", policy="pooled-thompson", saturate=own) for own in (["tv"], [])
     )
@@ -73,7 +77,9 @@ def test_a_lever_that_is_known_to_do_no_harm_is_modelled_and_played_so(create):
     """The rewards say that an email loses 3. It saves 1, so it is played if it can lose nothing."""
     generator = np.random.default_rng(0)
     email = generator.integers(2, size=100)
-    log = pd.DataFrame({"round": range(100), "email": email, "sales": 50 - 3 * email + generator.normal(size=100)})
+    log = pd.DataFrame(
+        {"round": range(100), "email": email, "sales": 50 - 3 * email + generator.normal(size=100)}
+    )
     effects, shares = [], []
     for positive in (["email"], []):
         study = create(actions=["email"], costs={"email": -1}, policy="pooled-thompson", positive=positive)
@@ -90,7 +96,10 @@ def test_a_lever_that_is_known_to_do_no_harm_is_modelled_and_played_so(create):
         ({"saturate": ["radio"]}, "saturate must name levers"),
         ({"positive": ["radio"]}, "positive must name levers"),
         ({"saturate": ["tv"], "levels": {"tv": [-1, 0, 1]}}, "must be at least 0, but 'tv' reaches -1"),
-        ({"saturate": ["tv"], "policy_settings": {"growth": 1}}, "With saturate the policy is pooled-thompson"),
+        (
+            {"saturate": ["tv"], "policy_settings": {"growth": 1}},
+            "With saturate the policy is pooled-thompson",
+        ),
     ],
 )
 def test_options_that_cannot_work_are_refused_at_once(create, given, complaint):

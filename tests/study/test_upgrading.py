@@ -63,7 +63,12 @@ def test_a_kill_in_the_middle_of_an_upgrade_loses_nothing(old):
     assert (version(old), len(study.ask(20, at=4))) == (UPGRADES.version, 20)
 
 
-def test_a_log_without_dates_gets_the_name_that_the_first_release_gave_it(create):
-    study = create(actions=["email"], controls=["price"], policy="random")
-    study.add_log(pd.DataFrame({"email": [1, 0, 1], "sales": [5, None, 7.5], "price": [2, 3, 4]}))
-    assert set(study.to_frame(logs=True).series) == {"log ed62aced487d"}
+@pytest.mark.parametrize("rows", [slice(40), slice(20, 60)])
+def test_an_undated_log_that_a_release_stored_is_known_again(tmp_path, rows):
+    """The file has both logs, and the second without the 20 rewards that it shares with the first."""
+    study = lb.Study(shutil.copy(RELEASED.with_name("version_4_logs.study"), tmp_path))
+    numbers = pd.Series(range(60))
+    log = pd.DataFrame({"email": numbers**2 % 7 % 2, "sales": 10.0 + numbers * 37 % 23})[rows]
+    receipt = study.add_log(log)
+    assert (receipt.new, receipt.unchanged, study.status().logged) == (0, 40, 80)
+    assert study.add_log(log.assign(sales=log.sales + 0.5)).new == 40

@@ -30,7 +30,7 @@ from latent_bandits.study.monitoring.notices import notices_of_tell, unpaid_cost
 from latent_bandits.study.storage.database import check_database, create_database, narrow_to
 from latent_bandits.study.storage.ledger import Ledger, ledger_of
 from latent_bandits.study.telling import entries, membership
-from latent_bandits.study.telling.logs import counted_once, logged_rounds
+from latent_bandits.study.telling.logs import as_own_series, counted_once, logged_rounds
 from latent_bandits.study.telling.membership import Membership
 from latent_bandits.study.telling.recording import Receipt, record
 from latent_bandits.tables.clock import Clock
@@ -503,7 +503,7 @@ class Study:
         for refusal in unpaid_costs(self.settings, PanelData.of(self.settings, logged)):
             raise InputError(f"The log was not added. {refusal}")
         if self.settings.clock is None:
-            logged = counted_once(logged, earlier, notes)
+            logged = counted_once(as_own_series(self.settings, logged, earlier), earlier, notes)
         rounds = {(known.series, known.number): known for known in [*earlier, *logged]}
         # The fit is slow, so it comes before the lock.
         in_order = sorted(

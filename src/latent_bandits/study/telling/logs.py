@@ -1,8 +1,9 @@
 """An earlier log as rounds of a study, in which no reward counts twice."""
 
 import hashlib
+import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
@@ -14,7 +15,7 @@ from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.study import text
 from latent_bandits.study.data.controls import logged_values
 from latent_bandits.study.data.roster import Roster, check_newcomers
-from latent_bandits.study.data.rounds import OWN, Round
+from latent_bandits.study.data.rounds import OWN, Round, conflicts
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.telling.entries import controls_of, unless_nan
 from latent_bandits.tables.clock import Clock
@@ -74,9 +75,7 @@ def logged_rounds(
         )
     ]
     if settings.clock is None:
-        # Without dates, its content is all that can tell a log from another.
-        digest = hashlib.sha256(_content(rounds).encode()).hexdigest()[:12]
-        return [replace(own, series=f"log {digest} {own.series}".strip()) for own in rounds], book.notes
+        return rounds, book.notes
     if not (last := max(rounds, key=lambda own: own.number)).is_logged(settings):
         raise InputError(
             f"A log must end before the study starts, at {settings.label(0)}, but this one reaches "
@@ -90,13 +89,6 @@ def logged_rounds(
     return rounds, book.notes
 
 
-def _content(rounds: list[Round]) -> str:
-    """Stored series are named after this text, so it must stay as it is."""
-    fields = ("series", "number", "issued", "played", "reward", "controls")
-    rows = (", ".join(f"{name}={getattr(own, name)!r}" for name in fields) for own in rounds)
-    return f"[{', '.join(f'Round({row})' for row in rows)}]"
-
-
 def _on_clock(book: Logbook, clock: Clock) -> Ints:
     """A log's rounds as the study numbers them."""
     if book.clock is None or book.clock.unit == "number":
@@ -108,6 +100,34 @@ def _on_clock(book: Logbook, clock: Clock) -> Ints:
     if np.ptp(numbers) > np.ptp(book.log.times):
         book.notes.append(text.longer_steps(book.clock.period, clock.period))
     return numbers
+
+
+def as_own_series(settings: StudySettings, logged: Sequence[Round], earlier: Sequence[Round]) -> list[Round]:
+    """An undated log's rounds in series of their own, which are those of an `earlier` log if it is the same.
+
+    Without dates, its content is all that can tell a log from another. An empty reward matches any, since
+    the earlier log may have been stored without those that it shared with a third.
+    """
+    places = {(own.series, own.number) for own in logged}
+    same = (
+        digest
+        for digest, rounds in _undated_logs(earlier).items()
+        if rounds.keys() == places
+        and not any(any(conflicts(rounds[own.series, own.number], own, settings)) for own in logged)
+    )
+    content = [(own.series, own.number, own.played, own.reward, own.controls) for own in logged]
+    digest = next(same, None) or hashlib.sha256(json.dumps(content).encode()).hexdigest()[:12]
+    return [replace(own, series=f"log {digest} {own.series}".strip()) for own in logged]
+
+
+def _undated_logs(rounds: Sequence[Round]) -> dict[str, dict[tuple[str, int], Round]]:
+    """By the digest in its series' names, each log's rounds by their unit and number."""
+    logs = defaultdict[str, dict[tuple[str, int], Round]](dict)
+    for known in rounds:
+        if known.number < 0:
+            _, digest, *unit = known.series.split(" ", 2)
+            logs[digest]["".join(unit), known.number] = known
+    return logs
 
 
 def counted_once(logged: Sequence[Round], earlier: Sequence[Round], notes: list[str]) -> list[Round]:
