@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.study.learning.history import agents_log
+from latent_bandits.study.asking.agents import agents_log
 from latent_bandits.study.storage.ledger import ledger_of
 from latent_bandits.study.telling.recording import Receipt
 

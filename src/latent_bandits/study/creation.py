@@ -21,7 +21,7 @@ from latent_bandits.policies.thompson import ThompsonSampling
 from latent_bandits.study.asking.loop import sampler_of
 from latent_bandits.study.asking.rules import check_holdout_schedule
 from latent_bandits.study.data.panel import BUILT_IN_CONTROLS
-from latent_bandits.study.data.settings import StudySettings, storable
+from latent_bandits.study.data.settings import Levels, StudySettings, storable
 from latent_bandits.study.monitoring.notices import policy_notices
 from latent_bandits.tables.logbook import Columns
 from latent_bandits.tables.logs import read_actions
@@ -33,8 +33,6 @@ from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
 _MOST_HELD_OUT = 0.5
 _POOLED_SETTINGS = ("exploration", "lags")
 _LOG = logging.getLogger("latent_bandits")
-
-Levels = Mapping[str, Iterable[float | str]]
 
 
 def policy_fields(policy: str | Policy, settings: Mapping[str, object] | None) -> dict[str, Any]:

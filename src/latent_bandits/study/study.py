@@ -20,11 +20,10 @@ from latent_bandits.policies.protocol import Policy
 from latent_bandits.study.asking.conditions import Conditions
 from latent_bandits.study.asking.loop import issue
 from latent_bandits.study.asking.request import AskRequest
-from latent_bandits.study.creation import Levels, declared_levers
 from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.roster import Names, Roster, as_cells, named_units
 from latent_bandits.study.data.rounds import OWN, Round
-from latent_bandits.study.data.settings import StudySettings, check_names, matching_policy
+from latent_bandits.study.data.settings import Levels, StudySettings, check_names, matching_policy
 from latent_bandits.study.monitoring.frames import actions_frame, corrections_frame, rounds_frame
 from latent_bandits.study.monitoring.notices import notices_of_tell, unpaid_costs, watched
 from latent_bandits.study.storage.database import check_database, create_database, narrow_to
@@ -189,7 +188,7 @@ class Study:
         spanning = with_rules_file(rules, each_round | spanning | {"value": value})
         value = spanning.pop("value")
         each_round = {name: spanning.pop(name) for name in LIMITS}
-        vocabulary, each_round["levels"] = declared_levers(
+        vocabulary, each_round["levels"] = creation.declared_levers(
             actions, by_name("levels", each_round["levels"]), each_round["menu"], dialect
         )
         columns = Columns(
@@ -493,7 +492,7 @@ class Study:
                 shows that the costs need a `value`.
             LimitError: If it has over 200,000 rows.
         """
-        from latent_bandits.study.learning.history import fitted_warm_up
+        from latent_bandits.study.asking.agents import fitted_warm_up
 
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
         with ledger_of(self.path) as ledger:

@@ -10,9 +10,8 @@ import numpy as np
 
 from latent_bandits.base import progress
 from latent_bandits.policies.protocol import Policy
-from latent_bandits.study.asking.closed_rounds import when_closed
 from latent_bandits.study.asking.request import DueRounds
-from latent_bandits.study.asking.sampler import Decision, Exploration, Sampler
+from latent_bandits.study.asking.sampler import Decision, Exploration, Sampler, when_closed
 from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import OWN, Round
 from latent_bandits.study.data.settings import StudySettings

@@ -23,10 +23,9 @@ from latent_bandits.policies.pooled_thompson import RANDOM_ROUNDS, PooledThompso
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study import text
 from latent_bandits.study.asking.agents import check_policy, next_block
-from latent_bandits.study.asking.closed_rounds import cheapest, nearest
 from latent_bandits.study.asking.cohort import Cohort, check_unit_rules
 from latent_bandits.study.asking.request import DueRounds
-from latent_bandits.study.asking.sampler import Decision, Exploration, Sampler
+from latent_bandits.study.asking.sampler import Decision, Exploration, Sampler, cheapest, nearest
 from latent_bandits.study.data.rounds import OWN, Action, Anomaly, Closures, Round
 from latent_bandits.study.data.settings import STEPWISE_COLUMNS, StudySettings, check_names, issued_name
 from latent_bandits.study.learning.pooled_fit import (

@@ -22,6 +22,8 @@ from latent_bandits.tables.logbook import Columns
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.vocabulary import Vocabulary
 
+Levels = Mapping[str, Iterable[float | str]]
+
 ROUND = "round"
 AVAILABLE, HELD_OUT, PROBABILITY = STEPWISE_COLUMNS = "available", "held_out", "probability"
 _LAST_ROUND = 10**9
