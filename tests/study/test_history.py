@@ -26,6 +26,12 @@ def test_a_log_shortens_exploration_and_counts_once(create, log, start):
     assert study.model().fit.response.additive[0] == pytest.approx([20, 15, 10], abs=2.5)
 
 
+def test_an_undated_log_gains_the_rewards_that_a_later_copy_has(create, log):
+    study = create()
+    study.add_log(log[:20].assign(sales=log["sales"][:17]))
+    assert study.add_log(log[:20]) == Receipt(new=3, unchanged=17)
+
+
 def test_a_dated_log_can_be_extended_but_not_contradicted(create, log):
     study = create(start="2027-01-04")
     study.add_log(log[:100])
