@@ -17,11 +17,11 @@ from .advice.switchback.result import Design as Design
 from .base.errors import InfeasibleError as InfeasibleError
 from .base.errors import InputError as InputError
 from .base.errors import LimitError as LimitError
+from .base.intervals import Interval as Interval
 from .estimation.features import lag_features as lag_features
 from .estimation.fit import fit as fit
 from .estimation.result import Fit as Fit
 from .estimation.state_space.identify import identify as identify
-from .estimation.uncertainty import Interval as Interval
 from .experiments.results import Results as Results
 from .experiments.runner import experiment as experiment
 from .model.action_sets import ActionSet as ActionSet

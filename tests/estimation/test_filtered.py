@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.priors.structured.low_order import LowOrder
 from latent_bandits.estimation.state_space.filtered import Filtered
+from latent_bandits.model.terms.lag_design import LagDesign
 
 ROUNDS, ORDER = 40, 3
 GENERATOR = np.random.default_rng(0)
@@ -13,7 +13,7 @@ LOW = replace(LowOrder.drawn(2, GENERATOR, ORDER), outputs=GENERATOR.normal(size
 SIGNALS = np.column_stack([GENERATOR.normal(size=(ROUNDS, 2)), np.ones(ROUNDS)])
 REWARDS = np.where(np.arange(ROUNDS) % 7 == 3, np.nan, GENERATOR.normal(size=ROUNDS))
 KNOWN, SHOCKS = ~np.isnan(REWARDS), np.cov(GENERATOR.normal(size=(ORDER, 9)))
-SEEN = Filtered.of(Design((False, False), 0), SIGNALS, REWARDS).under(LOW, SHOCKS)
+SEEN = Filtered.of(LagDesign((False, False), 0), SIGNALS, REWARDS).under(LOW, SHOCKS)
 STATIC = GENERATOR.normal(size=SEEN.static.unknowns)
 
 

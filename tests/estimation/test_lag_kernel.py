@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from latent_bandits.estimation.design import Design, signals_of
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors import lag_kernel
 from latent_bandits.estimation.priors.lag_kernel import KernelPosterior, Kind, Settings
+from latent_bandits.model.terms.lag_design import LagDesign, signals_of
 from tests.truth import full_system, random_rounds
 
-DESIGN = Design((False, False), 4, frozenset({"additive", "same-round", "carry-over"}))
+DESIGN = LagDesign((False, False), 4, frozenset({"additive", "same-round", "carry-over"}))
 ACTIONS, REWARDS = random_rounds(full_system(reward_noise=0.5), 60)
 ROUNDS = np.arange(4, 60)
 MOMENTS = Moments.of(DESIGN, signals_of(ACTIONS), ROUNDS, REWARDS[ROUNDS], np.ones(56))

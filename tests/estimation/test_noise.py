@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.noise import filter_kernels as kernels
 from latent_bandits.estimation.noise.local_level import LocalLevel, layout_of
 from latent_bandits.estimation.noise.moving_baseline import MovingBaseline
 from latent_bandits.estimation.regression import Equations, Regression
 from latent_bandits.model.log import Log
+from latent_bandits.model.terms.lag_design import LagDesign
 
 LEVEL = LocalLevel((3, 4, 15))
 SHARE, CORRELATION, DRIFT = LEVEL.settings
@@ -44,7 +44,7 @@ def test_a_balanced_panel_gives_generalised_least_squares_with_a_baseline_for_ea
     rng, units, design = (
         np.random.default_rng(1),
         4,
-        Design((False, False), 0, frozenset({"constant", "additive"})),
+        LagDesign((False, False), 0, frozenset({"constant", "additive"})),
     )
     actions, rewards = rng.normal(size=(12 * units, 2)), rng.normal(size=12 * units)
     owners = np.arange(units).repeat(12)

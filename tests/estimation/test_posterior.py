@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.estimation.design import Design, signals_of
 from latent_bandits.estimation.estimator import Estimator
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.posterior import LagVariances, Posterior
 from latent_bandits.estimation.priors.sampled import Sampled
+from latent_bandits.model.terms.lag_design import LagDesign, signals_of
 from tests.truth import full_system, random_rounds
 
-DESIGN = Design((False, False), 4)
+DESIGN = LagDesign((False, False), 4)
 PRIOR = LagVariances(np.array([2, 1, 0.5, 0.3, 0.1]), np.full(5, 0.7))
 
 
@@ -60,7 +60,7 @@ def test_running_moments_do_not_depend_on_the_batches():
 
 
 def test_stays_sound_after_ten_million_rounds_of_one_cycle():
-    system, design = lb.System.paper(), Design((False, False), 12)
+    system, design = lb.System.paper(), LagDesign((False, False), 12)
     running, state, rng = started(design.lags), np.zeros(3), np.random.default_rng(0)
     cycle = np.resize([[1.0, 1], [1, -1], [-1, 1], [1, 1], [-1, -1]], (10**6, 2))
     for actions in (lb.ActionSet.cube(2).sample(300, rng), *[cycle] * 10):

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.structured.low_order import LowOrder
 from latent_bandits.estimation.priors.structured.observations import Played, Summed
 from latent_bandits.estimation.priors.structured.self_tiring import SelfTiring
 from latent_bandits.estimation.state_space.filtered import Filtered
+from latent_bandits.model.terms.lag_design import LagDesign
 from tests.truth import random_rounds
 
 LEVERS, LAGS = 3, 60
@@ -29,7 +29,9 @@ def test_low_order_is_the_system_that_it_names():
     system = lb.System(low.A, low.B, low.outputs[:-1], state_weights=low.outputs[-1])
     actions = generator.normal(size=(30, LEVERS))
     signals = np.column_stack([actions, np.ones(30)])
-    seen = Filtered.of(Design((False,) * LEVERS, 0), signals, system.rewards(actions)).under(low, np.eye(2))
+    seen = Filtered.of(LagDesign((False,) * LEVERS, 0), signals, system.rewards(actions)).under(
+        low, np.eye(2)
+    )
     np.testing.assert_allclose(seen.innovations(np.zeros(seen.static.unknowns), low), 0, atol=1e-12)
     np.testing.assert_allclose(low.lagged(5)[:, :-1], system.response(5).markov)
 
@@ -44,7 +46,7 @@ def test_the_jacobian_is_the_derivative(structure):
 
 
 def test_played_rounds_and_their_moments_give_one_regression():
-    generator, design = np.random.default_rng(2), Design((False,) * LEVERS, LAGS)
+    generator, design = np.random.default_rng(2), LagDesign((False,) * LEVERS, LAGS)
     structure = SelfTiring(generator.normal(size=SelfTiring.none(LEVERS).weights.shape))
     cycle = generator.choice([-1.0, 1.0], (5, LEVERS))
     actions = np.vstack(

@@ -28,7 +28,7 @@ from latent_bandits.advice.unit_jobs import (
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError, InputError, LimitError
 from latent_bandits.base.formatting import count
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 
 MAX_ROWS = 10**7
 _MOST_WARNINGS = 6

@@ -16,7 +16,7 @@ from latent_bandits.advice.request import Request
 from latent_bandits.advice.rules import spending_weights
 from latent_bandits.advice.trust import trust_in
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 
 MOST_BRIEFED = 100_000
 NO_ACTION = "Do not change anything on the strength of this log. Run a randomised experiment first."

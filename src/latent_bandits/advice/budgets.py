@@ -10,7 +10,7 @@ from latent_bandits.advice.gains import GainEstimator
 from latent_bandits.advice.ruled_rivals import RuledRivals
 from latent_bandits.advice.ruled_search import QUICK_EFFORT, RuledSearch
 from latent_bandits.base.arrays import Ints
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 from latent_bandits.model.constraints import Total
 
 POINTS = 9

@@ -11,14 +11,14 @@ from latent_bandits.advice.dependence import explains, residuals, within_units
 from latent_bandits.advice.fixed_sums import FixedSums
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.formatting import count, in_words, score
-from latent_bandits.estimation.design import ADDITIVE, TERMS, signals_of
 from latent_bandits.estimation.estimator import Estimator
-from latent_bandits.estimation.links import IDENTITY
 from latent_bandits.estimation.outliers import robust_deviation, wild_residuals
 from latent_bandits.estimation.priors.protocol import Belief
-from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.result import Fit
 from latent_bandits.estimation.selection import sample_of
+from latent_bandits.model.links import IDENTITY
+from latent_bandits.model.log import unit_means
+from latent_bandits.model.terms.lag_design import ADDITIVE, TERMS, signals_of
 from latent_bandits.tables.logbook import Logbook
 
 # Two levers correlate this much, or three or more do on average, or a lever shares this much with them.

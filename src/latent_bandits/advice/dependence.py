@@ -4,8 +4,7 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.regression import unit_means
-from latent_bandits.model.log import Log
+from latent_bandits.model.log import Log, unit_means
 
 _SURPRISE, _MATERIAL = 1e-4, 0.02
 

@@ -11,8 +11,8 @@ from latent_bandits.advice.schedule import Schedule, own_actions
 from latent_bandits.base.documents import read_json
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers, as_path
+from latent_bandits.base.intervals import Interval
 from latent_bandits.estimation.result import Fit
-from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.formats.fit import FitDocument
 from latent_bandits.formats.model import ModelDocument
 from latent_bandits.model.action_sets import ActionSet

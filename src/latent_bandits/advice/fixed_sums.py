@@ -7,8 +7,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.regression import unit_means
-from latent_bandits.model.log import Log
+from latent_bandits.model.log import Log, unit_means
 from latent_bandits.tables.vocabulary import Vocabulary
 
 # The variance of a sum that counts as fixed, against that of its levers. It leaves room for rounding.

@@ -15,7 +15,7 @@ from latent_bandits.advice.support import Support
 from latent_bandits.advice.valuation import Worth
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
-from latent_bandits.estimation.uncertainty import Interval, half_width
+from latent_bandits.base.intervals import Interval, half_width
 from latent_bandits.model.sequence import ActionSequence
 
 

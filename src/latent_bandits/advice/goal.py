@@ -11,7 +11,7 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import amount, known, span
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 from latent_bandits.tables.vocabulary import Vocabulary
 
 if TYPE_CHECKING:

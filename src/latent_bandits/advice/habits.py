@@ -10,8 +10,7 @@ from latent_bandits.advice.model import Model
 from latent_bandits.advice.outlook import weekdays_of
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.estimation.closures import closed
-from latent_bandits.estimation.regression import unit_means
-from latent_bandits.model.log import Log
+from latent_bandits.model.log import Log, unit_means
 
 # A log keeps away from something if chance would have brought it this many times, and it never came.
 EXPECTED = 7.0

@@ -22,8 +22,8 @@ from latent_bandits.base.checks import as_choice, as_count
 from latent_bandits.base.errors import InputError, TooFewRoundsError
 from latent_bandits.estimation.estimator import Estimator
 from latent_bandits.estimation.fit import named_estimator
-from latent_bandits.estimation.links import LOGARITHM, PositiveCounts
 from latent_bandits.estimation.priors.protocol import Belief
+from latent_bandits.model.links import LOGARITHM, PositiveCounts
 from latent_bandits.model.log import Log
 from latent_bandits.tables.logbook import Columns, Logbook, as_name, as_names
 from latent_bandits.tables.logs import log_table, logbook_of, refuse_missing_zeros

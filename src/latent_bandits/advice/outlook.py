@@ -15,14 +15,13 @@ from latent_bandits.advice.valuation import QuadraticValuation, RoundwiseValuati
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.estimation.closest_quadratic import closest_quadratic
 from latent_bandits.estimation.closures import closed
-from latent_bandits.estimation.design import response_of, tensor_of
-from latent_bandits.estimation.links import IDENTITY
 from latent_bandits.estimation.predictor import Predictor
-from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.uncertainty import Uncertainty
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.log import Log
+from latent_bandits.model.links import IDENTITY
+from latent_bandits.model.log import Log, unit_means
 from latent_bandits.model.response import Response
+from latent_bandits.model.terms.lag_design import response_of, tensor_of
 from latent_bandits.planning.problem import Problem
 from latent_bandits.tables.controls import Control
 

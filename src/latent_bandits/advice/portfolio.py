@@ -13,7 +13,7 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.base.formatting import count
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 from latent_bandits.tables.write import write_table
 
 

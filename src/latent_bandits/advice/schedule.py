@@ -20,7 +20,7 @@ from latent_bandits.base.checks import as_choice, as_count
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.base.formatting import count
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.result import Plan
 from latent_bandits.tables.logs import read_actions

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from latent_bandits.advice.model import Model
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 
 
 class Trust(NamedTuple):

@@ -7,7 +7,7 @@ from latent_bandits.advice.briefing import Briefing
 from latent_bandits.advice.budgets import Budget
 from latent_bandits.advice.goal import Goal
 from latent_bandits.base.formatting import estimate, in_words, span
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 
 EVEN = "Spreading the same amounts evenly"
 

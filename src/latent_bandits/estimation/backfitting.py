@@ -11,8 +11,6 @@ import numpy as np
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.design import CONSTANT, Design
-from latent_bandits.estimation.links import IDENTITY, Link
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.noise.protocol import Noise
 from latent_bandits.estimation.positivity import constrained, marginal_effects
@@ -22,7 +20,9 @@ from latent_bandits.estimation.regression import Equations, Regression
 from latent_bandits.estimation.uncertainty import covariance_factor
 from latent_bandits.estimation.unit_effects import UnitEffects, own_basis, shrunk_baselines
 from latent_bandits.estimation.weighting import Weighting
+from latent_bandits.model.links import IDENTITY, Link
 from latent_bandits.model.log import Log
+from latent_bandits.model.terms.lag_design import CONSTANT, LagDesign
 
 # On a short log the residuals understate the noise, so the noise is fitted to draws of their error as well.
 _ERROR_DRAWS, _SHORT_ROWS_PER_PARAMETER = 6, 60
@@ -64,7 +64,7 @@ class Backfit:
         strain: By how many standard errors the log puts an effect below 0 that must be positive.
     """
 
-    def __init__(self, parts: Parts, log: Log, coding: Coding, design: Design) -> None:
+    def __init__(self, parts: Parts, log: Log, coding: Coding, design: LagDesign) -> None:
         self.parts, self.log, self.coding, self.design = parts, log, coding, design
         self.coefficients, self.strain = np.zeros(design.unknowns), 0.0
         self.weighting = Weighting(log, parts.link, coding.reward_centre, adaptive=parts.adaptive)
@@ -91,7 +91,7 @@ class Backfit:
     def recode(self, coding: Coding) -> None:
         self.coding, self._regression = coding, Regression(self.log, coding, self._capacity)
 
-    def equations(self, design: Design) -> Equations:
+    def equations(self, design: LagDesign) -> Equations:
         if self.parts.adaptive and design.lags > self._capacity:
             self._capacity = design.lags
             self.recode(self.coding)
@@ -103,13 +103,13 @@ class Backfit:
         rounds = rounds[~self.weighting.wild[rounds]]
         return Equations(self._regression, rounds, self.weighting.weights(rounds))
 
-    def folds(self, design: Design, count: int) -> list[Moments]:
+    def folds(self, design: LagDesign, count: int) -> list[Moments]:
         """The moments for `design`, given all else as it stands."""
         equations = self.equations(design)
         targets = (self.weighting.working() - self._own_effects)[equations.rounds]
         return self.parts.noise.moments(equations, design, targets, count)
 
-    def step(self, design: Design, choices: Choices) -> float:
+    def step(self, design: LagDesign, choices: Choices) -> float:
         """Fit the effects on `design`, and then the rest. Returns the standard errors that it moved."""
         folds = self.folds(design, self.parts.prior.folds)
         self.design, prior = self.parts.prior.tuned(design, folds, choices, stream(0))
@@ -135,7 +135,7 @@ class Backfit:
             else math.inf
         )
 
-    def settle(self, design: Design, choices: Choices, most_steps: int) -> None:
+    def settle(self, design: LagDesign, choices: Choices, most_steps: int) -> None:
         """Steps on `design`, until they change next to nothing."""
         tolerance = 1.5 if self.parts.adaptive else 1e-5
         for _ in range(most_steps):

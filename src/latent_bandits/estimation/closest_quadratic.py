@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.design import CONSTANT, Design
-from latent_bandits.estimation.links import IDENTITY
 from latent_bandits.estimation.predictor import Predictor
 from latent_bandits.estimation.regression import Regression
 from latent_bandits.estimation.uncertainty import Uncertainty, covariance_factor
 from latent_bandits.model.levers import Lever
+from latent_bandits.model.links import IDENTITY
 from latent_bandits.model.log import Log
 from latent_bandits.model.response import Response
 from latent_bandits.model.saturation import Saturation
+from latent_bandits.model.terms.lag_design import CONSTANT, LagDesign
 
 _MOST_ROUNDS = 5000
 # Where the log's actions leave the closest response open, it is the tangent.
@@ -30,7 +30,9 @@ def closest_quadratic(
     actions.
     """
     exact, coding = predictor.design, predictor.coding
-    design = Design(tuple(lever.curved for lever in levers), exact.lags, exact.terms, log.controls.shape[1])
+    design = LagDesign(
+        tuple(lever.curved for lever in levers), exact.lags, exact.terms, log.controls.shape[1]
+    )
     places = {column: place for place, column in enumerate(map(tuple, exact.columns.T.tolist()))}
     twins = np.array([places.get(column, -1) for column in map(tuple, design.columns.T.tolist())])
     coefficients, factor = (
@@ -58,7 +60,7 @@ def _last_levels(predictor: Predictor, log: Log) -> Floats:
 
 
 def _projected(
-    predictor: Predictor, log: Log, design: Design, coefficients: Floats, factor: Floats
+    predictor: Predictor, log: Log, design: LagDesign, coefficients: Floats, factor: Floats
 ) -> tuple[Floats, Floats]:
     link, exact, coding = predictor.link, predictor.design, predictor.coding
     rounds = log.equations(0)

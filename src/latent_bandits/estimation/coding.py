@@ -8,15 +8,15 @@ from typing import Self
 import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.design import ADDITIVE, CONSTANT, Design, response_of, signals_of
-from latent_bandits.estimation.links import IDENTITY, Link
 from latent_bandits.estimation.outliers import robust_deviation
 from latent_bandits.estimation.season import Season
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.levers import Lever, coding_matrix
+from latent_bandits.model.links import IDENTITY, Link
 from latent_bandits.model.log import Log
 from latent_bandits.model.response import Response
 from latent_bandits.model.saturation import Saturation
+from latent_bandits.model.terms.lag_design import ADDITIVE, CONSTANT, LagDesign, response_of, signals_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ class Coding:
             coded = np.column_stack([coded, self.season.columns(times)])
         return signals_of((self.saturation(actions) - self.centres[:p]) / self.scales[:p], coded)
 
-    def response(self, design: Design, coefficients: Floats) -> Response:
+    def response(self, design: LagDesign, coefficients: Floats) -> Response:
         """What `coefficients` stand for, in the units of the actions and the rewards."""
         tensor = design.tensor(coefficients, self.matrix)
         tensor[0, -1, -1] += self.reward_centre

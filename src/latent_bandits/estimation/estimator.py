@@ -16,9 +16,7 @@ from latent_bandits.estimation.backfitting import Backfit, Parts
 from latent_bandits.estimation.closest_quadratic import closest_quadratic
 from latent_bandits.estimation.closures import closed, find_closures
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.design import ADDITIVE, CONSTANT, TERMS, Design
 from latent_bandits.estimation.latent import Latent
-from latent_bandits.estimation.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.estimation.noise.independent import Independent
 from latent_bandits.estimation.noise.protocol import Noise
 from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Findings, Prior
@@ -36,7 +34,9 @@ from latent_bandits.estimation.selection import (
 )
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.levers import Lever, observe_lever
+from latent_bandits.model.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.model.log import Log
+from latent_bandits.model.terms.lag_design import ADDITIVE, CONSTANT, TERMS, LagDesign
 
 MIN_EQUATIONS = 10
 # Below this many multiplications, BLAS threads make a fit several times slower.
@@ -172,8 +172,8 @@ class Estimator(Generic[BeliefT]):
             ),
         )
 
-    def _design(self, curved: Sequence[bool], controls: int = 0) -> Design:
-        design = Design(tuple(curved), self.lags or 1, self.terms or frozenset(TERMS), controls)
+    def _design(self, curved: Sequence[bool], controls: int = 0) -> LagDesign:
+        design = LagDesign(tuple(curved), self.lags or 1, self.terms or frozenset(TERMS), controls)
         design.check_size()
         return design
 
@@ -185,7 +185,7 @@ class Estimator(Generic[BeliefT]):
         self,
         log: Log,
         links: Sequence[Link],
-        design: Design,
+        design: LagDesign,
         levers: Sequence[Lever],
         season: Season,
         knowledge: Knowledge,

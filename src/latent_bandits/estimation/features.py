@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array, as_count
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, as_terms
 from latent_bandits.model.lags import last_rounds
 from latent_bandits.model.response import as_history
+from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, as_terms
 
 MAX_ENTRIES = 2**28
 

@@ -8,19 +8,15 @@ from numpy.typing import ArrayLike
 from latent_bandits.base.checks import as_choice, as_count
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.frames import lever_names
-from latent_bandits.estimation.design import (
-    CARRY_OVER,
-    CONSTANT,
-    as_terms,
-)
 from latent_bandits.estimation.estimator import Estimator
-from latent_bandits.estimation.links import IDENTITY, LINKS
 from latent_bandits.estimation.noise.moving_baseline import MovingBaseline
 from latent_bandits.estimation.priors.averaged import Averaged
 from latent_bandits.estimation.priors.flat import CrossValidated
 from latent_bandits.estimation.priors.protocol import Belief
 from latent_bandits.estimation.result import Fit
+from latent_bandits.model.links import IDENTITY, LINKS
 from latent_bandits.model.log import Log
+from latent_bandits.model.terms.lag_design import CARRY_OVER, CONSTANT, as_terms
 
 METHODS: dict[str, Estimator[Belief]] = {
     "bayes": Estimator(Averaged(), noise=MovingBaseline(), adaptive=True),

@@ -19,7 +19,6 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.seeds import stream
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.estimation.backfitting import Backfit
-from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, CONSTANT, MAX_UNKNOWNS, SAME_ROUND
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.predictor import Levels, Predictor
 from latent_bandits.estimation.priors.averaged import FULL_SHARE, NEGLIGIBLE
@@ -36,6 +35,7 @@ from latent_bandits.estimation.state_space.search import MAX_ORDER, Search
 from latent_bandits.estimation.uncertainty import covariance_factor
 from latent_bandits.estimation.unit_effects import UnitEffects
 from latent_bandits.model.log import MAX_LAGS
+from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, MAX_UNKNOWNS, SAME_ROUND
 
 # The nats that a parameter costs. Akaike's 1 lets the search for an order run on, and the Bayesian criterion
 # drops weak states that an interval must cover.

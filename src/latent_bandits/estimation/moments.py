@@ -7,8 +7,8 @@ import numpy as np
 
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.repeats import merge_repeats
+from latent_bandits.model.terms.lag_design import LagDesign
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Moments:
         )
 
     @classmethod
-    def of(cls, design: Design, signals: Floats, rounds: Ints, rewards: Floats, weights: Floats) -> Self:
+    def of(cls, design: LagDesign, signals: Floats, rounds: Ints, rewards: Floats, weights: Floats) -> Self:
         """Of rising `rounds`, with a reward and a weight for each. Rows that repeat are summed once."""
         gram, cross = np.zeros((design.unknowns, design.unknowns)), np.zeros(design.unknowns)
         distinct, counts, sums = rounds, weights, weights * rewards

@@ -7,10 +7,10 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.design import Design
+from latent_bandits.model.terms.lag_design import LagDesign
 
 
-def marginal_effects(design: Design, levers: Collection[int], signals: Floats) -> Floats:
+def marginal_effects(design: LagDesign, levers: Collection[int], signals: Floats) -> Floats:
     """Rows φ for which φᵀθ is a lever's slope at one lag, at the edges of what the log's `signals` cover."""
     (lag, now, then), p = design.columns, design.levers
     modifiers = p + 1 + np.array(design.modifiers, dtype=np.int64)

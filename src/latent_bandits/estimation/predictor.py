@@ -8,11 +8,11 @@ import numpy as np
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.estimation.closures import Closure, closed
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.design import Design
-from latent_bandits.estimation.links import Link
 from latent_bandits.estimation.regression import Regression
 from latent_bandits.estimation.unit_effects import UnitEffects
+from latent_bandits.model.links import Link
 from latent_bandits.model.log import Log
+from latent_bandits.model.terms.lag_design import LagDesign
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Predictor:
     """
 
     link: Link
-    design: Design
+    design: LagDesign
     coding: Coding
     coefficients: Floats
     factor: Floats

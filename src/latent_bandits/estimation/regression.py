@@ -8,8 +8,8 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.design import Design
-from latent_bandits.model.log import Log
+from latent_bandits.model.log import Log, unit_means, unknown_before
+from latent_bandits.model.terms.lag_design import LagDesign
 
 
 class Regression:
@@ -40,7 +40,7 @@ class Regression:
             return self._usual
         return unit_means(self.coding.signals(self.log.actions)[:, :-1], self.log.units)
 
-    def products(self, design: Design, coefficients: Floats, rounds: Ints) -> Floats:
+    def products(self, design: LagDesign, coefficients: Floats, rounds: Ints) -> Floats:
         """The design's rows for `rounds`, times a vector or a matrix of coefficients."""
         parts = [rows @ coefficients for _, rows in design.chunks(self.signals, self.places[rounds])]
         return np.concatenate([np.zeros((0, *coefficients.shape[1:])), *parts])
@@ -80,7 +80,7 @@ class Equations:
         """Weighted, with a row for every unit of the log."""
         return unit_means(values, self.units, self.weights, len(self.regression.usual))
 
-    def unit_offsets(self, design: Design, targets: Floats) -> Floats:
+    def unit_offsets(self, design: LagDesign, targets: Floats) -> Floats:
         """How far each unit's mean row, with its target last, is from the mean of all.
 
         Taking that off sweeps out any number of unit baselines, and leaves the constant in place.
@@ -96,29 +96,13 @@ class Equations:
         offsets: Floats = sums / np.where(totals > 0, totals, 1)[:, None] - sums.sum(axis=0) / totals.sum()
         return offsets
 
-    def rows(self, design: Design, targets: Floats, part: Ints) -> Floats:
+    def rows(self, design: LagDesign, targets: Floats, part: Ints) -> Floats:
         """The design's rows for some equations, with their targets as one more column."""
         rows = design.rows(self.regression.signals, self.regression.places[self.rounds[part]], spare=1)
         rows[:, -1] = targets[part]
         return rows
 
-    def chunks(self, design: Design, targets: Floats, chosen: Ints) -> Iterator[tuple[Ints, Floats]]:
+    def chunks(self, design: LagDesign, targets: Floats, chosen: Ints) -> Iterator[tuple[Ints, Floats]]:
         for start in range(0, len(chosen), design.chunk_rows):
             part = chosen[start : start + design.chunk_rows]
             yield part, self.rows(design, targets, part)
-
-
-def unknown_before(log: Log, lags: int) -> Ints:
-    """How many of the `lags` rounds just before each round are missing, up to the last one that is there."""
-    missing = np.minimum(np.diff(log.times, prepend=0) - 1, lags)
-    return np.where(np.diff(log.units, prepend=-1) != 0, lags, missing)
-
-
-def unit_means(values: Floats, units: Ints, weights: Floats | None = None, count: int = 0) -> Floats:
-    """Of a vector or of each column, for at least `count` units. One without rows gets the mean of all."""
-    weights = np.ones(len(units)) if weights is None else weights
-    totals = np.bincount(units, weights, count)[:, None]
-    columns = values.reshape(len(units), -1).T
-    sums = np.column_stack([np.bincount(units, weights * column, count) for column in columns])
-    means = np.where(totals > 0, sums / np.where(totals > 0, totals, 1), sums.sum(axis=0) / totals.sum())
-    return means.reshape(len(means), *values.shape[1:])

@@ -12,16 +12,17 @@ from latent_bandits.base.checks import as_array, as_count
 from latent_bandits.base.documents import Record, Vector
 from latent_bandits.base.files import EVERYONE, PathLike, Readers
 from latent_bandits.base.frames import frame
+from latent_bandits.base.intervals import Interval, half_width
 from latent_bandits.base.seeds import Seed, stream
-from latent_bandits.estimation.design import TERMS, response_of, tensor_of
-from latent_bandits.estimation.links import IDENTITY
 from latent_bandits.estimation.predictor import Predictor
-from latent_bandits.estimation.uncertainty import Interval, Uncertainty, half_width
+from latent_bandits.estimation.uncertainty import Uncertainty
 from latent_bandits.formats.definitions import ResponseRecord
 from latent_bandits.formats.fit import FitDocument
 from latent_bandits.model.levers import Lever
+from latent_bandits.model.links import IDENTITY
 from latent_bandits.model.response import Response, as_history
 from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.model.terms.lag_design import TERMS, response_of, tensor_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,13 +7,13 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.noise.independent import Independent
 from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Prior
 from latent_bandits.estimation.regression import Equations, Regression
 from latent_bandits.model.log import Log
 from latent_bandits.model.response import Response
+from latent_bandits.model.terms.lag_design import LagDesign
 
 _MOST_WAITING = 2**16
 
@@ -28,7 +28,7 @@ class RunningEstimate(Generic[BeliefT]):
     """
 
     def __init__(
-        self, prior: Prior[BeliefT], choices: Choices, design: Design, coding: Coding, rest: Floats | None
+        self, prior: Prior[BeliefT], choices: Choices, design: LagDesign, coding: Coding, rest: Floats | None
     ) -> None:
         self.prior, self.design, self.rounds = prior, design, 0
         self._choices, self._whole, self._coding, self._centring = choices, design, coding, rest is not None

@@ -8,12 +8,11 @@ import numpy as np
 
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.backfitting import Backfit
-from latent_bandits.estimation.design import CARRY_OVER, MAX_UNKNOWNS, Design
 from latent_bandits.estimation.priors.averaged import Averaged
 from latent_bandits.estimation.priors.protocol import Choices
 from latent_bandits.estimation.priors.structured.tied import Tied
-from latent_bandits.estimation.regression import unit_means, unknown_before
-from latent_bandits.model.log import MAX_LAGS, Log
+from latent_bandits.model.log import MAX_LAGS, Log, unit_means, unknown_before
+from latent_bandits.model.terms.lag_design import CARRY_OVER, MAX_UNKNOWNS, LagDesign
 
 FIRST_CEILING = 80
 _UNKNOWNS_PER_ROW, _MOST_SIGNALS = 2, 6e7
@@ -37,7 +36,7 @@ def sample_of(log: Log) -> Log:
     return sample.between(int(rewarded[-_MOST_CHOOSING:][0])) if len(rewarded) else log
 
 
-def most_lags(fit: Backfit, design: Design) -> int:
+def most_lags(fit: Backfit, design: LagDesign) -> int:
     """As many as the log can show, and the limits allow."""
     log = fit.log
     if fit.parts.adaptive:
@@ -54,7 +53,7 @@ def most_lags(fit: Backfit, design: Design) -> int:
     return max(int(min(affordable, design.most_lags(unknowns), MAX_LAGS)), 1)
 
 
-def choose_lags(fit: Backfit, design: Design, choices: Choices) -> None:
+def choose_lags(fit: Backfit, design: LagDesign, choices: Choices) -> None:
     """Start with up to 80, and double them while the effects reach the end and more predict better."""
     ceiling, choices = min(FIRST_CEILING, most_lags(fit, design)), choices._replace(lags=True)
     if fit.parts.adaptive and design.narrowed(ceiling).unknowns > _QUICK_UNKNOWNS and ceiling > 2 * FEW_LAGS:
@@ -127,7 +126,7 @@ def link_advantage(plain: Backfit, linked: Backfit) -> float:
     return float(losses[0] - losses[1] - _LINK_PRICE)
 
 
-def _later_lags_show(fit: Backfit, longer: Design) -> bool:
+def _later_lags_show(fit: Backfit, longer: LagDesign) -> bool:
     """Whether the forecast errors correlate with a column that `longer` adds, as after a long dead time."""
     (errors, variances), equations = fit.forward_errors(), fit.equations(longer)
     errors = np.nan_to_num(errors / np.sqrt(variances))[equations.rounds]
@@ -143,7 +142,7 @@ def _later_lags_show(fit: Backfit, longer: Design) -> bool:
     return bool((sums**2 > _CLEAR**2 * spreads)[fit.design.unknowns : -1].any())
 
 
-def _predicts_better(fit: Backfit, longer: Design) -> bool:
+def _predicts_better(fit: Backfit, longer: LagDesign) -> bool:
     """Whether more lags clearly help on the last quarter of the rounds, fitted on the rest."""
     first, second, third, tested = fit.folds(longer, 4)
     trained, (short, long) = first + second + third, np.zeros((2, longer.unknowns))

@@ -11,8 +11,6 @@ from latent_bandits.base.documents import PackedArray
 from latent_bandits.base.errors import InputError
 from latent_bandits.estimation.closures import Closure
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.design import TERMS, Design, as_terms
-from latent_bandits.estimation.links import LINKS
 from latent_bandits.estimation.predictor import Levels, Predictor
 from latent_bandits.estimation.result import Fit, Holdout
 from latent_bandits.estimation.season import Season
@@ -28,8 +26,10 @@ from latent_bandits.formats.fit import (
     ShapedArray,
 )
 from latent_bandits.model.levers import Lever
+from latent_bandits.model.links import LINKS
 from latent_bandits.model.response import Response, to_record
 from latent_bandits.model.saturation import Saturation
+from latent_bandits.model.terms.lag_design import TERMS, LagDesign, as_terms
 
 
 def fit_record(fit: Fit) -> FitRecord:
@@ -55,7 +55,9 @@ def fit_record(fit: Fit) -> FitRecord:
 def recorded_fit(record: FitRecord) -> Fit:
     response, controls = Response(**dict(record.response)), len(record.control_means)
     levers = tuple(map(Lever.like, record.levers))
-    design = Design(tuple(lever.curved for lever in levers), response.lags, as_terms(record.terms), controls)
+    design = LagDesign(
+        tuple(lever.curved for lever in levers), response.lags, as_terms(record.terms), controls
+    )
     design.check_size(max(record.errors))
     factor = record.error_factor.unpacked((design.unknowns, record.errors[0]))
     return Fit(
@@ -112,7 +114,7 @@ def predictor_record(predictor: Predictor, fits_factor: Floats | None = None) ->
 
 def recorded_predictor(
     record: PredictorRecord,
-    quadratic: Design,
+    quadratic: LagDesign,
     fits_factor: Floats | None = None,
     fits_columns: Sequence[ColumnRecord] = (),
     errors: int | None = None,
@@ -120,7 +122,7 @@ def recorded_predictor(
     """`quadratic` gives the levers, lags, terms and controls. Without `errors` the factor is square."""
     p, season = quadratic.levers, Season(record.year, record.harmonics)
     curved = tuple((0, lever, lever) in record.columns for lever in range(p))
-    design = Design(
+    design = LagDesign(
         curved,
         quadratic.lags,
         quadratic.terms,

@@ -1,33 +1,15 @@
 """How far estimated coefficients, and the value of a plan under them, may be from the truth."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky
-from scipy.special import ndtri
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.checks import as_number
-from latent_bandits.base.errors import InputError
-from latent_bandits.estimation.design import Design, response_of, signals_of
 from latent_bandits.model.lags import last_rounds
 from latent_bandits.model.response import Response
 from latent_bandits.model.sequence import ActionSequence
-
-
-class Interval(NamedTuple):
-    """An estimate, and the range that holds the truth at the level asked for.
-
-    Attributes:
-        estimate: The best guess.
-        low: The lower end.
-        high: The upper end.
-    """
-
-    estimate: float
-    low: float
-    high: float
+from latent_bandits.model.terms.lag_design import LagDesign, response_of, signals_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +20,7 @@ class Uncertainty:
         coding: The matrix that takes (action, 1) to the coded (action, 1) that the coefficients belong to.
     """
 
-    design: Design
+    design: LagDesign
     coding: Floats
     factor: Floats
 
@@ -76,13 +58,6 @@ class Uncertainty:
     def spread(self, weights: Floats) -> float:
         """The standard error of `weights`ᵀθ."""
         return float(np.linalg.norm(weights @ self.factor))
-
-
-def half_width(level: float) -> float:
-    """The standard errors either side of an estimate that hold the truth with probability `level`."""
-    if not 0 < as_number("level", level) < 1:
-        raise InputError(f"level must lie between 0 and 1, as 0.9 does, but is {level}.")
-    return float(ndtri((1 + level) / 2))
 
 
 def covariance_factor(covariance: Floats) -> Floats:

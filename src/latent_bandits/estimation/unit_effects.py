@@ -7,9 +7,10 @@ import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.compiling import kernel
-from latent_bandits.estimation.design import ADDITIVE, Design
 from latent_bandits.estimation.outliers import far_within
-from latent_bandits.estimation.regression import Equations, unit_means
+from latent_bandits.estimation.regression import Equations
+from latent_bandits.model.log import unit_means
+from latent_bandits.model.terms.lag_design import ADDITIVE, LagDesign
 
 _MOST_OWN_CONTROLS, _MOST_TUNING_UNITS, _ITERATIONS = 12, 1000, 25
 _CLEAR = 2.5
@@ -73,7 +74,7 @@ class UnitEffects:
         )
 
 
-def own_basis(design: Design, coefficients: Floats) -> Floats:
+def own_basis(design: LagDesign, coefficients: Floats) -> Floats:
     """What a unit may have of its own: direct effects, a few controls' effects, and the size of the rest."""
     lag, now, then = design.columns
     controls = (

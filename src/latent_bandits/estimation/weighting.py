@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.estimation.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.estimation.outliers import huber_weights, robust_deviation, wild_residuals
-from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.unit_effects import unit_precisions
-from latent_bandits.model.log import Log
+from latent_bandits.model.links import IDENTITY, LOGARITHM, LOGIT, Link
+from latent_bandits.model.log import Log, unit_means
 
 # Under a link, one step moves a linear predictor this far at most, and none ends further from the centre.
 _LONGEST_STEP, _FARTHEST = 2.0, 16.0

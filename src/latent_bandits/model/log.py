@@ -106,3 +106,19 @@ class Log:
     def equations(self, lags: int) -> Ints:
         """The rounds that have a usable reward and `lags` known rounds before them."""
         return np.flatnonzero((self.age >= lags) & ~np.isnan(self.usable_rewards))
+
+
+def unknown_before(log: Log, lags: int) -> Ints:
+    """How many of the `lags` rounds just before each round are missing, up to the last one that is there."""
+    missing = np.minimum(np.diff(log.times, prepend=0) - 1, lags)
+    return np.where(np.diff(log.units, prepend=-1) != 0, lags, missing)
+
+
+def unit_means(values: Floats, units: Ints, weights: Floats | None = None, count: int = 0) -> Floats:
+    """Of a vector or of each column, for at least `count` units. One without rows gets the mean of all."""
+    weights = np.ones(len(units)) if weights is None else weights
+    totals = np.bincount(units, weights, count)[:, None]
+    columns = values.reshape(len(units), -1).T
+    sums = np.column_stack([np.bincount(units, weights * column, count) for column in columns])
+    means = np.where(totals > 0, sums / np.where(totals > 0, totals, 1), sums.sum(axis=0) / totals.sum())
+    return means.reshape(len(means), *values.shape[1:])

@@ -15,12 +15,12 @@ from latent_bandits.base.checks import as_count, as_number, check_switch
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count
 from latent_bandits.base.seeds import Seed, as_entropy, stream
-from latent_bandits.estimation.design import CARRY_OVER
 from latent_bandits.estimation.estimator import Estimator
 from latent_bandits.estimation.priors.flat import Parsimonious
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
 from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.model.terms.lag_design import CARRY_OVER
 from latent_bandits.planning.planners import as_planner, solve
 from latent_bandits.planning.problem import Planner, Problem
 from latent_bandits.policies.protocol import Checkpoint, Past, RandomPlay

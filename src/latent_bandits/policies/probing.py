@@ -18,13 +18,13 @@ import numpy as np
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.design import CARRY_OVER, CONSTANT, Design, response_of, tensor_of
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.online.draws import Rounds
 from latent_bandits.estimation.priors.posterior import Posterior
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
 from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.model.terms.lag_design import CARRY_OVER, CONSTANT, LagDesign, response_of, tensor_of
 from latent_bandits.planning.periodic.planner import Periodic
 from latent_bandits.planning.problem import Problem
 from latent_bandits.policies.draw_plans import ENDLESS, Outlook
@@ -75,7 +75,7 @@ class Check:
     def __init__(self, action_set: ActionSet, lags: int, debt: float = 0.0, checked: int = 0) -> None:
         self.debt, self.checked = debt, checked
         self._action_set, self._coding = action_set, Coding.of_action_set(action_set)
-        design = Design(tuple(len(levels) > 2 for levels in action_set.levels), 0)
+        design = LagDesign(tuple(len(levels) > 2 for levels in action_set.levels), 0)
         self._design = design.narrowed(max(min(design.most_lags(_MOST_UNKNOWNS), _MOST_LAGS, lags), 0))
 
     def probe(

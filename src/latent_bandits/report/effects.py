@@ -9,10 +9,11 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.frames import lever_names
-from latent_bandits.estimation.design import CARRY_OVER, signals_of
+from latent_bandits.base.intervals import Interval, half_width
 from latent_bandits.estimation.result import Fit
-from latent_bandits.estimation.uncertainty import Interval, Uncertainty, half_width
+from latent_bandits.estimation.uncertainty import Uncertainty
 from latent_bandits.model.response import Response
+from latent_bandits.model.terms.lag_design import CARRY_OVER, signals_of
 
 if TYPE_CHECKING:
     from latent_bandits.advice.model import Model

@@ -7,8 +7,8 @@ import numpy as np
 from latent_bandits.advice.model import Model
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.formatting import amount, estimate, span
+from latent_bandits.base.intervals import half_width
 from latent_bandits.estimation.predictor import Predictor
-from latent_bandits.estimation.uncertainty import half_width
 from latent_bandits.report.effects import LEVEL, UNMOVED, Change, Effects
 from latent_bandits.report.html_elements import Block, Cell, Section, Table
 from latent_bandits.tables.logbook import Layout

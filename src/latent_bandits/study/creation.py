@@ -11,8 +11,8 @@ from latent_bandits.advice.rules import Rule, constraints_of
 from latent_bandits.base.checks import as_choice, as_number
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import quoted
-from latent_bandits.estimation.links import LINKS
 from latent_bandits.model.constraints import MAX_SPAN, Total
+from latent_bandits.model.links import LINKS
 from latent_bandits.policies.names import LEARNING, typed_settings
 from latent_bandits.policies.protocol import Policy, as_policy, policy_name
 from latent_bandits.study.agents import check_policy

@@ -9,9 +9,8 @@ from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.base.errors import InputError
 from latent_bandits.estimation.closures import closed
 from latent_bandits.estimation.fit import named_estimator
-from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.result import Fit
-from latent_bandits.model.log import Log
+from latent_bandits.model.log import Log, unit_means
 from latent_bandits.study.panel import Panel
 from latent_bandits.study.rounds import OWN, Round
 from latent_bandits.study.settings import Settings

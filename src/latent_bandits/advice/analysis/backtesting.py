@@ -17,8 +17,8 @@ from latent_bandits.advice.model import Model
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError, LimitError, TooFewRoundsError
-from latent_bandits.estimation.links import IDENTITY
 from latent_bandits.formats.model import BacktestRecord, EffectRecord, FoldRecord, PlaceboRecord
+from latent_bandits.model.links import IDENTITY
 from latent_bandits.planning.auto import Auto
 from latent_bandits.planning.problem import Problem
 from latent_bandits.tables.controls import Control

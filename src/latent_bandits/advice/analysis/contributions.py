@@ -11,7 +11,7 @@ from latent_bandits.advice.goal import check_cost_units
 from latent_bandits.advice.limits import Limits
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 from latent_bandits.model.log import Log
 
 if TYPE_CHECKING:

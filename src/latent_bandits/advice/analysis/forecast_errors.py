@@ -8,7 +8,7 @@ import numpy as np
 
 from latent_bandits.advice.goal import LEVEL
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.uncertainty import Interval, half_width
+from latent_bandits.base.intervals import Interval, half_width
 
 if TYPE_CHECKING:
     from latent_bandits.advice.model import Model

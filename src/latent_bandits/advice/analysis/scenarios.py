@@ -8,7 +8,7 @@ from latent_bandits.advice.goal import Goal
 from latent_bandits.advice.model import Model
 from latent_bandits.base.files import EVERYONE, PathLike, Readers
 from latent_bandits.base.formatting import likely
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 from latent_bandits.tables.write import write_table
 
 _MOST_SAID = 6

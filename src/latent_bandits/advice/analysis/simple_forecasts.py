@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.regression import unit_means
-from latent_bandits.model.log import Log
+from latent_bandits.model.log import Log, unit_means
 from latent_bandits.tables.clock import Clock
 
 _PENALTIES = np.geomspace(1e-6, 10, 22)

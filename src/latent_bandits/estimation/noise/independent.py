@@ -6,11 +6,11 @@ from typing import ClassVar, Self
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.noise.protocol import Components, Scores
 from latent_bandits.estimation.noise.sandwich import WindowedScores
 from latent_bandits.estimation.regression import Equations
+from latent_bandits.model.terms.lag_design import LagDesign
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Independent:
     shifts: ClassVar[tuple[int, ...]] = ()
     has_memory: ClassVar[bool] = False
 
-    def moments(self, equations: Equations, design: Design, targets: Floats, folds: int) -> list[Moments]:
+    def moments(self, equations: Equations, design: LagDesign, targets: Floats, folds: int) -> list[Moments]:
         parts = np.array_split(np.argsort(equations.times, kind="stable"), folds)
         regression = equations.regression
         if equations.unit_count == 1:
@@ -60,7 +60,12 @@ class Independent:
         )
 
     def scores(
-        self, equations: Equations, design: Design, residuals: Floats, own_effects: Floats, parameters: float
+        self,
+        equations: Equations,
+        design: LagDesign,
+        residuals: Floats,
+        own_effects: Floats,
+        parameters: float,
     ) -> Scores:
         offsets, dates = (
             equations.unit_offsets(design, residuals),

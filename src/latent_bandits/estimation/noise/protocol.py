@@ -3,9 +3,9 @@
 from typing import NamedTuple, Protocol, Self
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.regression import Equations
+from latent_bandits.model.terms.lag_design import LagDesign
 
 
 class Components(NamedTuple):
@@ -49,7 +49,7 @@ class Noise(Protocol):
         """Whether it drifts or is correlated, and so could be mistaken for effects that last."""
         ...
 
-    def moments(self, equations: Equations, design: Design, targets: Floats, folds: int) -> list[Moments]:
+    def moments(self, equations: Equations, design: LagDesign, targets: Floats, folds: int) -> list[Moments]:
         """Of blocks of consecutive rounds, transformed so that their errors are independent."""
         ...
 
@@ -72,7 +72,12 @@ class Noise(Protocol):
         ...
 
     def scores(
-        self, equations: Equations, design: Design, residuals: Floats, own_effects: Floats, parameters: float
+        self,
+        equations: Equations,
+        design: LagDesign,
+        residuals: Floats,
+        own_effects: Floats,
+        parameters: float,
     ) -> Scores:
         """`own_effects` were taken off `residuals`, and `parameters` is the effective number fitted."""
         ...

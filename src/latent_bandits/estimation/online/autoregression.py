@@ -10,11 +10,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.online.draws import Draw, Forecaster, Rounds, State, response_from
 from latent_bandits.estimation.priors.posterior import Posterior
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.model.response import Response
 
 # The prior's deviation of the weight on the last reward, and the factor by which it falls with each lag.

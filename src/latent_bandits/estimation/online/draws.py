@@ -9,7 +9,6 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.coding import Coding
-from latent_bandits.estimation.design import recoded, response_of
 from latent_bandits.estimation.priors.posterior import Posterior
 from latent_bandits.estimation.priors.structured.low_order import LowOrder
 from latent_bandits.estimation.state_space.parameters import Parameters
@@ -18,6 +17,7 @@ from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
 from latent_bandits.model.saturation import Saturation
 from latent_bandits.model.system import System
+from latent_bandits.model.terms.lag_design import recoded, response_of
 
 State = dict[str, Any]
 # A draw for each round strays this share as far as the posterior's own, which explore more than pays.

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.design import MAX_UNKNOWNS, Design
 from latent_bandits.estimation.online.autoregression import Autoregression
 from latent_bandits.estimation.online.changes import change_point, repeat_errors
 from latent_bandits.estimation.online.draws import Candidate, Draw, Rounds, State
@@ -20,6 +19,7 @@ from latent_bandits.estimation.online.wandering import WanderingLevers
 from latent_bandits.estimation.outliers import wild_rewards
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
+from latent_bandits.model.terms.lag_design import MAX_UNKNOWNS, LagDesign
 
 LAGS, _USUAL_UNKNOWNS, _REWARD_LAGS, _MOST_WANDERING = 80, 1200, 8, 24
 LOW_ORDER, SELF_TIRING, FREE = "low-order", "self-tiring", "free"
@@ -74,7 +74,7 @@ class OnlineLearner:
         self._robust, self._confirmed = robust, confirmed
         self._action_set, self.lags, saved = action_set, max_lags or LAGS, checkpoint or {}
         self.trajectory = Trajectory(np.clip(0, *action_set.bounds), self.lags)
-        design = Design(tuple(len(levels) > 2 for levels in action_set.levels), 0)
+        design = LagDesign(tuple(len(levels) > 2 for levels in action_set.levels), 0)
         most = design.most_lags(_USUAL_UNKNOWNS if max_lags is None else MAX_UNKNOWNS)
         self._free = design.narrowed(min(most, self.lags)) if most >= 2 or most >= self.lags else None
         self._first_free = 4 * action_set.levers**2

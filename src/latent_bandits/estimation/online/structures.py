@@ -13,7 +13,6 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.design import ADDITIVE, CONSTANT, Design
 from latent_bandits.estimation.online.draws import (
     Draw,
     Rounds,
@@ -34,6 +33,7 @@ from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.log import MAX_LAGS
 from latent_bandits.model.response import Response
 from latent_bandits.model.system import System
+from latent_bandits.model.terms.lag_design import ADDITIVE, CONSTANT, LagDesign
 
 # A structure's draws stray this share as far as its posterior's own, which explore more than pays, and less
 # still while there are fewer rounds than unknowns, since the fit itself then strays.
@@ -54,7 +54,7 @@ class _Randomised:
     def __init__(self, action_set: ActionSet, state: State) -> None:
         self.state, self._centred, levers = state, not action_set.mean.any(), action_set.levers
         self._coding = coding_from_rest(action_set)
-        self._static = Design(tuple(len(levels) > 2 for levels in action_set.levels), 0)
+        self._static = LagDesign(tuple(len(levels) > 2 for levels in action_set.levels), 0)
         # With so few actions, as with arms, the direct effects already give each its own reward.
         few_actions = levers > 1 and action_set.size <= levers + 1
         if levers > _MOST_INTERACTING or few_actions:

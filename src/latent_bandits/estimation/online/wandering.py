@@ -12,7 +12,6 @@ from scipy.optimize import fmin
 from scipy.special import expit
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.design import ADDITIVE, CONSTANT, Design
 from latent_bandits.estimation.online.draws import (
     Draw,
     Rounds,
@@ -27,6 +26,7 @@ from latent_bandits.estimation.state_space.filtered import Filtered
 from latent_bandits.estimation.state_space.parameters import MAX_RADIUS
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
+from latent_bandits.model.terms.lag_design import ADDITIVE, CONSTANT, LagDesign
 
 # The prior's mean and deviation of three numbers: the log odds of the state's memory, the log variance of its
 # shocks over that of the noise, and the log variance of the shocks that all levers share over their own.
@@ -41,7 +41,7 @@ class WanderingLevers:
 
     def __init__(self, action_set: ActionSet, state: State) -> None:
         self.state, self._coding, levers = state, coding_from_rest(action_set), action_set.levers
-        self._static = Design((False,) * levers, 0).narrowed(0, {CONSTANT, ADDITIVE})
+        self._static = LagDesign((False,) * levers, 0).narrowed(0, {CONSTANT, ADDITIVE})
 
     def draw(self, rounds: Rounds, generator: np.random.Generator) -> Draw:
         rows, centre, signals = (

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.optimize import minimize
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.lag_kernel import (
     CORRELATIONS,
@@ -23,6 +22,7 @@ from latent_bandits.estimation.priors.lag_kernel import (
     layout_of,
 )
 from latent_bandits.estimation.priors.protocol import Choices, Estimate, Findings
+from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, LagDesign
 
 # The log odds against each kind that may be absent. A plan exploits any interaction that noise suggests.
 _ODDS_AGAINST = {Kind.SAME_ROUND: 1.5, Kind.CROSS: 1.5, Kind.LINGERING: 0.7, Kind.OWN: 0.7}
@@ -67,8 +67,8 @@ class Averaged:
     signed: bool = False
 
     def tuned(
-        self, design: Design, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
-    ) -> tuple[Design, Self]:
+        self, design: LagDesign, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
+    ) -> tuple[LagDesign, Self]:
         if choices.keep and self.states and design.unknowns > _QUICK_UNKNOWNS:
             return design, self
         evaluate = lru_cache(maxsize=3)(partial(KernelPosterior, design, folds[0]))
@@ -87,7 +87,7 @@ class Averaged:
             design = design.narrowed(max(felt, min(doubted, _DOUBTED_LAGS)))
         return design, type(self)(full, states, choices.signed)
 
-    def belief(self, design: Design, moments: Moments) -> Estimate:
+    def belief(self, design: LagDesign, moments: Moments) -> Estimate:
         """The mean and the covariance of the mixture."""
         assert self.full is not None
         weights = {state: count / len(self.states) for state, count in Counter(self.states).items()}
@@ -118,7 +118,7 @@ class Averaged:
         shrinkage = gain - gain @ moments.gram @ gain + np.diag(unseen)
         return Estimate(mean, gain, noise * shrinkage + apart.T @ apart)
 
-    def findings(self, design: Design, moments: Moments) -> Findings:
+    def findings(self, design: LagDesign, moments: Moments) -> Findings:
         assert self.full is not None
         evaluate, kinds = partial(KernelPosterior, design, moments), layout_of(design).kinds
         best = replace(self.full, absent=self._unsupported)
@@ -137,10 +137,10 @@ class Averaged:
             frozenset(terms), max(evidence - _KIND_PRICE * len(present), direct_only) - without_any
         )
 
-    def log_evidence(self, design: Design, moments: Moments) -> float:
+    def log_evidence(self, design: LagDesign, moments: Moments) -> float:
         return KernelPosterior(design, moments, self.states[0]).log_evidence
 
-    def evidence_of_effects(self, design: Design, moments: Moments) -> float:
+    def evidence_of_effects(self, design: LagDesign, moments: Moments) -> float:
         """The log evidence at its likeliest settings, over that of no effect at all."""
         nothing = KernelPosterior(design, moments, replace(self.states[0], absent=_EFFECTS))
         return self.log_evidence(design, moments) - nothing.log_evidence
@@ -156,7 +156,7 @@ class Averaged:
                 unsupported |= {kind}
         return unsupported
 
-    def _starts(self, design: Design, choices: Choices) -> list[Settings]:
+    def _starts(self, design: LagDesign, choices: Choices) -> list[Settings]:
         last = self.full or Settings(np.zeros(LEVERS + design.levers))
         if not choices.lags:
             return [last]
@@ -239,7 +239,7 @@ def _proposal(state: Settings, optional: Sequence[Kind], generator: np.random.Ge
     return replace(state, point=point)
 
 
-def _felt_lags(design: Design, moments: Moments, posterior: KernelPosterior) -> int:
+def _felt_lags(design: LagDesign, moments: Moments, posterior: KernelPosterior) -> int:
     """The lag after which effects are too small to matter, in units of what the log can resolve."""
     active = posterior.active
     squares = posterior.mean[active] ** 2 / posterior.noise_variance + posterior.inverse.diagonal()

@@ -12,9 +12,9 @@ from scipy.linalg import cholesky, solve_triangular
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import TooFewRoundsError
-from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, TERMS, Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.protocol import Choices, Estimate, Findings, wald_findings
+from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, TERMS, LagDesign
 
 # From the plainest to the fullest, since a tie goes to the first.
 _TERM_CHOICES = tuple(
@@ -34,14 +34,14 @@ _TERM_CHOICES = tuple(
 
 
 class _Flat:
-    def belief(self, design: Design, moments: Moments) -> Estimate:
+    def belief(self, design: LagDesign, moments: Moments) -> Estimate:
         gain = _pseudo_inverse(moments.gram)
         return Estimate(gain @ moments.cross, gain)
 
-    def findings(self, design: Design, moments: Moments) -> Findings:
+    def findings(self, design: LagDesign, moments: Moments) -> Findings:
         return wald_findings(design, moments, self.belief(design, moments))
 
-    def log_evidence(self, design: Design, moments: Moments) -> float:
+    def log_evidence(self, design: LagDesign, moments: Moments) -> float:
         return -moments.rows / 2 * math.log(moments.squared_error(self.belief(design, moments).mean))
 
 
@@ -52,8 +52,8 @@ class CrossValidated(_Flat):
     folds: ClassVar[int] = 4
 
     def tuned(
-        self, design: Design, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
-    ) -> tuple[Design, Self]:
+        self, design: LagDesign, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
+    ) -> tuple[LagDesign, Self]:
         return _validated(design, folds, choices) if choices.lags or choices.terms else design, self
 
 
@@ -64,13 +64,13 @@ class Parsimonious(_Flat):
     folds: ClassVar[int] = 1
 
     def tuned(
-        self, design: Design, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
-    ) -> tuple[Design, Self]:
+        self, design: LagDesign, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
+    ) -> tuple[LagDesign, Self]:
         (moments,) = folds
         if not choices.terms:
             return design, self
 
-        def criterion(candidate: Design) -> float:
+        def criterion(candidate: LagDesign) -> float:
             part = moments.keeping(design.places(candidate))
             error = part.squared_error(self.belief(candidate, part).mean)
             return part.rows * math.log(error) + 2 * candidate.unknowns * math.log(part.rows + 1)
@@ -90,7 +90,7 @@ def _pseudo_inverse(gram: Floats) -> Floats:
     return inverse
 
 
-def _validated(design: Design, folds: Sequence[Moments], choices: Choices) -> Design:
+def _validated(design: LagDesign, folds: Sequence[Moments], choices: Choices) -> LagDesign:
     rows = sum(fold.rows for fold in folds) - max(fold.rows for fold in folds)
     # Errors that are only rounding count as a tie.
     floor = 1e-10 * sum(fold.square for fold in folds)

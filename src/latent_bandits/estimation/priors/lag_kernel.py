@@ -14,9 +14,9 @@ from scipy.linalg import lapack
 from scipy.special import expit
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, SAME_ROUND, Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.posterior import LEAST_PRECISION
+from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, SAME_ROUND, LagDesign
 
 
 class Kind(IntEnum):
@@ -59,7 +59,7 @@ class Settings:
 class Layout:
     """How the settings bear on each column of a design."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: LagDesign) -> None:
         (lag, now, then), p = design.columns, design.levers
         carry, additive = design.has(CARRY_OVER), design.has(ADDITIVE)
         harmonic = then - (p + 1 + design.controls - design.seasons)
@@ -93,7 +93,7 @@ class KernelPosterior:
         log_evidence: The log marginal likelihood, less a constant.
     """
 
-    def __init__(self, design: Design, moments: Moments, settings: Settings) -> None:
+    def __init__(self, design: LagDesign, moments: Moments, settings: Settings) -> None:
         self._layout = layout = layout_of(design)
         self._settings, self._square, values = (
             settings,

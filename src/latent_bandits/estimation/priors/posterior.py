@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, SAME_ROUND, Design
 from latent_bandits.estimation.moments import Moments
+from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, SAME_ROUND, LagDesign
 
 # No precision is less than this share of its column's sum of squares, so that the factor exists even after
 # ten million rounds of one cycle. The constant and the controls have just this, which is as good as flat.
@@ -38,7 +38,7 @@ class LagVariances:
     scales: Floats
     decays: Floats
 
-    def variances(self, design: Design) -> Floats:
+    def variances(self, design: LagDesign) -> Floats:
         """In units of σ², for each column: 0 in a group that is off, and infinite where the prior is flat."""
         table = np.full((len(Group), design.lags + 1), np.inf)
         # A running product over the lags, since powers are slow and each Metropolis step comes here.
@@ -49,7 +49,7 @@ class LagVariances:
 
 
 @lru_cache(maxsize=64)
-def groups_of(design: Design) -> Ints:
+def groups_of(design: LagDesign) -> Ints:
     lag, now, then = design.columns
     carry, additive = design.has(CARRY_OVER), design.has(ADDITIVE)
     members = [carry & (now == then), carry, additive & (lag == 0), additive, design.has(SAME_ROUND)]

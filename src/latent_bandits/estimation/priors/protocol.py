@@ -10,8 +10,8 @@ from scipy.linalg import pinvh
 from scipy.special import chdtrc
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
+from latent_bandits.model.terms.lag_design import LagDesign
 
 
 class Belief(Protocol):
@@ -65,7 +65,7 @@ class Findings(NamedTuple):
     evidence: float
 
 
-def wald_findings(design: Design, moments: Moments, belief: Belief) -> Findings:
+def wald_findings(design: LagDesign, moments: Moments, belief: Belief) -> Findings:
     """For a prior that has no test of its own. A p-value of 0.05 counts as one nat."""
     effects = (design.columns[1] < design.levers) | (design.columns[2] < design.levers)
     mean, gain = belief.mean[effects], belief.gain[np.ix_(effects, effects)]
@@ -87,15 +87,15 @@ class Prior(Protocol[BeliefT]):
         ...
 
     def tuned(
-        self, design: Design, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
-    ) -> tuple[Design, Self]:
+        self, design: LagDesign, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
+    ) -> tuple[LagDesign, Self]:
         """The part of `design` that the rounds call for, and this prior with its settings fitted to them."""
         ...
 
-    def belief(self, design: Design, moments: Moments) -> BeliefT: ...
+    def belief(self, design: LagDesign, moments: Moments) -> BeliefT: ...
 
-    def findings(self, design: Design, moments: Moments) -> Findings: ...
+    def findings(self, design: LagDesign, moments: Moments) -> Findings: ...
 
-    def log_evidence(self, design: Design, moments: Moments) -> float:
+    def log_evidence(self, design: LagDesign, moments: Moments) -> float:
         """How likely the rewards are, less a constant, for comparing two codings of the same rounds."""
         ...

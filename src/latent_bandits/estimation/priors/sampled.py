@@ -12,11 +12,11 @@ from typing import ClassVar, Self
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.posterior import Group, LagVariances, Posterior, groups_of
 from latent_bandits.estimation.priors.protocol import Choices, Findings, wald_findings
 from latent_bandits.estimation.priors.slow_modes import ModalBelief, SlowModes
+from latent_bandits.model.terms.lag_design import LagDesign
 
 # A point of the chain is standard normal before any data. Its entries stand for the log of the
 # signal-to-noise ratio, the logit of the decay, and how far each group and each pole departs from the ratio.
@@ -55,8 +55,8 @@ class Sampled:
         return cls(centred, np.zeros(len(_CENTRES)), ~np.isin(range(Group.FLAT), _OPTIONAL) | (not centred))
 
     def tuned(
-        self, design: Design, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
-    ) -> tuple[Design, Self]:
+        self, design: LagDesign, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
+    ) -> tuple[LagDesign, Self]:
         """Metropolis steps: the more of the moments is new, the more."""
         (moments,), space = folds, _space(design)
         steps = int(_LEAST_STEPS + _STEPS_FROM_SCRATCH * max(1 - self.rows / moments.rows, 0) ** 1.25)
@@ -71,16 +71,16 @@ class Sampled:
         last = moments, ModalBelief(space.modes, posterior)
         return design, type(self)(self.centred, *state, moments.rows, last)
 
-    def belief(self, design: Design, moments: Moments) -> ModalBelief:
+    def belief(self, design: LagDesign, moments: Moments) -> ModalBelief:
         if self._last is not None and self._last[0] is moments:
             return self._last[1]
         space = _space(design)
         return ModalBelief(space.modes, space.posterior(space.modes.widened(moments), self.point, self.on))
 
-    def findings(self, design: Design, moments: Moments) -> Findings:
+    def findings(self, design: LagDesign, moments: Moments) -> Findings:
         return wald_findings(design, moments, self.belief(design, moments))
 
-    def log_evidence(self, design: Design, moments: Moments) -> float:
+    def log_evidence(self, design: LagDesign, moments: Moments) -> float:
         return self.belief(design, moments).posterior.log_evidence
 
     def _proposal(
@@ -104,7 +104,7 @@ class Sampled:
 class _Space:
     """What a point of the chain means for one design."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: LagDesign) -> None:
         self._design, self.modes = design, SlowModes(design)
         members = np.bincount(groups_of(design)[design.columns[0] <= 1], minlength=len(Group))[: Group.FLAT]
         self._members = np.maximum(members, 1.0)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.posterior import Posterior, groups_of
+from latent_bandits.model.terms.lag_design import LagDesign
 
 POLES = (0.88, -0.88)
 
@@ -24,7 +24,7 @@ class SlowModes:
         groups: The group of the entry that each mode of one pole belongs to.
     """
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: LagDesign) -> None:
         first = design.narrowed(0).unknowns
         self.groups = groups_of(design)[design.columns[0] == 1]
         profiles = [pole ** np.arange(design.lags) * np.sqrt(1 - pole**2) for pole in POLES]

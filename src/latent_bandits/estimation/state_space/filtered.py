@@ -13,10 +13,10 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.compiling import kernel
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.structured.low_order import LowOrder
 from latent_bandits.estimation.priors.structured.structure import Structure
+from latent_bandits.model.terms.lag_design import LagDesign
 
 _CHUNK = 512
 # The rounds' worth of belief that each direction of the state has shocks like the others, and as before.
@@ -35,7 +35,7 @@ class Filtered:
         added: What a draw adds to each scaled innovation.
     """
 
-    static: Design
+    static: LagDesign
     signals: Floats
     static_rows: Floats
     rewards: Floats
@@ -46,7 +46,7 @@ class Filtered:
     added: Floats
 
     @classmethod
-    def of(cls, static: Design, signals: Floats, rewards: Floats) -> Self:
+    def of(cls, static: LagDesign, signals: Floats, rewards: Floats) -> Self:
         """With no shocks yet. NaN is a missing reward."""
         rows, weights = static.rows(signals, np.arange(len(signals))), 1.0 * ~np.isnan(rewards)
         none = np.zeros((len(signals), 0))

@@ -8,7 +8,6 @@ from latent_bandits.base.checks import as_count
 from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import Seed, stream
 from latent_bandits.base.threads import single_threaded_blas
-from latent_bandits.estimation.design import tensor_of
 from latent_bandits.estimation.fit import fit
 from latent_bandits.estimation.state_space.ho_kalman import MOST_BLOCKS, first_guess
 from latent_bandits.estimation.state_space.parameters import Parameters
@@ -16,6 +15,7 @@ from latent_bandits.estimation.state_space.sample import MOST_ROUNDS, Sample, St
 from latent_bandits.estimation.state_space.search import MAX_ORDER, Search
 from latent_bandits.model.log import Log
 from latent_bandits.model.system import System
+from latent_bandits.model.terms.lag_design import tensor_of
 
 MAX_LEVERS = 24
 _MOST_STRETCHES = 8

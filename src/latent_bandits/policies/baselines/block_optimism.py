@@ -12,8 +12,8 @@ from scipy.linalg import cholesky, solve_triangular
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.seeds import Seed, stream
-from latent_bandits.estimation.design import CARRY_OVER, Design, as_terms
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.terms.lag_design import CARRY_OVER, LagDesign, as_terms
 from latent_bandits.policies.baselines.cycle_table import cycle_table, scaled_signals
 from latent_bandits.policies.rounds import as_max_rounds, as_rounds
 
@@ -99,7 +99,7 @@ class CyclingAgent:
 
     def __init__(self, policy: BlockOptimism, action_set: ActionSet, seed: Seed) -> None:
         curved = tuple(len(levels) > 2 for levels in action_set.levels)
-        design = Design(curved, int(policy.lags), as_terms(policy.terms))
+        design = LagDesign(curved, int(policy.lags), as_terms(policy.terms))
         design.check_size()
         self._policy, self._action_set, self._design = policy, action_set, design
         self._table = cycle_table(action_set, int(policy.max_period), design)

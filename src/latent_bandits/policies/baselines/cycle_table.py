@@ -8,8 +8,8 @@ import numpy as np
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.checks import frozen
 from latent_bandits.base.errors import LimitError
-from latent_bandits.estimation.design import Design, signals_of
 from latent_bandits.model.action_sets import MAX_MENU, ActionSet
+from latent_bandits.model.terms.lag_design import LagDesign, signals_of
 
 MAX_CYCLES = MAX_MENU
 MAX_TABLE = 2**24
@@ -44,7 +44,7 @@ def scaled_signals(actions: Floats, action_set: ActionSet) -> Floats:
 
 # The runs of an experiment differ in their seeds, and share a table.
 @lru_cache(maxsize=2)
-def cycle_table(action_set: ActionSet, max_period: int, design: Design) -> CycleTable:
+def cycle_table(action_set: ActionSet, max_period: int, design: LagDesign) -> CycleTable:
     """The cycles of up to `max_period` rounds, less rotations and repetitions of others."""
     longest = max_period if action_set.size > 1 else 1
     _check_size(action_set.size, longest, design.unknowns)
@@ -84,7 +84,7 @@ def _distinct_cycles(actions: int, period: int) -> Ints:
     return numbers[:, None] // actions ** np.arange(period)[::-1] % actions
 
 
-def _mean_rows(design: Design, signals: Floats) -> Floats:
+def _mean_rows(design: LagDesign, signals: Floats) -> Floats:
     """For cycles of shape (cycles, period, p + 1), the mean row of each: shape (cycles, unknowns)."""
     (lag, now, then), period = design.columns, signals.shape[1]
     rows: Floats = np.zeros((len(signals), design.unknowns))

@@ -9,7 +9,6 @@ from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.seeds import stream
-from latent_bandits.estimation.design import Design, signals_of
 from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.outliers import row_kinds
 from latent_bandits.estimation.predictor import Levels, Predictor
@@ -17,6 +16,7 @@ from latent_bandits.estimation.season import Season
 from latent_bandits.estimation.stored import predictor_record
 from latent_bandits.formats.names import ColumnsRecord
 from latent_bandits.formats.study import PooledFitRecord
+from latent_bandits.model.terms.lag_design import LagDesign, signals_of
 from latent_bandits.study.notices import findings, last_change
 from latent_bandits.study.panel import BUILT_IN_CONTROLS, Panel
 from latent_bandits.study.rounds import OWN_NAME, SHIFT, WILD, Finding
@@ -38,7 +38,7 @@ def check_fit_size(settings: Settings, lags: int | None) -> None:
     year = None if settings.clock is None else settings.clock.rounds_a_year
     season = Season.of(year, np.array([0, settings.horizon or 2**62]))
     controls = (MAX_CONTROLS if settings.columns.controls else BUILT_IN_CONTROLS) + season.width
-    Design((True,) * len(settings.vocabulary.names), lags or 1, controls=controls).check_size()
+    LagDesign((True,) * len(settings.vocabulary.names), lags or 1, controls=controls).check_size()
 
 
 def lags_to_fit(settings: Settings) -> int | None:

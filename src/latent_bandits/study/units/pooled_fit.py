@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InputError
-from latent_bandits.estimation.design import Design, as_terms
 from latent_bandits.estimation.predictor import Predictor
 from latent_bandits.estimation.stored import recorded_predictor
 from latent_bandits.formats.study import PooledFitRecord
+from latent_bandits.model.terms.lag_design import LagDesign, as_terms
 from latent_bandits.study.rounds import OWN_NAME
 from latent_bandits.study.settings import AVAILABLE, Settings
 from latent_bandits.tables.calendars import WEEKDAYS
@@ -40,7 +40,7 @@ class PooledFit:
             record, levers = PooledFitRecord.model_validate_json(content), len(settings.vocabulary.names)
         except ValidationError:
             raise InputError("The study's stored model is damaged. Restore a copy, and try again.") from None
-        design = Design(
+        design = LagDesign(
             (False,) * levers, record.lags, as_terms(record.terms), len(record.predictor.centres) - levers
         )
         predictor, one_more = recorded_predictor(record.predictor, design), [(0, 1), (0, 0)]

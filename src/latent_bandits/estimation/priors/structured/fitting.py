@@ -8,11 +8,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.design import ADDITIVE, SAME_ROUND, Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.posterior import LEAST_PRECISION, Posterior
 from latent_bandits.estimation.priors.structured.observations import Observations
 from latent_bandits.estimation.priors.structured.structure import Group, Structure
+from latent_bandits.model.terms.lag_design import ADDITIVE, SAME_ROUND, LagDesign
 
 # Each group's share of the rewards' variance before any data: where the levers' zero is their centre, and
 # where it is "off", about which direct effects are the rule.
@@ -48,7 +48,7 @@ class Structured:
     absent: tuple[int, ...] = ()
 
     @classmethod
-    def initial(cls, structure: Structure, static: Design, spread: float, *, centred: bool) -> Self:
+    def initial(cls, structure: Structure, static: LagDesign, spread: float, *, centred: bool) -> Self:
         guesses = spread * (_CENTRED_SHARES if centred else _OTHER_SHARES)
         noise, absent = _NOISE_SHARE * spread, _OPTIONAL if centred else ()
         return cls(structure, np.zeros(static.unknowns), guesses, guesses, noise, spread, absent)
@@ -70,7 +70,7 @@ class Structured:
         static, parameters = np.split(unknowns, [len(self.static)])
         return replace(self, structure=self.structure.moved_to(parameters), static=static)
 
-    def variances(self, static: Design) -> Floats:
+    def variances(self, static: LagDesign) -> Floats:
         """The prior's, for each unknown. They are infinite where it is flat, and 0 in an absent group."""
         groups, shapes = self._groups(static)
         scales = np.append(self.scales, [1, np.inf])
@@ -107,7 +107,7 @@ class Structured:
                 break
         return state
 
-    def posterior(self, static: Design, linearised: Moments) -> tuple[Posterior, Moments]:
+    def posterior(self, static: LagDesign, linearised: Moments) -> tuple[Posterior, Moments]:
         """Of the unknowns, in the model that is linear about this point, with the moments that they fit."""
         anchor = self.anchor
         pulled = linearised.gram @ anchor
@@ -115,7 +115,7 @@ class Structured:
         moments = replace(linearised, cross=linearised.cross + pulled, square=square)
         return Posterior(moments, self.variances(static) / self.noise), moments
 
-    def rescaled(self, static: Design, linearised: Moments) -> Self:
+    def rescaled(self, static: LagDesign, linearised: Moments) -> Self:
         """With the scales and the noise moved by MacKay's step towards those of the greatest evidence."""
         (posterior, moments), (groups, shapes) = self.posterior(static, linearised), self._groups(static)
         determined = np.zeros(len(groups))
@@ -130,7 +130,7 @@ class Structured:
         return replace(self, scales=scales, noise=noise)
 
     def with_groups_drawn(
-        self, static: Design, linearised: Moments, generator: np.random.Generator | None
+        self, static: LagDesign, linearised: Moments, generator: np.random.Generator | None
     ) -> Self:
         """With an optional group drawn as there or not or, with no generator, each as is likelier."""
         state, evidence = self, self.posterior(static, linearised)[0].log_evidence
@@ -142,14 +142,14 @@ class Structured:
                 state, evidence = other, rival
         return state
 
-    def _groups(self, static: Design) -> tuple[Ints, Floats]:
+    def _groups(self, static: LagDesign) -> tuple[Ints, Floats]:
         """Each unknown's group, and its variance as a share of that group's scale."""
         groups, shapes = _static_groups(static)
         return np.append(groups, self.structure.groups), np.append(shapes, self.structure.variances)
 
 
 @lru_cache(maxsize=16)
-def _static_groups(static: Design) -> tuple[Ints, Floats]:
+def _static_groups(static: LagDesign) -> tuple[Ints, Floats]:
     direct, same_round = static.has(ADDITIVE), static.has(SAME_ROUND)
     modified = (static.columns[1] < static.levers) & ~same_round
     groups = np.select([direct | modified, same_round], [Group.DIRECT, Group.SAME_ROUND], Group.FLAT)

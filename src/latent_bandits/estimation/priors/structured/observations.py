@@ -7,18 +7,18 @@ from typing import Protocol, Self, cast
 import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.design import Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.structured.self_tiring import SelfTiring
 from latent_bandits.estimation.priors.structured.structure import Structure
 from latent_bandits.estimation.repeats import merge_repeats
+from latent_bandits.model.terms.lag_design import LagDesign
 
 
 class Observations(Protocol):
     """The unknowns are the columns of `static`, which has no lags, and then the structure's parameters."""
 
     @property
-    def static(self) -> Design: ...
+    def static(self) -> LagDesign: ...
 
     def linearised(self, static: Floats, structure: Structure) -> Moments:
         """Of the regression whose coefficients are those unknowns, less the structure's anchor."""
@@ -31,11 +31,11 @@ class Observations(Protocol):
 class Summed:
     """Moments, whose cost does not grow with the log."""
 
-    design: Design
+    design: LagDesign
     moments: Moments
 
     @cached_property
-    def static(self) -> Design:
+    def static(self) -> LagDesign:
         return self.design.narrowed(0)
 
     def coefficients(self, static: Floats, structure: Structure) -> Floats:
@@ -71,7 +71,7 @@ class Played:
         scatter: The sum of squares about those means.
     """
 
-    static: Design
+    static: LagDesign
     lags: int
     signals: Floats
     rounds: Ints
@@ -80,7 +80,7 @@ class Played:
     scatter: float
 
     @classmethod
-    def of(cls, static: Design, lags: int, signals: Floats, rewards: Floats) -> Self:
+    def of(cls, static: LagDesign, lags: int, signals: Floats, rewards: Floats) -> Self:
         """`rewards` has a number, and is NaN in the first `lags` rounds and where it is missing."""
         rewarded = np.flatnonzero(~np.isnan(rewards))
         known = rewards[rewarded]

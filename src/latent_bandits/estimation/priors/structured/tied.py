@@ -6,7 +6,6 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from latent_bandits.estimation.design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, Design
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.posterior import Posterior
 from latent_bandits.estimation.priors.protocol import Choices, Estimate, Findings
@@ -15,6 +14,7 @@ from latent_bandits.estimation.priors.structured.low_order import LowOrder
 from latent_bandits.estimation.priors.structured.observations import Summed
 from latent_bandits.estimation.priors.structured.self_tiring import SelfTiring
 from latent_bandits.estimation.priors.structured.structure import Group, Structure
+from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, LagDesign
 
 _PASSES, _STEPS, _FIRST_ORDERS, _MOST_MOVES = 3, 6, (2, 4), 5
 # Laplace's approximation does not see that the dynamics were themselves chosen to fit, so each has a price.
@@ -32,7 +32,7 @@ class Tied:
 
     @classmethod
     def likeliest(
-        cls, design: Design, moments: Moments, choices: Choices, generator: np.random.Generator
+        cls, design: LagDesign, moments: Moments, choices: Choices, generator: np.random.Generator
     ) -> "Tied":
         """Among levers that tire by themselves, and hidden states of any low order."""
         summed = Summed(design, moments)
@@ -58,11 +58,11 @@ class Tied:
         return max(best, started(SelfTiring.none(design.levers)), key=evidence)
 
     def tuned(
-        self, design: Design, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
-    ) -> tuple[Design, Self]:
+        self, design: LagDesign, folds: Sequence[Moments], choices: Choices, generator: np.random.Generator
+    ) -> tuple[LagDesign, Self]:
         return design, self._refined(Summed(design, folds[0]), 2)
 
-    def belief(self, design: Design, moments: Moments) -> Estimate:
+    def belief(self, design: LagDesign, moments: Moments) -> Estimate:
         summed, state = Summed(design, moments), self.state
         posterior = self._posterior(summed)
         jacobian = summed.jacobian(state.structure)[:, posterior.active]
@@ -71,12 +71,12 @@ class Tied:
         bias = posterior.noise_variance * (shrinkage + (_WIDENING - 1) * gain)
         return Estimate(summed.coefficients(state.static, state.structure), gain, bias)
 
-    def findings(self, design: Design, moments: Moments) -> Findings:
+    def findings(self, design: LagDesign, moments: Moments) -> Findings:
         groups = {ADDITIVE: {Group.DIRECT, Group.LINGERING}, SAME_ROUND: {Group.SAME_ROUND}}
         terms = {CONSTANT, CARRY_OVER, *(term for term, own in groups.items() if own - {*self.state.absent})}
         return Findings(frozenset(terms) & design.terms, self.log_evidence(design, moments))
 
-    def log_evidence(self, design: Design, moments: Moments) -> float:
+    def log_evidence(self, design: LagDesign, moments: Moments) -> float:
         """Over that of no effect at all."""
         summed = Summed(design, moments)
         flat = np.isinf(self.state.variances(summed.static)[: summed.static.unknowns])

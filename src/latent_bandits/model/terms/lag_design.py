@@ -21,7 +21,7 @@ _CHUNK_ENTRIES = 2**20
 
 
 @dataclass(frozen=True)
-class Design:
+class LagDesign:
     """Column j of round t is z_t[now[j]] · z_{t-lag[j]}[then[j]], where z is (action, 1, controls).
 
     Columns are ordered by lag, so that a shorter model is a leading block of a longer one.
@@ -89,7 +89,7 @@ class Design:
         }
         return masks[term]
 
-    def places(self, narrower: "Design") -> Ints:
+    def places(self, narrower: "LagDesign") -> Ints:
         """Where the columns of `narrower` are among these."""
         kept = self.columns[0] <= narrower.lags
         for term in self.terms - narrower.terms:
@@ -164,7 +164,7 @@ def recoded(tensor: Floats, coding: Floats) -> Floats:
 
 
 def response_of(tensor: Floats) -> Response:
-    """The response that a `Design.tensor` stands for."""
+    """The response that a `LagDesign.tensor` stands for."""
     return Response(
         tensor[1:, :-1, :-1],
         constant=tensor[0, -1, -1],

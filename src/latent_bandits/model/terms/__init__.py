@@ -1,0 +1,1 @@
+"""The terms that a reward model is the sum of."""
