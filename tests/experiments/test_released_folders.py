@@ -11,7 +11,7 @@ import pytest
 import latent_bandits as lb
 from latent_bandits.experiments import manifest, runner
 from latent_bandits.experiments.fingerprints import fingerprint
-from latent_bandits.experiments.grid import Grid
+from latent_bandits.experiments.grid import ExperimentGrid
 from tests.experiments.released_grid import GRID, OTHERS, QUICK, Mine
 from tests.experiments.subjects import untimed
 
@@ -78,7 +78,7 @@ def test_a_users_policy_resumes(folder):
 
 
 def test_every_built_in_policy_and_planner_keeps_its_key(folder):
-    grid = Grid.of(GRID["systems"], OTHERS, 6, 1, None, GRID["benchmark"], None)
+    grid = ExperimentGrid.of(GRID["systems"], OTHERS, 6, 1, None, GRID["benchmark"], None)
     runs = manifest.manifest_of(grid).runs
     assert [cell.policy for cell, key in runs if not (folder / "runs" / f"{key}.json").exists()] == []
 

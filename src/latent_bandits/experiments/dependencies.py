@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from latent_bandits.experiments.data_files import Reads, file_digest, recording
 from latent_bandits.experiments.fingerprints import fingerprint
-from latent_bandits.experiments.grid import Grid, Instance
+from latent_bandits.experiments.grid import ExperimentGrid, Instance
 from latent_bandits.experiments.manifest import package_versions
 from latent_bandits.experiments.reach import Reach
 from latent_bandits.experiments.records import run_document
@@ -61,7 +61,7 @@ class Tracker:
 class Trackers:
     """The trackers of one call of `experiment`: for each environment, its benchmarks' and its policies'."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: ExperimentGrid) -> None:
         call_id, sources = uuid.uuid4().hex, read_sources()
         our_code = cache(lambda modules: source_digest(modules, sources))
 
@@ -72,14 +72,14 @@ class Trackers:
 
         self.benchmarks: dict[Instance, Tracker] = {}
         self.policies: dict[tuple[Instance, str], Tracker] = {}
-        for instance, matchup in grid.matchups.items():
-            environment = matchup.environment
+        for instance, setup in grid.setups.items():
+            environment = setup.environment
             # A system's key holds only its numbers, and a subclass may have code of its own.
             release = fingerprint(package_versions()["latent-bandits"], type(environment))
-            planners = [each for each in matchup.benchmarks.values() if not isinstance(each, Plan)]
+            planners = [each for each in setup.benchmarks.values() if not isinstance(each, Plan)]
             self.benchmarks[instance] = shared = tracker(release, environment, *planners)
             in_every_run = grid.measure, *filter(is_policy, planners)
-            for label, policy in matchup.policies.items():
+            for label, policy in setup.policies.items():
                 self.policies[instance, label] = tracker(shared.code, environment, policy, *in_every_run)
         self._file_digest = cache(file_digest)
 

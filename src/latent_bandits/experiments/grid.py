@@ -11,7 +11,7 @@ import numpy as np
 
 from latent_bandits.base.checks import as_choice, as_count
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.formats.experiment import Cell
+from latent_bandits.formats.experiment import GridCell
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import (
     Environment,
@@ -47,7 +47,7 @@ class Instance(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Matchup:
+class SystemSetup:
     """An environment with all that depends on it. `policies` is by label, and `benchmarks` by horizon."""
 
     environment: Environment
@@ -57,10 +57,10 @@ class Matchup:
 
 
 @dataclass(frozen=True)
-class Grid:
+class ExperimentGrid:
     """Systems × horizons × policies × seeds."""
 
-    matchups: Mapping[Instance, Matchup]
+    setups: Mapping[Instance, SystemSetup]
     horizons: list[int]
     seeds: list[int]
     measure: Measure | None
@@ -88,10 +88,10 @@ class Grid:
         action_sets = action_set if isinstance(action_set, Mapping) else dict.fromkeys(members, action_set)
         for label in action_sets:
             as_choice("Each label in action_set", label, members)
-        matchups = {}
+        setups = {}
         for instance, environment in _instances(members, listed):
             allowed = action_set_for(environment, action_sets.get(instance.label))
-            matchups[instance] = Matchup(
+            setups[instance] = SystemSetup(
                 environment,
                 allowed,
                 {label: _policy_for(environment, label, choice) for label, choice in choices.items()},
@@ -100,21 +100,21 @@ class Grid:
                     for horizon in lengths
                 },
             )
-        return cls(matchups, lengths, listed, measure)
+        return cls(setups, lengths, listed, measure)
 
-    def first_matchups(self) -> dict[str, Matchup]:
+    def first_setups(self) -> dict[str, SystemSetup]:
         """By label. For a system that is drawn, it is the first seed's."""
         firsts = (None, self.seeds[0])
-        return {label: matchup for (label, seed), matchup in self.matchups.items() if seed in firsts}
+        return {label: setup for (label, seed), setup in self.setups.items() if seed in firsts}
 
-    def cells(self) -> Iterator[Cell]:
-        for system, matchup in self.first_matchups().items():
-            for horizon, policy, seed in itertools.product(self.horizons, matchup.policies, self.seeds):
-                yield Cell(system, policy, horizon, seed)
+    def cells(self) -> Iterator[GridCell]:
+        for system, setup in self.first_setups().items():
+            for horizon, policy, seed in itertools.product(self.horizons, setup.policies, self.seeds):
+                yield GridCell(system, policy, horizon, seed)
 
-    def instance_of(self, cell: Cell) -> Instance:
+    def instance_of(self, cell: GridCell) -> Instance:
         drawn = Instance(cell.system, cell.seed)
-        return drawn if drawn in self.matchups else Instance(cell.system, None)
+        return drawn if drawn in self.setups else Instance(cell.system, None)
 
 
 def _instances(members: Mapping[str, Any], seeds: list[int]) -> Iterator[tuple[Instance, Environment]]:

@@ -12,7 +12,7 @@ from latent_bandits.base.threads import SharedSetting, single_threaded_blas
 from latent_bandits.experiments.grid import Measure
 from latent_bandits.experiments.pickling import PickledCall
 from latent_bandits.experiments.records import benchmark_document, plan_of, run_document
-from latent_bandits.formats.experiment import BenchmarkDocument, Cell, Failure, RunDocument
+from latent_bandits.formats.experiment import BenchmarkDocument, Failure, GridCell, RunDocument
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import Environment
 from latent_bandits.policies.protocol import Policy
@@ -35,17 +35,27 @@ def plan_benchmark(
 def play_run(
     system: Environment,
     policy: Policy,
-    cell: Cell,
+    cell: GridCell,
     planned: BenchmarkDocument,
-    rival: Policy | None,
+    benchmark_policy: Policy | None,
     measure: Measure | None,
 ) -> RunDocument:
-    """A `rival` is the policy that regret is measured against, which each run plays for itself."""
+    """Regret is measured against `benchmark_policy` if there is one, which each run plays for itself."""
     best = plan_of(planned)
     # What changes itself must not carry that into the next run of the same process.
-    system, policy, rival = copy.deepcopy(system), copy.deepcopy(policy), copy.deepcopy(rival)
+    system, policy, benchmark_policy = (
+        copy.deepcopy(system),
+        copy.deepcopy(policy),
+        copy.deepcopy(benchmark_policy),
+    )
     run = simulate_against(
-        best if rival is None else rival, system, policy, cell.horizon, cell.seed, best.action_set, best
+        best if benchmark_policy is None else benchmark_policy,
+        system,
+        policy,
+        cell.horizon,
+        cell.seed,
+        best.action_set,
+        best,
     )
     return run_document(run, {} if measure is None else measure(run))
 

@@ -5,10 +5,10 @@ from functools import cache
 from importlib.metadata import version
 
 from latent_bandits.experiments.fingerprints import fingerprint
-from latent_bandits.experiments.grid import Grid, Instance
+from latent_bandits.experiments.grid import ExperimentGrid, Instance
 from latent_bandits.experiments.released_names import RELEASE
 from latent_bandits.formats.definitions import SystemDocument
-from latent_bandits.formats.experiment import BenchmarkEntry, Cell, Manifest, Settings
+from latent_bandits.formats.experiment import BenchmarkEntry, GridCell, GridSettings, Manifest
 from latent_bandits.model.action_sets import action_set_document
 from latent_bandits.model.environment import Environment
 from latent_bandits.model.system import System, to_document
@@ -24,19 +24,19 @@ def package_versions() -> dict[str, str]:
     return {package: version(package) for package in _PACKAGES}
 
 
-def manifest_of(grid: Grid) -> Manifest:
+def manifest_of(grid: ExperimentGrid) -> Manifest:
     """Labels are no part of a key, so what is only renamed is not run again."""
     # Our own version is among a result's dependencies instead, so that a later release finds the runs.
     versions = package_versions() | {"latent-bandits": RELEASE}
     measure = fingerprint(grid.measure)
     benchmarks: dict[tuple[Instance, int], str] = {}
     policies = {}
-    for instance, matchup in grid.matchups.items():
-        for horizon, benchmark in matchup.benchmarks.items():
+    for instance, setup in grid.setups.items():
+        for horizon, benchmark in setup.benchmarks.items():
             shared = fingerprint(versions, _keyed(benchmark))
-            problem = fingerprint(shared, matchup.environment, matchup.action_set)
+            problem = fingerprint(shared, setup.environment, setup.action_set)
             benchmarks[instance, horizon] = fingerprint(problem, horizon)
-        policies[instance] = {label: fingerprint(policy) for label, policy in matchup.policies.items()}
+        policies[instance] = {label: fingerprint(policy) for label, policy in setup.policies.items()}
     runs = []
     for cell in grid.cells():
         instance = grid.instance_of(cell)
@@ -53,7 +53,7 @@ def manifest_of(grid: Grid) -> Manifest:
     )
 
 
-def benchmark_keys(manifest: Manifest) -> dict[Cell, str]:
+def benchmark_keys(manifest: Manifest) -> dict[GridCell, str]:
     """The key of each run's benchmark."""
     keys = {(system, horizon, seed): key for system, horizon, seed, key in manifest.benchmarks}
     return {
@@ -70,15 +70,15 @@ def _keyed(benchmark: Benchmark) -> object:
     return [benchmark.sequence, benchmark.value, benchmark.upper_bound, benchmark.action_set]
 
 
-def _settings(grid: Grid) -> Settings:
-    firsts = grid.first_matchups()
-    benchmarks = (each for matchup in firsts.values() for each in matchup.benchmarks.values())
-    return Settings(
-        systems={label: _described(grid, label, matchup.environment) for label, matchup in firsts.items()},
-        action_sets={label: action_set_document(matchup.action_set) for label, matchup in firsts.items()},
+def _settings(grid: ExperimentGrid) -> GridSettings:
+    firsts = grid.first_setups()
+    benchmarks = (each for setup in firsts.values() for each in setup.benchmarks.values())
+    return GridSettings(
+        systems={label: _described(grid, label, setup.environment) for label, setup in firsts.items()},
+        action_sets={label: action_set_document(setup.action_set) for label, setup in firsts.items()},
         policies={
-            name: {label: _shown(policy) for label, policy in matchup.policies.items()}
-            for name, matchup in firsts.items()
+            name: {label: _shown(policy) for label, policy in setup.policies.items()}
+            for name, setup in firsts.items()
         },
         horizons=grid.horizons,
         seeds=grid.seeds,
@@ -86,8 +86,8 @@ def _settings(grid: Grid) -> Settings:
     )
 
 
-def _described(grid: Grid, label: str, first: Environment) -> SystemDocument | str:
-    if Instance(label, None) not in grid.matchups:
+def _described(grid: ExperimentGrid, label: str, first: Environment) -> SystemDocument | str:
+    if Instance(label, None) not in grid.setups:
         return f"Drawn for each seed. Seed {grid.seeds[0]} has {_shown(first)}."
     return to_document(first) if isinstance(first, System) else _shown(first)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from latent_bandits.base.documents import PackedArray
 from latent_bandits.base.errors import InputError
-from latent_bandits.formats.experiment import BenchmarkDocument, Cell, RunDocument
+from latent_bandits.formats.experiment import BenchmarkDocument, GridCell, RunDocument
 from latent_bandits.model.action_sets import ActionSet, action_set_document
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.result import Plan
@@ -68,7 +68,7 @@ def _columns(measures: Mapping[str, float]) -> dict[str, float | None]:
         raise InputError(f"{rule}, but returned {reprlib.repr(measures)}.")
     columns = {}
     for name, value in measures.items():
-        if name in (*Cell._fields, *OUTCOMES):
+        if name in (*GridCell._fields, *OUTCOMES):
             raise InputError(f"measure must give new columns, but the table already has {name!r}.")
         if not (isinstance(name, str) and hasattr(value, "__float__") and np.ndim(value) == 0):
             raise InputError(f"{rule}, but {name!r} is {reprlib.repr(value)}.")

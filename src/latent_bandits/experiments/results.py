@@ -13,7 +13,7 @@ from latent_bandits.experiments.manifest import benchmark_keys
 from latent_bandits.experiments.records import COLUMNS, curve_rounds, outcomes, plan_of
 from latent_bandits.experiments.statistics import fitted_slopes, mean_over_seeds, paired_differences
 from latent_bandits.experiments.store import MANIFEST, Store
-from latent_bandits.formats.experiment import Cell, Failure, Manifest
+from latent_bandits.formats.experiment import Failure, GridCell, Manifest
 from latent_bandits.planning.result import Plan
 
 _NOT_RUN = Failure(error="Not run yet.")
@@ -208,5 +208,5 @@ class Results:
         )
 
 
-def _places(cells: list[Cell]) -> pd.DataFrame:
-    return pd.DataFrame(cells, columns=list(Cell._fields))
+def _places(cells: list[GridCell]) -> pd.DataFrame:
+    return pd.DataFrame(cells, columns=list(GridCell._fields))

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from latent_bandits.experiments.dependencies import Trackers, files_of
-from latent_bandits.experiments.grid import Grid, Instance
+from latent_bandits.experiments.grid import ExperimentGrid, Instance
 from latent_bandits.experiments.manifest import benchmark_keys
 from latent_bandits.experiments.records import OUTCOMES
 from latent_bandits.experiments.store import Store
-from latent_bandits.formats.experiment import Cell, Dependencies, Failure, Manifest, RunDocument
+from latent_bandits.formats.experiment import Dependencies, Failure, GridCell, Manifest, RunDocument
 
 # Another machine rounds differently.
 _TOLERANCE = 1e-9
 
-Replay = Callable[[Mapping[str, Cell]], Iterator[tuple[str, RunDocument | Failure]]]
+Replay = Callable[[Mapping[str, GridCell]], Iterator[tuple[str, RunDocument | Failure]]]
 
 
-def set_aside_outdated(grid: Grid, manifest: Manifest, store: Store, trackers: Trackers) -> None:
+def set_aside_outdated(grid: ExperimentGrid, manifest: Manifest, store: Store, trackers: Trackers) -> None:
     """Done before any job starts, so that an experiment that is stopped midway shows none of them."""
     for system, _, seed, key in manifest.benchmarks:
         if trackers.is_outdated(store.benchmarks.get(key), trackers.benchmarks[Instance(system, seed)]):
@@ -35,7 +35,7 @@ def adopt_untracked(manifest: Manifest, store: Store, replay: Replay) -> set[str
     """
     plans = {cell: store.benchmarks.get(key) for cell, key in benchmark_keys(manifest).items()}
     groups: dict[tuple[str, str], dict[str, RunDocument]] = defaultdict(dict)
-    longest: dict[tuple[str, str], tuple[str, Cell]] = {}
+    longest: dict[tuple[str, str], tuple[str, GridCell]] = {}
     # Two labels may share a key.
     cells = {key: cell for cell, key in manifest.runs}
     for key, cell in sorted(cells.items(), key=lambda item: -item[1].horizon):

@@ -19,15 +19,23 @@ from latent_bandits.base.files import (
 )
 from latent_bandits.base.formatting import printable
 from latent_bandits.experiments.dependencies import Stored, Trackers
-from latent_bandits.experiments.grid import ActionSets, Benchmarks, Grid, Instance, Measure, Policies, Systems
+from latent_bandits.experiments.grid import (
+    ActionSets,
+    Benchmarks,
+    ExperimentGrid,
+    Instance,
+    Measure,
+    Policies,
+    Systems,
+)
 from latent_bandits.experiments.jobs import Job, plan_benchmark, play_run
 from latent_bandits.experiments.manifest import benchmark_keys, manifest_of
 from latent_bandits.experiments.results import Results
 from latent_bandits.experiments.resuming import adopt_untracked, set_aside_outdated
 from latent_bandits.experiments.spec import read_spec
-from latent_bandits.experiments.store import MANIFEST, Shelf, Store
+from latent_bandits.experiments.store import MANIFEST, DocumentStore, Store
 from latent_bandits.experiments.workers import Workers, open_workers
-from latent_bandits.formats.experiment import BenchmarkDocument, Cell, Failure, Manifest, RunDocument
+from latent_bandits.formats.experiment import BenchmarkDocument, Failure, GridCell, Manifest, RunDocument
 from latent_bandits.simulation.benchmark import is_policy
 from latent_bandits.tables.write import write_table
 
@@ -98,7 +106,7 @@ def experiment(
         horizons = written.horizons if horizons is None else horizons
         seeds = written.seeds if seeds is None else seeds
         benchmark = written.benchmark if benchmark is None else benchmark
-    grid = Grid.of(systems, policies, horizons, seeds, action_set, benchmark, measure)
+    grid = ExperimentGrid.of(systems, policies, horizons, seeds, action_set, benchmark, measure)
     folder = None if out is None else as_path(out)
     manifest, store = manifest_of(grid), Store(folder)
     trackers = None if folder is None else Trackers(grid)
@@ -107,7 +115,7 @@ def experiment(
         removed = {} if folder is None else _begin(folder, manifest, Readers.of(spec))
         if trackers is not None:
             set_aside_outdated(grid, manifest, store, trackers)
-        work = _Work(grid, manifest, store, pool, trackers)
+        work = _Runner(grid, manifest, store, pool, trackers)
         unplanned = work.plan_benchmarks()
         changed = adopt_untracked(manifest, store, work.replay)
         reused = sum(work.is_done(store.runs, key) and key not in changed for _, key in manifest.runs)
@@ -155,19 +163,19 @@ def _begin(folder: Path, manifest: Manifest, readers: Readers) -> dict[str, os.s
     return tables
 
 
-class _Work:
+class _Runner:
     """Sends a grid's jobs to the workers. Without a folder there are no trackers, as nothing is kept."""
 
     def __init__(
-        self, grid: Grid, manifest: Manifest, store: Store, pool: Workers, trackers: Trackers | None
+        self, grid: ExperimentGrid, manifest: Manifest, store: Store, pool: Workers, trackers: Trackers | None
     ) -> None:
         self._grid, self._manifest, self._store = grid, manifest, store
         self._pool, self._trackers = pool, trackers
         self._benchmark_keys = benchmark_keys(manifest)
 
-    def is_done(self, shelf: Shelf[Stored], key: str) -> bool:
+    def is_done(self, documents: DocumentStore[Stored], key: str) -> bool:
         """A result of format version 1 does not count until it has been checked."""
-        stored = shelf.get(key)
+        stored = documents.get(key)
         return stored is not None and (self._trackers is None or stored.dependencies is not None)
 
     def plan_benchmarks(self) -> dict[str, Failure]:
@@ -179,7 +187,7 @@ class _Work:
         }
         return _complete("Planning benchmarks", jobs, self._store.benchmarks, self._pool)
 
-    def replay(self, cells: Mapping[str, Cell]) -> Iterator[tuple[str, RunDocument | Failure]]:
+    def replay(self, cells: Mapping[str, GridCell]) -> Iterator[tuple[str, RunDocument | Failure]]:
         with progress.task("Checking stored runs", len(cells)) as advance:
             for outcome in self._pool.run({key: self._run_job(cell) for key, cell in cells.items()}):
                 yield outcome
@@ -199,19 +207,25 @@ class _Work:
         return failures | _complete("Running the experiment", jobs, self._store.runs, self._pool)
 
     def _planning_job(self, instance: Instance, horizon: int) -> Job[BenchmarkDocument]:
-        own = self._grid.matchups[instance]
+        own = self._grid.setups[instance]
         call = partial(plan_benchmark, own.benchmarks[horizon], own.environment, horizon, own.action_set)
         return Job(
             call if self._trackers is None else partial(self._trackers.benchmarks[instance].track, call)
         )
 
-    def _run_job(self, cell: Cell) -> Job[RunDocument]:
+    def _run_job(self, cell: GridCell) -> Job[RunDocument]:
         instance, best = self._grid.instance_of(cell), self._store.benchmarks.get(self._benchmark_keys[cell])
         assert best is not None
-        own = self._grid.matchups[instance]
-        rival = given if is_policy(given := own.benchmarks[cell.horizon]) else None
+        own = self._grid.setups[instance]
+        benchmark_policy = given if is_policy(given := own.benchmarks[cell.horizon]) else None
         call = partial(
-            play_run, own.environment, own.policies[cell.policy], cell, best, rival, self._grid.measure
+            play_run,
+            own.environment,
+            own.policies[cell.policy],
+            cell,
+            best,
+            benchmark_policy,
+            self._grid.measure,
         )
         if self._trackers is None:
             return Job(call)
@@ -219,9 +233,9 @@ class _Work:
 
 
 def _complete(
-    label: str, jobs: Mapping[str, Job[Stored]], shelf: Shelf[Stored], pool: Workers
+    label: str, jobs: Mapping[str, Job[Stored]], documents: DocumentStore[Stored], pool: Workers
 ) -> dict[str, Failure]:
-    """Shelve the result of each job as it ends, and return the failures."""
+    """Store the result of each job as it ends, and return the failures."""
     failures: dict[str, Failure] = {}
     with progress.task(label, len(jobs)) as advance:
         for key, outcome in pool.run(jobs):
@@ -231,6 +245,6 @@ def _complete(
                     _LOG.warning("%s: a job failed, and the rest go on. %s", label, printable(outcome.error))
                 failures[key] = outcome
             else:
-                shelf.put(key, outcome)
+                documents.put(key, outcome)
             advance(1)
     return failures

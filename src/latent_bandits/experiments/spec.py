@@ -66,8 +66,8 @@ def read_spec(path: PathLike) -> Spec:
     systems: dict[str, SystemChoice] = {}
     action_sets, policies = {}, {}
     for label, table in file.systems.items():
-        recipe, own = read_system(table, folder, f"{path}, systems.{label}")
-        systems[label] = recipe.make if recipe.is_drawn else recipe.make()
+        system, own = read_system(table, folder, f"{path}, systems.{label}")
+        systems[label] = system.make if system.is_drawn else system.make()
         action_sets[label] = shared if own is None else own
     for label, entry in file.policies.items():
         policies[label] = _policy(label, entry, folder, f"{path}, policies.{label}")

@@ -11,7 +11,7 @@ from latent_bandits.formats.experiment import BenchmarkDocument, RunDocument
 MANIFEST = "experiment.json"
 
 
-class Shelf(Generic[Stored]):
+class DocumentStore(Generic[Stored]):
     """Documents of one kind. Without a folder they last as long as this object."""
 
     def __init__(self, kind: type[Stored], folder: Path | None) -> None:
@@ -45,5 +45,5 @@ class Shelf(Generic[Stored]):
 
 class Store:
     def __init__(self, folder: Path | None) -> None:
-        self.benchmarks = Shelf(BenchmarkDocument, folder and folder / "benchmarks")
-        self.runs = Shelf(RunDocument, folder and folder / "runs")
+        self.benchmarks = DocumentStore(BenchmarkDocument, folder and folder / "benchmarks")
+        self.runs = DocumentStore(RunDocument, folder and folder / "runs")

@@ -35,13 +35,13 @@ _COMPOSED: dict[str, tuple[Callable[..., Environment], tuple[str, ...]]] = {
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SystemTable:
     """How to make an environment. With `per_seed`, `maker` gets the run's seed added to its own."""
 
     place: str
     maker: Callable[..., object]
     settings: Table
-    parts: dict[str, "Recipe | list[Recipe]"]
+    parts: dict[str, "SystemTable | list[SystemTable]"]
     per_seed: bool
 
     @classmethod
@@ -56,7 +56,7 @@ class Recipe:
             maker, settings, nested = _maker(settings, folder)
             if per_seed and "seed" not in inspect.signature(maker).parameters:
                 raise InputError("per_seed needs a system that takes a seed, such as the kind random.")
-        parts: dict[str, Recipe | list[Recipe]] = {}
+        parts: dict[str, SystemTable | list[SystemTable]] = {}
         for key in filter(settings.__contains__, nested):
             inner, within = settings.pop(key), f"{place}.{key}"
             if isinstance(inner, list):
@@ -69,11 +69,11 @@ class Recipe:
     def is_drawn(self) -> bool:
         """Whether what it makes depends on the run's seed."""
         lists = (part if isinstance(part, list) else [part] for part in self.parts.values())
-        return self.per_seed or any(recipe.is_drawn for recipes in lists for recipe in recipes)
+        return self.per_seed or any(system.is_drawn for tables in lists for system in tables)
 
     def make(self, seed: int = 0) -> Environment:
         settings = self.settings | {
-            key: [recipe.make(seed) for recipe in part] if isinstance(part, list) else part.make(seed)
+            key: [system.make(seed) for system in part] if isinstance(part, list) else part.make(seed)
             for key, part in self.parts.items()
         }
         with at(self.place):
@@ -107,8 +107,8 @@ def _maker(table: Table, folder: Path) -> tuple[Callable[..., object], Table, tu
 def find_system(source: Path, seed: int) -> tuple[Environment, ActionSet | None]:
     """What a command's argument stands for: a TOML file of one table, a JSON file, or else a name."""
     if source.suffix.lower() == ".toml":
-        recipe, action_set = read_system(read_toml(source), as_path(source).parent, str(source))
-        return recipe.make(seed), action_set
+        system, action_set = read_system(read_toml(source), as_path(source).parent, str(source))
+        return system.make(seed), action_set
     if re.fullmatch(r"[\w-]{1,64}", name := str(source)) and not source.is_file():
         if name not in _NAMED:
             raise InputError(f"{name} is neither a file nor one of the named systems: {', '.join(_NAMED)}.")
@@ -116,10 +116,10 @@ def find_system(source: Path, seed: int) -> tuple[Environment, ActionSet | None]
     return System.load(source), None
 
 
-def read_system(table: Table, folder: Path, place: str) -> tuple[Recipe, ActionSet | None]:
+def read_system(table: Table, folder: Path, place: str) -> tuple[SystemTable, ActionSet | None]:
     """With the action set that the table gives, if any."""
     rest = {key: value for key, value in table.items() if key != "action_set"}
-    return Recipe.of(rest, folder, place), read_action_set(
+    return SystemTable.of(rest, folder, place), read_action_set(
         table.get("action_set"), folder, f"{place}.action_set"
     )
 

@@ -27,10 +27,13 @@ def open_workers(workers: int | None, executor: Executor | None, scheduler: str 
     if len(given := [name for name, place in places.items() if place is not None]) > 1:
         raise InputError(f"Give only one of {' and '.join(given)}, since each says where the runs go.")
     if scheduler is not None:
-        with dask_client(scheduler) as client, closing(_Borrowed(client.get_executor(pure=False))) as remote:
+        with (
+            dask_client(scheduler) as client,
+            closing(_GivenExecutor(client.get_executor(pure=False))) as remote,
+        ):
             yield remote
     elif executor is not None:
-        with closing(_Borrowed(as_executor(executor))) as borrowed:
+        with closing(_GivenExecutor(as_executor(executor))) as borrowed:
             yield borrowed
     elif workers is not None and as_count("workers", workers, 1) == 1:
         yield _InProcess()
@@ -44,7 +47,7 @@ class _InProcess:
         return ((key, job.run()) for key, job in jobs.items())
 
 
-class _Borrowed:
+class _GivenExecutor:
     """An executor that is someone else's to shut down."""
 
     def __init__(self, executor: Executor) -> None:

@@ -71,7 +71,7 @@ class BenchmarkDocument(JobDocument):
     parts: tuple[tuple[int, PackedArray], tuple[int, PackedArray], tuple[int, PackedArray]]
 
 
-class Cell(NamedTuple):
+class GridCell(NamedTuple):
     """The place of one run in the grid."""
 
     system: str
@@ -87,7 +87,7 @@ class Failure(Record):
     traceback: str = ""
 
 
-class Settings(Record):
+class GridSettings(Record):
     """What was asked for, for a reader. `action_sets` and `policies` are by system.
 
     An environment that is not one system is described in words. A system that is drawn for each seed shows
@@ -125,7 +125,7 @@ class Manifest(Document):
     UPGRADES = Upgrades([_keep_content, _share_benchmarks_among_seeds, _keep_content])
 
     versions: dict[str, str]
-    settings: Settings
+    settings: GridSettings
     benchmarks: list[BenchmarkEntry]
-    runs: list[tuple[Cell, str]]
+    runs: list[tuple[GridCell, str]]
     failures: dict[str, Failure]
