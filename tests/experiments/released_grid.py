@@ -1,4 +1,4 @@
-"""The grid in tests/stored/experiment-1-grid, which release 0.1.0 wrote. An edit here changes its keys."""
+"""The grid in tests/stored/experiment-1-grid, which the first release wrote."""
 
 from dataclasses import dataclass
 
@@ -19,11 +19,5 @@ QUICK = {
     "random": "random",
     "etc-brute": lb.ExploreThenCommit(lags=1, planner=lb.BruteForce()),
     "etc-signs": lb.ExploreThenCommit(lags=1, planner=lb.SignIteration()),
-}
-OTHERS = {
-    **{name: name for name in ("thompson", "kalman", "kalman-known", "linucb", "dynlin-ucb")},
-    **{name: name for name in ("oracle", "best-constant")},
-    **{f"etc-{kind.name}": lb.ExploreThenCommit(planner=kind()) for kind in (lb.Auto, lb.Exact, lb.Periodic)},
-    "etc-sdp": lb.ExploreThenCommit(planner=lb.SdpGw()),
 }
 GRID = {"systems": lb.System.paper(), "horizons": [6, 8], "seeds": 2, "benchmark": lb.BruteForce()}

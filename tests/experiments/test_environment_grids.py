@@ -81,7 +81,7 @@ def test_workers_and_a_folder_change_nothing(tmp_path):
     assert small(systems=changed, seeds=3, out=tmp_path).reused == 6
 
 
-def test_a_file_that_a_simulator_reads_is_a_dependency(tmp_path):
+def test_an_edit_to_a_file_that_a_simulator_reads_repeats_its_runs(tmp_path):
     height = tmp_path / "height.txt"
 
     class Reading:
@@ -121,11 +121,13 @@ def test_each_system_may_have_its_action_set():
 
 
 def test_a_plan_is_a_benchmark_and_part_of_the_key(tmp_path):
-    other = lb.plan(LAST, 12)
+    other = lb.plan(LAST, 12, planner=lb.Exact(lags=2))
     first = small(systems=FIRST, benchmark=other, out=tmp_path)
     assert first.to_frame().benchmark.tolist() == pytest.approx([FIRST.value(other.actions)] * 2)
     assert small(systems=FIRST, benchmark=other, out=tmp_path).reused == 2
-    assert small(systems=FIRST, benchmark=lb.plan(FIRST, 12), out=tmp_path).reused == 0
+    assert (
+        small(systems=FIRST, benchmark=lb.plan(FIRST, 12, planner=lb.Exact(lags=2)), out=tmp_path).reused == 0
+    )
 
 
 def test_the_benchmarks_of_one_experiment_serve_another():
@@ -200,16 +202,3 @@ def test_released_runs_have_a_share_and_no_time():
     (best,), table = results.benchmarks.values(), results.to_frame()
     assert table.regret_share.tolist() == pytest.approx(list(table.regret / (best.value - best.baseline)))
     assert table.cpu_seconds.isna().all()
-
-
-def test_a_folder_of_version_2_opens_and_resumes(tmp_path):
-    first = small(out=tmp_path)
-    for path in tmp_path.rglob("*.json"):
-        content = json.loads(path.read_text())
-        assert content["version"] == (4 if path.name == "experiment.json" else 3)
-        content.pop("cpu_seconds", None)
-        for entry in content.get("benchmarks", []):
-            del entry[2]
-        path.write_text(json.dumps(content | {"version": 2}))
-    assert_identical(lb.Results.load(tmp_path), first)
-    assert small(out=tmp_path).reused == 2

@@ -86,8 +86,11 @@ def test_dask_gives_the_same_bits_though_a_worker_dies(scheduler, tmp_path):
             os.kill(os.getpid(), signal.SIGKILL)
         return {}
 
-    spec = EXAMPLE.with_name("experiment.toml")
-    grid = {name: GRID[name] for name in ("systems", "horizons", "benchmark")} | {"seeds": 2}
+    (spec := tmp_path / "spec.toml").write_text(
+        "horizons = 100\nseeds = 2\nsystems = {}\npolicies.random = {}\n"
+        f"policies.mine.class = '{EXAMPLE}:HoldGreedy'"
+    )
+    grid = {name: GRID[name] for name in ("systems", "benchmark")}
     fuse.touch()
     remote = lb.experiment(spec, **grid, measure=kill_one_worker, scheduler=scheduler)
     assert not fuse.exists()

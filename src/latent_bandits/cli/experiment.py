@@ -14,7 +14,7 @@ _QUANTILES = "Draw the median regret, with a band between these two quantiles, s
 
 def experiment(
     spec: Annotated[Path, Argument(help="The systems, policies, horizons and seeds, as TOML.")],
-    out: Annotated[Path, Option(help="The folder for the results. Runs found there are not repeated.")],
+    out: Annotated[Path, Option(help="The folder for the results. Runs found there are reused.")],
     workers: Annotated[int | None, Option(help="Local processes. The default is one per core.")] = None,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler to run on.")] = None,
     quantiles: Annotated[tuple[float, float] | None, Option(help=_QUANTILES)] = None,

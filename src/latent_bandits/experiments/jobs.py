@@ -57,7 +57,7 @@ def play_run(
         best.action_set,
         best,
     )
-    return run_document(run, {} if measure is None else measure(run))
+    return run_document(run, planned.value, {} if measure is None else measure(run))
 
 
 class Job(Generic[Outcome]):

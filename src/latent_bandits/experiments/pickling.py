@@ -10,7 +10,7 @@ from typing import Any
 import cloudpickle
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.experiments.manifest import package_versions
+from latent_bandits.experiments.keys import package_versions
 
 _CACHED_FUNCTION = type(functools.cache(len))
 

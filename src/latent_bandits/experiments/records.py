@@ -25,12 +25,13 @@ def curve_rounds(horizon: int) -> list[int]:
     return sorted({horizon * percent // 100 for percent in range(1, 101)} - {0})
 
 
-def run_document(run: Run, measures: Mapping[str, float]) -> RunDocument:
+def run_document(run: Run, plan_value: float | None, measures: Mapping[str, float]) -> RunDocument:
     curve, rounds = run.regret_curve(), [] if is_absent(run.benchmark) else curve_rounds(run.horizon)
     return RunDocument(
         regret=_finite(run.regret),
         expected_total=run.expected_total,
         benchmark=_finite(run.benchmark.value),
+        plan_value=plan_value,
         slack=_finite(run.slack),
         cpu_seconds=run.cpu_seconds,
         curve=[curve[played - 1] for played in rounds],

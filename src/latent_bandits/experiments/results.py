@@ -9,7 +9,7 @@ from latent_bandits.base.checks import as_choice
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, as_path
 from latent_bandits.base.formatting import count
-from latent_bandits.experiments.manifest import benchmark_keys
+from latent_bandits.experiments.keys import benchmark_keys
 from latent_bandits.experiments.records import COLUMNS, curve_rounds, outcomes, plan_of
 from latent_bandits.experiments.statistics import fitted_slopes, mean_over_seeds, paired_differences
 from latent_bandits.experiments.store import MANIFEST, Store
@@ -33,7 +33,8 @@ class Results:
         benchmarks: The plan that regret is measured against, by (system, horizon), or by (system, horizon,
             seed) for a system that is drawn for each seed. There is no entry where the benchmark is a
             policy, or where the environment has none.
-        reused: How many of the runs were found in the folder, and kept.
+        reused: How many of the runs were found in the folder, and kept. That includes those that were
+            replayed to confirm the others.
     """
 
     def __init__(self, manifest: Manifest, store: Store, reused: int | None = None) -> None:

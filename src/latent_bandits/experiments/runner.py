@@ -2,10 +2,13 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import uuid
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Executor
+from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import Generic
 
 from latent_bandits.base import progress
 from latent_bandits.base.errors import InputError
@@ -18,7 +21,6 @@ from latent_bandits.base.files import (
     explaining,
 )
 from latent_bandits.base.formatting import printable
-from latent_bandits.experiments.dependencies import Stored, Trackers
 from latent_bandits.experiments.grid import (
     ActionSets,
     Benchmarks,
@@ -29,13 +31,13 @@ from latent_bandits.experiments.grid import (
     Systems,
 )
 from latent_bandits.experiments.jobs import Job, plan_benchmark, play_run
-from latent_bandits.experiments.manifest import benchmark_keys, manifest_of
+from latent_bandits.experiments.keys import Hasher, benchmark_keys, manifest_of
 from latent_bandits.experiments.results import Results
-from latent_bandits.experiments.resuming import adopt_untracked, set_aside_outdated
+from latent_bandits.experiments.resuming import StoredResults
 from latent_bandits.experiments.spec import read_spec
-from latent_bandits.experiments.store import MANIFEST, DocumentStore, Store
+from latent_bandits.experiments.store import MANIFEST, DocumentStore, Store, Stored
 from latent_bandits.experiments.workers import Workers, open_workers
-from latent_bandits.formats.experiment import BenchmarkDocument, Failure, GridCell, Manifest, RunDocument
+from latent_bandits.formats.experiment import BenchmarkDocument, Failure, Manifest, RunDocument
 from latent_bandits.simulation.benchmark import is_policy
 from latent_bandits.tables.write import write_table
 
@@ -75,8 +77,8 @@ def experiment(
             of those by (system label, horizon), such as `Results.benchmarks`. The default is "auto". A policy
             is played beside each run, with the same noise.
         measure: A function from a `Run` to a dict of numbers, which become further columns.
-        out: A folder that gets each run as it ends, and then the tables. Runs found there are not repeated
-            unless their code, or a file that they read, has changed.
+        out: A folder that gets each run as it ends, and then the tables. Runs found there with the same
+            settings and source are kept, if a replay of one for each system and policy gives the same result.
         workers: The number of local processes. The default is one per core, and 1 runs in this process.
         executor: Any `concurrent.futures.Executor`, or a Dask client, in place of those. It is left running.
         scheduler: The address of a Dask scheduler, in place of those.
@@ -108,26 +110,43 @@ def experiment(
         benchmark = written.benchmark if benchmark is None else benchmark
     grid = ExperimentGrid.of(systems, policies, horizons, seeds, action_set, benchmark, measure)
     folder = None if out is None else as_path(out)
-    manifest, store = manifest_of(grid), Store(folder)
-    trackers = None if folder is None else Trackers(grid)
+    hasher, store = Hasher(), Store(folder)
+    manifest = manifest_of(grid, hasher.hash)
 
     with open_workers(workers, executor, scheduler) as pool:
-        removed = {} if folder is None else _begin(folder, manifest, Readers.of(spec))
-        if trackers is not None:
-            set_aside_outdated(grid, manifest, store, trackers)
-        work = _Runner(grid, manifest, store, pool, trackers)
-        unplanned = work.plan_benchmarks()
-        changed = adopt_untracked(manifest, store, work.replay)
-        reused = sum(work.is_done(store.runs, key) and key not in changed for _, key in manifest.runs)
-        failures = work.run_missing(unplanned)
-    manifest = manifest.model_copy(update={"failures": failures})
+        previous: Manifest | None = None
+        tables: dict[str, os.stat_result] = {}
+        if folder is not None:
+            previous, tables = _open_folder(folder, manifest, Readers.of(spec))
+            # A cache that holds an earlier reading of a file would hide an edit from the replays.
+            for cached in hasher.caches:
+                cached.cache_clear()
+        stored, batch = StoredResults(manifest, previous, store), uuid.uuid4().hex
+        jobs = _GridJobs(grid, manifest, store)
+        planning = _JobRunner(jobs.benchmark, store.benchmarks, pool, batch)
+        running = _JobRunner(jobs.run, store.runs, pool, batch)
+
+        plans = stored.confirm_benchmarks(partial(planning.outcomes, "Checking stored benchmarks"))
+        missing = [entry.key for entry in manifest.benchmarks if not plans.has_result(entry.key)]
+        unplanned = planning.complete("Planning benchmarks", missing)
+        blocked = _blocked_runs(manifest, unplanned)
+
+        runs = stored.confirm_runs(partial(running.outcomes, "Checking stored runs"), unplanned)
+        checked = {"confirmed": True, "inherited": stored.still_inherited(runs)}
+        manifest = manifest.model_copy(update=checked | {"failures": unplanned | blocked | runs.failures})
+        if folder is not None:
+            _claim_folder(folder, manifest, tables)
+        missing = [key for _, key in manifest.runs if not runs.has_result(key) and key not in blocked]
+        failed = running.complete("Running the experiment", missing)
+    manifest = manifest.model_copy(update={"failures": unplanned | blocked | failed})
+    reused = sum(key in runs.kept for _, key in manifest.runs)
     results = Results(manifest, store, reused)
     if folder is not None:
         manifest.write(folder / MANIFEST)
         for name, table in _TABLES.items():
             write_table(table(results), folder / name)
-            if name in removed:
-                copy_permissions(removed[name], folder / name)
+            if name in tables:
+                copy_permissions(tables[name], folder / name)
     return results
 
 
@@ -141,110 +160,103 @@ _TABLES = {
 }
 
 
-def _begin(folder: Path, manifest: Manifest, readers: Readers) -> dict[str, os.stat_result]:
-    """Claim the folder, so that one that is stopped midway holds no tables of other settings.
+def _open_folder(
+    folder: Path, manifest: Manifest, readers: Readers
+) -> tuple[Manifest | None, dict[str, os.stat_result]]:
+    """The folder's manifest, and the status of each of its tables, whose permissions its successor takes.
 
-    Returns the status of each table that was removed, whose permissions its successor takes.
+    The folder goes on showing its last experiment until the stored results have been checked. That is no
+    longer marked as confirmed, since the check replaces results one by one and may be stopped.
     """
     ours = check_replaceable(folder / MANIFEST) is not None
     tables = {name: status for name in _TABLES if (status := check_replaceable(folder / name))}
-    if ours:
-        Manifest.read(folder / MANIFEST)
-    elif foreign := list(tables):
+    previous = Manifest.read(folder / MANIFEST) if ours else None
+    if not ours and (foreign := list(tables)):
         raise InputError(f"An experiment in {folder} would destroy its {foreign[0]}. Choose another folder.")
     if not (readers.everyone or folder.exists()):
         with explaining("create", folder):
             folder.mkdir(parents=True)
             copy_permissions(folder.stat(), folder, readers)
+    (previous or manifest).model_copy(update={"confirmed": False}).write(folder / MANIFEST)
+    return previous, tables
+
+
+def _claim_folder(folder: Path, manifest: Manifest, tables: Iterable[str]) -> None:
+    """Done before the runs start, so that a folder that is stopped midway has no tables of other settings."""
     manifest.write(folder / MANIFEST)
     for name in tables:
         with explaining("remove", folder / name):
             (folder / name).unlink(missing_ok=True)
-    return tables
 
 
-class _Runner:
-    """Sends a grid's jobs to the workers. Without a folder there are no trackers, as nothing is kept."""
+def _blocked_runs(manifest: Manifest, unplanned: Mapping[str, Failure]) -> dict[str, Failure]:
+    """A failure for each run whose benchmark failed, by the run's key."""
+    plan_keys = benchmark_keys(manifest)
+    return {
+        key: Failure(error=f"Its benchmark failed. {cause.error}", traceback=cause.traceback)
+        for cell, key in manifest.runs
+        if (cause := unplanned.get(plan_keys[cell]))
+    }
+
+
+class _GridJobs:
+    """Makes the job that each key of a grid stands for."""
+
+    def __init__(self, grid: ExperimentGrid, manifest: Manifest, store: Store) -> None:
+        self._grid, self._store = grid, store
+        self._entries = {entry.key: entry for entry in manifest.benchmarks}
+        self._cells = {key: cell for cell, key in manifest.runs}
+        self._plan_keys = benchmark_keys(manifest)
+
+    def benchmark(self, key: str) -> Job[BenchmarkDocument]:
+        label, horizon, seed, _ = self._entries[key]
+        own = self._grid.setups[Instance(label, seed)]
+        return Job(partial(plan_benchmark, own.benchmarks[horizon], own.environment, horizon, own.action_set))
+
+    def run(self, key: str) -> Job[RunDocument]:
+        """Its benchmark must have been planned."""
+        cell = self._cells[key]
+        own = self._grid.setups[self._grid.instance_of(cell)]
+        planned = self._store.benchmarks.get(self._plan_keys[cell])
+        assert planned is not None
+        benchmark_policy = given if is_policy(given := own.benchmarks[cell.horizon]) else None
+        policy, measure = own.policies[cell.policy], self._grid.measure
+        return Job(partial(play_run, own.environment, policy, cell, planned, benchmark_policy, measure))
+
+
+class _JobRunner(Generic[Stored]):
+    """Sends the jobs of one kind to the workers, and marks their results as those of `batch`."""
 
     def __init__(
-        self, grid: ExperimentGrid, manifest: Manifest, store: Store, pool: Workers, trackers: Trackers | None
+        self, job: Callable[[str], Job[Stored]], documents: DocumentStore[Stored], pool: Workers, batch: str
     ) -> None:
-        self._grid, self._manifest, self._store = grid, manifest, store
-        self._pool, self._trackers = pool, trackers
-        self._benchmark_keys = benchmark_keys(manifest)
+        self._job: Callable[[str], Job[Stored]] = job
+        self._documents: DocumentStore[Stored] = documents
+        self._pool, self._batch = pool, batch
 
-    def is_done(self, documents: DocumentStore[Stored], key: str) -> bool:
-        """A result of format version 1 does not count until it has been checked."""
-        stored = documents.get(key)
-        return stored is not None and (self._trackers is None or stored.dependencies is not None)
-
-    def plan_benchmarks(self) -> dict[str, Failure]:
-        """The failures, by the key of the benchmark."""
-        jobs = {
-            key: self._planning_job(Instance(label, seed), horizon)
-            for label, horizon, seed, key in self._manifest.benchmarks
-            if not self.is_done(self._store.benchmarks, key)
-        }
-        return _complete("Planning benchmarks", jobs, self._store.benchmarks, self._pool)
-
-    def replay(self, cells: Mapping[str, GridCell]) -> Iterator[tuple[str, RunDocument | Failure]]:
-        with progress.task("Checking stored runs", len(cells)) as advance:
-            for outcome in self._pool.run({key: self._run_job(cell) for key, cell in cells.items()}):
-                yield outcome
+    def outcomes(
+        self, label: str, keys: Iterable[str]
+    ) -> Generator[tuple[str, Stored | Failure], None, None]:
+        """The key and the outcome of each job, as soon as it ends."""
+        jobs = {key: self._job(key) for key in keys}
+        with progress.task(label, len(jobs)) as advance:
+            for key, outcome in self._pool.run(jobs):
+                if not isinstance(outcome, Failure):
+                    outcome = outcome.model_copy(update={"batch": self._batch})
+                yield key, outcome
                 advance(1)
 
-    def run_missing(self, unplanned: Mapping[str, Failure]) -> dict[str, Failure]:
-        """The failures, by the key of the run."""
-        jobs, failures = {}, {}
-        for cell, key in self._manifest.runs:
-            if self.is_done(self._store.runs, key):
-                continue
-            if cause := unplanned.get(self._benchmark_keys[cell]):
-                error = f"Its benchmark failed. {cause.error}"
-                failures[key] = Failure(error=error, traceback=cause.traceback)
-            else:
-                jobs[key] = self._run_job(cell)
-        return failures | _complete("Running the experiment", jobs, self._store.runs, self._pool)
-
-    def _planning_job(self, instance: Instance, horizon: int) -> Job[BenchmarkDocument]:
-        own = self._grid.setups[instance]
-        call = partial(plan_benchmark, own.benchmarks[horizon], own.environment, horizon, own.action_set)
-        return Job(
-            call if self._trackers is None else partial(self._trackers.benchmarks[instance].track, call)
-        )
-
-    def _run_job(self, cell: GridCell) -> Job[RunDocument]:
-        instance, best = self._grid.instance_of(cell), self._store.benchmarks.get(self._benchmark_keys[cell])
-        assert best is not None
-        own = self._grid.setups[instance]
-        benchmark_policy = given if is_policy(given := own.benchmarks[cell.horizon]) else None
-        call = partial(
-            play_run,
-            own.environment,
-            own.policies[cell.policy],
-            cell,
-            best,
-            benchmark_policy,
-            self._grid.measure,
-        )
-        if self._trackers is None:
-            return Job(call)
-        return Job(partial(self._trackers.policies[instance, cell.policy].track, call, best))
-
-
-def _complete(
-    label: str, jobs: Mapping[str, Job[Stored]], documents: DocumentStore[Stored], pool: Workers
-) -> dict[str, Failure]:
-    """Store the result of each job as it ends, and return the failures."""
-    failures: dict[str, Failure] = {}
-    with progress.task(label, len(jobs)) as advance:
-        for key, outcome in pool.run(jobs):
-            if isinstance(outcome, Failure):
-                # The first is told at once, so that nobody waits for hours on a policy that cannot start.
-                if not failures:
-                    _LOG.warning("%s: a job failed, and the rest go on. %s", label, printable(outcome.error))
-                failures[key] = outcome
-            else:
-                documents.put(key, outcome)
-            advance(1)
-    return failures
+    def complete(self, label: str, keys: Iterable[str]) -> dict[str, Failure]:
+        """Store the result of each job as it ends, and return the failures."""
+        failures: dict[str, Failure] = {}
+        with closing(self.outcomes(label, keys)) as outcomes:
+            for key, outcome in outcomes:
+                if isinstance(outcome, Failure):
+                    # The first is told at once, so that nobody waits for hours on a policy that cannot start.
+                    if not failures:
+                        error = printable(outcome.error)
+                        _LOG.warning("%s: a job failed, and the rest go on. %s", label, error)
+                    failures[key] = outcome
+                else:
+                    self._documents.put(key, outcome)
+        return failures

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Generic
+from typing import Generic, TypeVar
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.experiments.dependencies import Stored
-from latent_bandits.formats.experiment import BenchmarkDocument, RunDocument
+from latent_bandits.formats.experiment import BenchmarkDocument, JobDocument, RunDocument
 
 MANIFEST = "experiment.json"
+
+Stored = TypeVar("Stored", bound=JobDocument)
 
 
 class DocumentStore(Generic[Stored]):
@@ -44,6 +45,8 @@ class DocumentStore(Generic[Stored]):
 
 
 class Store:
+    """The benchmarks and the runs of one folder."""
+
     def __init__(self, folder: Path | None) -> None:
         self.benchmarks = DocumentStore(BenchmarkDocument, folder and folder / "benchmarks")
         self.runs = DocumentStore(RunDocument, folder and folder / "runs")

@@ -7,13 +7,6 @@ from latent_bandits.base.upgrades import Upgrades
 from latent_bandits.formats.definitions import ActionSetDocument, SystemDocument
 
 
-class Dependencies(Record):
-    """What a result depends on besides its key. A file's digest is None if the file was missing."""
-
-    code: str
-    files: dict[str, str | None]
-
-
 def _add_unknown_dependencies(content: Content) -> None:
     content["dependencies"] = None
 
@@ -26,24 +19,40 @@ def _keep_content(content: Content) -> None:
     """Only the version rose, so that an older release refuses what it would misread or overwrite."""
 
 
-class JobDocument(Document):
-    """The result of one job. Version 1 did not record its dependencies."""
+def _replace_dependencies_by_batch(content: Content) -> None:
+    del content["dependencies"]
+    content["batch"] = ""
 
-    dependencies: Dependencies | None = None
+
+def _add_batch_and_plan_value(content: Content) -> None:
+    _replace_dependencies_by_batch(content)
+    content["plan_value"] = content["benchmark"]
+
+
+class JobDocument(Document):
+    """The result of one job.
+
+    `batch` names the call of `experiment` that made it, so the results of one batch come from the same code
+    and data. It is empty for a result of versions 1 to 3.
+    """
+
+    batch: str = ""
 
 
 class RunDocument(JobDocument):
     """Without a benchmark, its value, the regret and the slack are None, and the curve is empty.
 
-    Without a bound, only the slack is None. Versions 1 and 2 did not record the time.
+    Without a bound, only the slack is None. Versions 1 and 2 did not record the time. `plan_value` is the
+    value of the stored benchmark, which differs from `benchmark` if the run's own noise bears on that.
     """
 
     FORMAT = "latent-bandits/experiment-run"
-    UPGRADES = Upgrades([_add_unknown_dependencies, _add_unknown_time])
+    UPGRADES = Upgrades([_add_unknown_dependencies, _add_unknown_time, _add_batch_and_plan_value])
 
     regret: float | None
     expected_total: float
     benchmark: float | None
+    plan_value: float | None
     slack: float | None
     cpu_seconds: float | None
     curve: Vector
@@ -57,7 +66,7 @@ class BenchmarkDocument(JobDocument):
     """
 
     FORMAT = "latent-bandits/experiment-benchmark"
-    UPGRADES = Upgrades([_add_unknown_dependencies, _keep_content])
+    UPGRADES = Upgrades([_add_unknown_dependencies, _keep_content, _replace_dependencies_by_batch])
 
     value: float | None
     upper_bound: float | None
@@ -111,21 +120,46 @@ class BenchmarkEntry(NamedTuple):
     key: str
 
 
+class InheritedRuns(Record):
+    """The runs of a manifest of versions 1 to 4 that no grid has taken over yet.
+
+    Their keys cannot be worked out any more, so they are found by their labels and their settings.
+    """
+
+    settings: GridSettings
+    benchmarks: list[BenchmarkEntry]
+    runs: list[tuple[GridCell, str]]
+
+
 def _share_benchmarks_among_seeds(content: Content) -> None:
     content["benchmarks"] = [[system, horizon, None, key] for system, horizon, key in content["benchmarks"]]
+
+
+def _inherit_runs(content: Content) -> None:
+    finished = [[cell, key] for cell, key in content["runs"] if key not in content["failures"]]
+    content["inherited"] = {
+        "settings": content["settings"],
+        "benchmarks": content["benchmarks"],
+        "runs": finished,
+    }
+    content["confirmed"] = False
 
 
 class Manifest(Document):
     """Which of a folder's files make up the experiment. The others are left from other settings.
 
-    From version 4 on, a system may have an initial state.
+    From version 4 on, a system may have an initial state. `confirmed` says that the results listed here,
+    other than the failures, were all made or confirmed by one call. `failures` is by a run's or a benchmark's
+    key.
     """
 
     FORMAT = "latent-bandits/experiment"
-    UPGRADES = Upgrades([_keep_content, _share_benchmarks_among_seeds, _keep_content])
+    UPGRADES = Upgrades([_keep_content, _share_benchmarks_among_seeds, _keep_content, _inherit_runs])
 
     versions: dict[str, str]
     settings: GridSettings
     benchmarks: list[BenchmarkEntry]
     runs: list[tuple[GridCell, str]]
     failures: dict[str, Failure]
+    confirmed: bool = False
+    inherited: InheritedRuns | None = None

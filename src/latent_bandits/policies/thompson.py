@@ -50,10 +50,6 @@ class ThompsonSampling:
         if self.max_lags is not None and as_count("max_lags", self.max_lags, 1) > MAX_LAGS:
             raise LimitError(f"max_lags must be at most {MAX_LAGS:,}, but is {self.max_lags:,}.")
 
-    def __getstate__(self) -> dict[str, object]:
-        # An experiment's stored keys hold this state, and the released ones have no `robust`.
-        return {name: value for name, value in vars(self).items() if (name, value) != ("robust", True)}
-
     def start(self, action_set: ActionSet, horizon: int | None = None, seed: Seed = 0) -> SamplingAgent:
         """Start a run.
 
