@@ -7,7 +7,7 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits.experiments.keys import Hasher
-from latent_bandits.experiments.pickling import PickledCall
+from latent_bandits.experiments.workers import PickledCall
 from tests.experiments.subjects import run
 
 SOURCE = """

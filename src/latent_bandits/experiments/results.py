@@ -10,9 +10,8 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, as_path
 from latent_bandits.base.formatting import count
 from latent_bandits.experiments.keys import benchmark_keys
-from latent_bandits.experiments.records import COLUMNS, curve_rounds, outcomes, plan_of
 from latent_bandits.experiments.statistics import fitted_slopes, mean_over_seeds, paired_differences
-from latent_bandits.experiments.store import MANIFEST, Store
+from latent_bandits.experiments.store import COLUMNS, MANIFEST, Store, curve_rounds, outcomes, plan_of
 from latent_bandits.formats.experiment import Failure, GridCell, Manifest
 from latent_bandits.planning.result import Plan
 

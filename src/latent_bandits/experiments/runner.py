@@ -1,5 +1,6 @@
 """Running what a grid still lacks."""
 
+import copy
 import logging
 import os
 import uuid
@@ -30,15 +31,26 @@ from latent_bandits.experiments.grid import (
     Policies,
     Systems,
 )
-from latent_bandits.experiments.jobs import Job, plan_benchmark, play_run
 from latent_bandits.experiments.keys import Hasher, benchmark_keys, manifest_of
 from latent_bandits.experiments.results import Results
 from latent_bandits.experiments.resuming import StoredResults
 from latent_bandits.experiments.spec import read_spec
-from latent_bandits.experiments.store import MANIFEST, DocumentStore, Store, Stored
-from latent_bandits.experiments.workers import Workers, open_workers
-from latent_bandits.formats.experiment import BenchmarkDocument, Failure, Manifest, RunDocument
-from latent_bandits.simulation.benchmark import is_policy
+from latent_bandits.experiments.store import (
+    MANIFEST,
+    DocumentStore,
+    Store,
+    Stored,
+    benchmark_document,
+    plan_of,
+    run_document,
+)
+from latent_bandits.experiments.workers import Job, Workers, open_workers
+from latent_bandits.formats.experiment import BenchmarkDocument, Failure, GridCell, Manifest, RunDocument
+from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.environment import Environment
+from latent_bandits.policies.protocol import Policy
+from latent_bandits.simulation.benchmark import Benchmark, benchmark_plan, is_policy, valued
+from latent_bandits.simulation.play import noise_for, simulate_against
 from latent_bandits.tables.write import write_table
 
 _LOG = logging.getLogger("latent_bandits")
@@ -222,6 +234,44 @@ class _GridJobs:
         benchmark_policy = given if is_policy(given := own.benchmarks[cell.horizon]) else None
         policy, measure = own.policies[cell.policy], self._grid.measure
         return Job(partial(play_run, own.environment, policy, cell, planned, benchmark_policy, measure))
+
+
+def plan_benchmark(
+    benchmark: Benchmark, system: Environment, horizon: int, allowed: ActionSet
+) -> BenchmarkDocument:
+    own = copy.deepcopy(system)
+    best = benchmark_plan(copy.deepcopy(benchmark), own, horizon, allowed)
+    if not is_policy(benchmark):
+        best, _ = valued(best, own, horizon, noise_for(0))
+    return benchmark_document(best)
+
+
+def play_run(
+    system: Environment,
+    policy: Policy,
+    cell: GridCell,
+    planned: BenchmarkDocument,
+    benchmark_policy: Policy | None,
+    measure: Measure | None,
+) -> RunDocument:
+    """Regret is measured against `benchmark_policy` if there is one, which each run plays for itself."""
+    best = plan_of(planned)
+    # What changes itself must not carry that into the next run of the same process.
+    system, policy, benchmark_policy = (
+        copy.deepcopy(system),
+        copy.deepcopy(policy),
+        copy.deepcopy(benchmark_policy),
+    )
+    run = simulate_against(
+        best if benchmark_policy is None else benchmark_policy,
+        system,
+        policy,
+        cell.horizon,
+        cell.seed,
+        best.action_set,
+        best,
+    )
+    return run_document(run, planned.value, {} if measure is None else measure(run))
 
 
 class _JobRunner(Generic[Stored]):

@@ -13,9 +13,7 @@ from latent_bandits.base.documents import Record, read_toml
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, as_path
 from latent_bandits.experiments.grid import BenchmarkChoice, PolicyChoice, SystemChoice
-from latent_bandits.experiments.system_tables import read_action_set, read_system
-from latent_bandits.experiments.toml_tables import Table, at, call
-from latent_bandits.experiments.user_classes import find_class
+from latent_bandits.experiments.system_tables import Table, at, call, find_class, read_action_set, read_system
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import Environment
 from latent_bandits.planning.planners import PLANNERS

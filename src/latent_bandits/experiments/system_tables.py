@@ -1,10 +1,19 @@
-"""A system or another environment, and its action set, written as a TOML table."""
+"""A system or another environment, and its action set, written as a TOML table.
 
+The tables of policies share the last part: finding a user's class, calling it, and locating a mistake.
+"""
+
+import importlib
 import inspect
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Self
 
 from latent_bandits import environments
@@ -12,11 +21,11 @@ from latent_bandits.base.checks import as_choice, as_count
 from latent_bandits.base.documents import read_toml
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import as_path
-from latent_bandits.experiments.toml_tables import Table, at, call
-from latent_bandits.experiments.user_classes import find_class
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import Environment, as_environment
 from latent_bandits.model.system import System
+
+Table = dict[str, Any]
 
 # These need no settings, so that a name alone can stand for one.
 _NAMED: dict[str, Callable[..., System]] = {
@@ -140,3 +149,53 @@ def read_action_set(table: Any, folder: Path, place: str) -> ActionSet | None:
         if len(keys) != 1 or keys[0] not in makers:
             raise InputError(f"Give one of {', '.join(makers)}, or at_most with of, and not {keys}.")
         return makers[keys[0]](table[keys[0]])
+
+
+def find_class(reference: str, folder: Path) -> type:
+    """A file is looked for from `folder`."""
+    source, _, name = reference.rpartition(":")
+    if not source or not name:
+        raise InputError(f"class must look like 'module:Class' or 'file.py:Class', but is {reference!r}.")
+    try:
+        is_file = source.endswith(".py")
+        module = _run_file(folder / as_path(source)) if is_file else importlib.import_module(source)
+    except Exception as error:
+        raise InputError(f"Cannot load {source}: {type(error).__name__}: {error}") from error
+    found = getattr(module, name, None)
+    if not isinstance(found, type):
+        raise InputError(f"{source} has no class {name!r}.")
+    return found
+
+
+def _run_file(path: Path) -> ModuleType:
+    """The file as it is now. Its module cannot be imported, so workers are sent the code and need no file."""
+    name = f"<{path.stem}>"
+    # A traceback through a module without a loader is deprecated.
+    module = module_from_spec(ModuleSpec(name, SourceFileLoader(name, str(path))))
+    module.__file__ = str(path)
+    # dataclasses look a class's module up while they are being made.
+    sys.modules[module.__name__] = module
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    finally:
+        del sys.modules[module.__name__]
+    return module
+
+
+def call(maker: Callable[..., Any], settings: Mapping[str, object]) -> Any:
+    try:
+        return maker(**settings)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        known = ", ".join(inspect.signature(maker).parameters) or "none"
+        raise InputError(f"{error}. The settings are: {known}.") from error
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Say where in the file an error lies."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"In {place}: {error}") from error.__cause__
