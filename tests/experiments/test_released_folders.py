@@ -94,6 +94,13 @@ def test_a_policy_that_now_plays_otherwise_is_run_again(folder, played, monkeypa
     pd.testing.assert_frame_equal(untimed(results), untimed(resume(None)), rtol=1e-12, atol=1e-12)
 
 
+def test_runs_count_again_once_an_edit_is_undone(folder, monkeypatch):
+    with monkeypatch.context() as edited:
+        edited.setattr(Mine, "start", lambda self, *given, **named: lb.UniformRandom().start(*given, **named))
+        assert [resume(folder, {"mine": Mine()}).reused for _ in range(2)] == [0, 4]
+    assert resume(folder, {"mine": Mine()}).reused == 4
+
+
 def test_runs_measured_against_another_benchmark_are_not_kept(folder):
     edit(folder / "benchmarks" / "47bd3fe5717707b08b52500234725b63.json", value=1.0)
     assert resume(folder).require_complete().reused == 6

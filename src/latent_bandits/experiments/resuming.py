@@ -7,7 +7,7 @@ system and policy, which one call made or confirmed.
 
 import logging
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -32,6 +32,8 @@ _LOG = logging.getLogger("latent_bandits")
 _TOLERANCE = 1e-9
 # Stands for the batch of all that the last call confirmed, whichever calls made it.
 _LAST_CALL = "last"
+# The batch of a result that an upgrade step has brought along.
+_EARLIER_RELEASE = ""
 
 # Does the jobs with these keys, and stores nothing.
 Replay = Callable[[Iterable[str]], Iterator[tuple[str, Stored | Failure]]]
@@ -90,7 +92,8 @@ class StoredResults:
             if run is None or plan is None or plan_keys[cell] in unplanned:
                 continue
             if plan.value is None or _close([run.plan_value], [plan.value]):
-                found.append((cell, key, self._batch(key, own) if own else "", _with_bound(run, plan)))
+                batch = self._batch(key, own) if own else _EARLIER_RELEASE
+                found.append((cell, key, batch, _with_bound(run, plan)))
             else:
                 self._store.runs.set_aside(key)
         groups: dict[tuple[str, str], dict[str, RunDocument]] = defaultdict(dict)
@@ -103,9 +106,8 @@ class StoredResults:
         """What is left for another grid to take over."""
         if self._inherited is None:
             return None
-        taken = {
-            cell for cell, key in self._manifest.runs if key in runs.kept and key in self._inherited_runs
-        }
+        kept = {cell: self._store.runs.get(key) for cell, key in self._manifest.runs if key in runs.kept}
+        taken = {cell for cell, run in kept.items() if run is not None and run.batch == _EARLIER_RELEASE}
         left = [(cell, key) for cell, key in self._inherited.runs if cell not in taken]
         return self._inherited.model_copy(update={"runs": left}) if left else None
 
@@ -233,7 +235,9 @@ def _same_settings(old: GridSettings, new: GridSettings, system: str, policy: st
 
 
 def _repr_extends(old: str, new: str) -> bool:
-    """Whether the repr `new` has all the words of `old` in order. A class may have gained settings since."""
-    before, after = (re.findall(r"[^\s(),]+", re.sub(r" at 0x\w+", "", text)) for text in (old, new))
-    remaining = iter(after)
-    return all(word in remaining for word in before)
+    """Whether the repr `new` has all the words of `old`. A class may have gained settings since.
+
+    Addresses, and the order of a set, differ between processes.
+    """
+    before, after = (re.findall(r"[^\s(){},]+", re.sub(r" at 0x\w+", "", text)) for text in (old, new))
+    return Counter(before) <= Counter(after)
