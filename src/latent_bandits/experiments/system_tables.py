@@ -1,10 +1,19 @@
-"""A system or another environment, and its action set, written as a TOML table."""
+"""A system or another environment, and its action set, written as a TOML table.
 
+The tables of policies share the last part: finding a user's class, calling it, and locating a mistake.
+"""
+
+import importlib
 import inspect
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Self
 
 from latent_bandits import environments
@@ -12,11 +21,11 @@ from latent_bandits.base.checks import as_choice, as_count
 from latent_bandits.base.documents import read_toml
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import as_path
-from latent_bandits.experiments.toml_tables import Table, at, call
-from latent_bandits.experiments.user_classes import find_class
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import Environment, as_environment
 from latent_bandits.model.system import System
+
+Table = dict[str, Any]
 
 # These need no settings, so that a name alone can stand for one.
 _NAMED: dict[str, Callable[..., System]] = {
@@ -35,13 +44,13 @@ _COMPOSED: dict[str, tuple[Callable[..., Environment], tuple[str, ...]]] = {
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SystemTable:
     """How to make an environment. With `per_seed`, `maker` gets the run's seed added to its own."""
 
     place: str
     maker: Callable[..., object]
     settings: Table
-    parts: dict[str, "Recipe | list[Recipe]"]
+    parts: dict[str, "SystemTable | list[SystemTable]"]
     per_seed: bool
 
     @classmethod
@@ -56,7 +65,7 @@ class Recipe:
             maker, settings, nested = _maker(settings, folder)
             if per_seed and "seed" not in inspect.signature(maker).parameters:
                 raise InputError("per_seed needs a system that takes a seed, such as the kind random.")
-        parts: dict[str, Recipe | list[Recipe]] = {}
+        parts: dict[str, SystemTable | list[SystemTable]] = {}
         for key in filter(settings.__contains__, nested):
             inner, within = settings.pop(key), f"{place}.{key}"
             if isinstance(inner, list):
@@ -69,11 +78,11 @@ class Recipe:
     def is_drawn(self) -> bool:
         """Whether what it makes depends on the run's seed."""
         lists = (part if isinstance(part, list) else [part] for part in self.parts.values())
-        return self.per_seed or any(recipe.is_drawn for recipes in lists for recipe in recipes)
+        return self.per_seed or any(system.is_drawn for tables in lists for system in tables)
 
     def make(self, seed: int = 0) -> Environment:
         settings = self.settings | {
-            key: [recipe.make(seed) for recipe in part] if isinstance(part, list) else part.make(seed)
+            key: [system.make(seed) for system in part] if isinstance(part, list) else part.make(seed)
             for key, part in self.parts.items()
         }
         with at(self.place):
@@ -107,8 +116,8 @@ def _maker(table: Table, folder: Path) -> tuple[Callable[..., object], Table, tu
 def find_system(source: Path, seed: int) -> tuple[Environment, ActionSet | None]:
     """What a command's argument stands for: a TOML file of one table, a JSON file, or else a name."""
     if source.suffix.lower() == ".toml":
-        recipe, action_set = read_system(read_toml(source), as_path(source).parent, str(source))
-        return recipe.make(seed), action_set
+        system, action_set = read_system(read_toml(source), as_path(source).parent, str(source))
+        return system.make(seed), action_set
     if re.fullmatch(r"[\w-]{1,64}", name := str(source)) and not source.is_file():
         if name not in _NAMED:
             raise InputError(f"{name} is neither a file nor one of the named systems: {', '.join(_NAMED)}.")
@@ -116,10 +125,10 @@ def find_system(source: Path, seed: int) -> tuple[Environment, ActionSet | None]
     return System.load(source), None
 
 
-def read_system(table: Table, folder: Path, place: str) -> tuple[Recipe, ActionSet | None]:
+def read_system(table: Table, folder: Path, place: str) -> tuple[SystemTable, ActionSet | None]:
     """With the action set that the table gives, if any."""
     rest = {key: value for key, value in table.items() if key != "action_set"}
-    return Recipe.of(rest, folder, place), read_action_set(
+    return SystemTable.of(rest, folder, place), read_action_set(
         table.get("action_set"), folder, f"{place}.action_set"
     )
 
@@ -140,3 +149,53 @@ def read_action_set(table: Any, folder: Path, place: str) -> ActionSet | None:
         if len(keys) != 1 or keys[0] not in makers:
             raise InputError(f"Give one of {', '.join(makers)}, or at_most with of, and not {keys}.")
         return makers[keys[0]](table[keys[0]])
+
+
+def find_class(reference: str, folder: Path) -> type:
+    """A file is looked for from `folder`."""
+    source, _, name = reference.rpartition(":")
+    if not source or not name:
+        raise InputError(f"class must look like 'module:Class' or 'file.py:Class', but is {reference!r}.")
+    try:
+        is_file = source.endswith(".py")
+        module = _run_file(folder / as_path(source)) if is_file else importlib.import_module(source)
+    except Exception as error:
+        raise InputError(f"Cannot load {source}: {type(error).__name__}: {error}") from error
+    found = getattr(module, name, None)
+    if not isinstance(found, type):
+        raise InputError(f"{source} has no class {name!r}.")
+    return found
+
+
+def _run_file(path: Path) -> ModuleType:
+    """The file as it is now. Its module cannot be imported, so workers are sent the code and need no file."""
+    name = f"<{path.stem}>"
+    # A traceback through a module without a loader is deprecated.
+    module = module_from_spec(ModuleSpec(name, SourceFileLoader(name, str(path))))
+    module.__file__ = str(path)
+    # dataclasses look a class's module up while they are being made.
+    sys.modules[module.__name__] = module
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    finally:
+        del sys.modules[module.__name__]
+    return module
+
+
+def call(maker: Callable[..., Any], settings: Mapping[str, object]) -> Any:
+    try:
+        return maker(**settings)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        known = ", ".join(inspect.signature(maker).parameters) or "none"
+        raise InputError(f"{error}. The settings are: {known}.") from error
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Say where in the file an error lies."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"In {place}: {error}") from error.__cause__

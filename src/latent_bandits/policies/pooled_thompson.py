@@ -11,9 +11,9 @@ from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.closures import closed
-from latent_bandits.estimation.design import signals_of
 from latent_bandits.estimation.predictor import Predictor
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.terms.lag_design import signals_of
 from latent_bandits.planning.receding.lookahead import Lookahead
 from latent_bandits.planning.receding.viability import Viability
 

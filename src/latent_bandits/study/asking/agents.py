@@ -14,9 +14,8 @@ from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.closures import closed
 from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.online.learner import Notice, change_notice, misfit_notice
-from latent_bandits.estimation.regression import unit_means
 from latent_bandits.estimation.result import Fit
-from latent_bandits.model.log import Log
+from latent_bandits.model.log import Log, unit_means
 from latent_bandits.model.response import Response
 from latent_bandits.planning.planners import as_planner, solve
 from latent_bandits.planning.problem import Problem

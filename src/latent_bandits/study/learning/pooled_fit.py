@@ -15,7 +15,6 @@ from latent_bandits.advice.model import Model
 from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.estimation.design import Design, as_terms
 from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.outliers import row_kinds
 from latent_bandits.estimation.predictor import Levels
@@ -23,6 +22,7 @@ from latent_bandits.estimation.season import Season
 from latent_bandits.estimation.stored import predictor_record, recorded_predictor
 from latent_bandits.formats.names import ColumnsRecord
 from latent_bandits.formats.study import PooledFitRecord
+from latent_bandits.model.terms.lag_design import LagDesign, as_terms
 from latent_bandits.policies.pooled_thompson import PooledPosterior, PooledThompson, doubt_of
 from latent_bandits.study import text
 from latent_bandits.study.data.panel import BUILT_IN_CONTROLS, PanelData
@@ -52,7 +52,7 @@ def check_fit_size(settings: StudySettings, lags: int | None) -> None:
     year = None if settings.clock is None else settings.clock.rounds_a_year
     season = Season.of(year, np.array([0, settings.horizon or 2**62]))
     controls = (MAX_CONTROLS if settings.columns.controls else BUILT_IN_CONTROLS) + season.width
-    Design((True,) * len(settings.vocabulary.names), lags or 1, controls=controls).check_size()
+    LagDesign((True,) * len(settings.vocabulary.names), lags or 1, controls=controls).check_size()
 
 
 def lags_to_fit(settings: StudySettings) -> int | None:
@@ -167,7 +167,7 @@ class PooledFit:
             record, levers = PooledFitRecord.model_validate_json(content), len(settings.vocabulary.names)
         except ValidationError:
             raise InputError("The study's stored model is damaged. Restore a copy, and try again.") from None
-        design = Design(
+        design = LagDesign(
             (False,) * levers, record.lags, as_terms(record.terms), len(record.predictor.centres) - levers
         )
         predictor, one_more = recorded_predictor(record.predictor, design), [(0, 1), (0, 0)]
