@@ -33,7 +33,7 @@ def test_a_fit_does_not_depend_on_the_order_of_its_stored_columns(tmp_path):
     content["columns"].reverse()
     content["error_factor"] = PackedArray.of(fit.uncertainty.factor[::-1]).model_dump()
     path.write_text(json.dumps(content))
-    assert content["version"] == 3
+    assert content["version"] == 4
     assert lb.Fit.load(path).value_interval(np.eye(3)) == pytest.approx(fit.value_interval(np.eye(3)))
 
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import latent_bandits as lb
+from latent_bandits.model.terms.lag_design import response_of
 from tests.truth import full_system, learning_system, random_rounds
 
 
@@ -55,7 +56,10 @@ def test_controls_missing_rewards_and_stretches():
 
 def test_intervals_are_the_spread_of_the_drawn_errors(fitted):
     rng = np.random.default_rng(0)
-    errors = [fitted.uncertainty.draw_error(rng) for _ in range(3000)]
+    errors = [
+        response_of(fitted.uncertainty.error_tensor(rng.standard_normal(fitted.uncertainty.errors)))
+        for _ in range(3000)
+    ]
     _, high = fitted.coefficient_intervals(0.6827)
     for name in ("markov", "additive", "same_round", "constant"):
         spread = np.std([getattr(error, name) for error in errors], axis=0)

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from latent_bandits.estimation.coding import Coding
 from latent_bandits.estimation.noise import filter_kernels as kernels
 from latent_bandits.estimation.noise.local_level import LocalLevel, layout_of
 from latent_bandits.estimation.noise.moving_baseline import MovingBaseline
 from latent_bandits.estimation.regression import Equations, Regression
+from latent_bandits.model.coding import Coding
 from latent_bandits.model.log import Log
 from latent_bandits.model.terms.lag_design import LagDesign
 

@@ -7,7 +7,7 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits.base.deadline import Deadline
-from latent_bandits.model.saturation import Saturation
+from latent_bandits.model.coding import Saturation
 from latent_bandits.planning.constrained import feasibility
 from latent_bandits.planning.constrained.binary_form import binary_program
 from latent_bandits.planning.constrained.envelope import envelope

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import latent_bandits as lb
+from latent_bandits.model.terms.lag_design import response_of
 from latent_bandits.report.effects import CHOSEN, ONE_MORE, SWITCHED_ON, UNMOVED, Effects
 from tests.report.shops import mixed_log
 
@@ -37,8 +38,7 @@ def test_a_curve_and_its_band_match_a_literal_computation(model, lever):
     change, curve = effects.changes[lever], effects.curves[lever]
     steady = [model.context.mean_action] * LAGS
     after, before = (np.array([*steady, action, *steady]) for action in (change.after, change.before))
-    design, coding = fit.uncertainty.design, fit.uncertainty.coding
-    parts = [design.response(column, coding) for column in fit.uncertainty.factor.T]
+    parts = [response_of(fit.uncertainty.error_tensor(axis)) for axis in np.eye(fit.uncertainty.errors)]
     for lag in range(LAGS + 1):
         t = LAGS + lag
         expected = literal_reward(fit.response, after, t) - literal_reward(fit.response, before, t)

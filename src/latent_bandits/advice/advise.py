@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal, overload
 
 from latent_bandits.advice.all_units import plan_all_units
-from latent_bandits.advice.model import Model, check_model
+from latent_bandits.advice.model import Model, check_model, whole_log
 from latent_bandits.advice.one_unit import plan_one_unit
 from latent_bandits.advice.portfolio import Portfolio
 from latent_bandits.advice.request import Request
@@ -134,5 +134,5 @@ def advise(
         return plan_one_unit(model, request, unit, time_limit)
     if unit is not None or gap is not None:
         raise InputError("unit and gap are for the plan of one unit, so they cannot go with all_units.")
-    model._exact("all_units")
+    whole_log(model, "all_units")
     return plan_all_units(model, request, Deadline(time_limit), executor and as_executor(executor))

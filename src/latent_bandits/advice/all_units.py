@@ -38,7 +38,7 @@ def plan_all_units(
     model: Model, request: Request, deadline: Deadline, executor: Executor | None
 ) -> Portfolio:
     layout = model.context.layout
-    if layout is None or layout.columns.unit is None:
+    if layout.columns.unit is None:
         raise InputError(
             "all_units needs a log with units. Name their column with --unit, or unit=, in the fit."
         )

@@ -46,7 +46,6 @@ class Calendar:
     def read(cls, source: Source, model: Model, dialect: Dialect, *, complete: bool = False) -> Self:
         """A `complete` one is a schedule: it has every lever in every row, and needs no times."""
         layout, clock, vocabulary = model.context.layout, model.context.clock, model.vocabulary
-        assert layout is not None
         roles = layout.columns
         usable = [*roles.controls, *(column.name for column in vocabulary.columns)]
         optional = [*usable, _ROUND, *filter(None, [roles.unit])]

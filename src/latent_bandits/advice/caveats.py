@@ -18,7 +18,7 @@ from latent_bandits.estimation.result import Fit
 from latent_bandits.estimation.selection import sample_of
 from latent_bandits.model.links import IDENTITY
 from latent_bandits.model.log import unit_means
-from latent_bandits.model.terms.lag_design import ADDITIVE, TERMS, signals_of
+from latent_bandits.model.terms.lag_design import ADDITIVE, TERMS
 from latent_bandits.tables.logbook import Logbook
 
 # Two levers correlate this much, or three or more do on average, or a lever shares this much with them.
@@ -39,7 +39,6 @@ class Audit:
     def __init__(
         self, book: Logbook, fit: Fit, estimator: Estimator[Belief], controls_r2: float | None
     ) -> None:
-        assert fit.predictor is not None
         assert fit.diagnostics is not None
         self._book, self._fit, self._estimator, self._asked = book, fit, estimator, estimator.terms
         self._controls_r2 = controls_r2
@@ -188,8 +187,7 @@ class Audit:
         rounds = log.equations(longer.lags)[-_MOST_TESTED_ROUNDS:]
         if longer.unknowns <= design.unknowns or not len(rounds):
             return
-        signals = signals_of(log.actions, log.controls)
-        signals[:, : design.levers + 1] @= fit.uncertainty.coding.T
+        signals = fit.uncertainty.coding.coded(log.actions)
         later = np.concatenate([rows[:, design.unknowns :] for _, rows in longer.chunks(signals, rounds)])
         left = (log.rewards - self._predictor.expected(log))[rounds]
         if (
@@ -207,7 +205,9 @@ class Audit:
         fit = self._fit
         # The prior ties the far lags down, so they do not count as effects to be learned.
         lags = 3 if fit.method == "bayes" and self._asked is None else fit.lags
-        unknowns = fit.uncertainty.design.narrowed(lags, self._asked or TERMS).unknowns
+        unknowns = fit.uncertainty.design.narrowed(lags, self._asked or TERMS).unknowns + len(
+            fit.control_means
+        )
         equations = len(self._diagnostics.fitted)
         if equations < _ROUNDS_PER_UNKNOWN * unknowns:
             text = (

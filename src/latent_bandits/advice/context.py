@@ -45,12 +45,12 @@ class Practice(Record):
     """What the log did: its mean action, and what it earned a round beyond playing that mean throughout.
 
     Attributes:
-        excess_weights: The φ for which that excess is φᵀθ.
+        excess_error: The error of that, as weights on those of the fit's response.
     """
 
     mean_action: Vector
     excess: float
-    excess_weights: Vector
+    excess_error: Vector
 
 
 class Context(Record):
@@ -61,7 +61,7 @@ class Context(Record):
         practice: That of the unit whose log ends last.
         endings: That unit comes first. A model that has its log needs no others.
         combinations: Every action that was played, if they are few.
-        layout: How to read a further table. A file of version 1 has none.
+        layout: How to read a further table.
     """
 
     reward: str
@@ -75,7 +75,7 @@ class Context(Record):
     practice: Practice
     endings: tuple[Ending, ...] = Field(min_length=1)
     combinations: Matrix | None
-    layout: Layout | None = None
+    layout: Layout
 
     @property
     def noun(self) -> str:
@@ -117,7 +117,7 @@ class Context(Record):
         as_array("mean_action", self.mean_action, (levers,))
         as_array("practice.mean_action", self.practice.mean_action, (levers,))
         as_number("practice.excess", self.practice.excess)
-        as_array("practice.excess_weights", self.practice.excess_weights, (fit.uncertainty.design.unknowns,))
+        as_array("practice.excess_error", self.practice.excess_error, (fit.uncertainty.errors,))
         if self.combinations is not None:
             as_array("combinations", self.combinations, (max(len(self.combinations), 1), levers))
         for ending in self.endings:

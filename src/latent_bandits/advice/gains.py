@@ -119,7 +119,7 @@ class GainEstimator:
         self._plan = self._appraised(plan)
         self._plan_bias = self._constant_bias = 0.0
         # A model from a file of version 1 keeps the gains that it was saved with.
-        if len(plan) and (outlook.predictor is not None or outlook.model.fit.method != "bayes"):
+        if len(plan) and (outlook.log is not None or outlook.model.fit.method != "bayes"):
             self._plan_bias, self._constant_bias = rivals.selection_bias()
             # Ctrl-C cuts the replanning short, and then the bias is unknown.
             self._plan.doubted |= Deadline().passed

@@ -2,35 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
+from latent_bandits.advice.context import Context
 from latent_bandits.advice.limits import by_name
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import amount, known, span
 from latent_bandits.base.intervals import Interval
+from latent_bandits.estimation.result import Fit
 from latent_bandits.tables.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from latent_bandits.advice.model import Model
 
 LEVEL = 0.9
 
 
-def check_cost_units(model: "Model", costs: Sequence[float]) -> None:
+def check_cost_units(fit: Fit, context: Context, costs: Sequence[float]) -> None:
     """Refuse costs at which the log spent more than all its reward, as money does against a count."""
-    usual = np.array([model.context.mean_action])
-    earned = float(model.fit.response.rewards(usual, usual.repeat(model.fit.lags, axis=0))[0])
-    earned, spent = earned + model.context.practice.excess, float(usual[0] @ costs)
+    usual = np.array([context.mean_action])
+    earned = float(fit.response.rewards(usual, usual.repeat(fit.lags, axis=0))[0])
+    earned, spent = earned + context.practice.excess, float(usual[0] @ costs)
     # A reward that is often below 0 is a net figure, which costs may well exceed.
-    if (
-        spent > earned > 0
-        and np.sum(np.less(model.fit.holdout.observed, 0)) <= len(model.fit.holdout.observed) / 10
-    ):
-        reward, noun = model.context.reward, model.context.noun
+    if spent > earned > 0 and np.sum(np.less(fit.holdout.observed, 0)) <= len(fit.holdout.observed) / 10:
+        reward, noun = context.reward, context.noun
         raise InputError(
             f"At these costs the log spent {amount(spent)} a {noun}, and its {reward} came to only "
             f"{amount(earned)}, so the two cannot be in the same units. Say what one unit of {reward} is "

@@ -6,10 +6,9 @@ import numpy as np
 
 from latent_bandits.advice.boundaries import run_lengths
 from latent_bandits.advice.fixed_sums import FixedSums
-from latent_bandits.advice.model import Model
+from latent_bandits.advice.model import Model, whole_log
 from latent_bandits.advice.outlook import weekdays_of
 from latent_bandits.base.arrays import Bools, Floats
-from latent_bandits.estimation.closures import closed
 from latent_bandits.model.log import Log, unit_means
 
 # A log keeps away from something if chance would have brought it this many times, and it never came.
@@ -72,10 +71,8 @@ class Habits:
     @cached_property
     def open_weekdays(self) -> Bools:
         """Whether the log was ever open on each."""
-        log, predictor = self.model._exact("advise")
-        return (
-            np.bincount(weekdays_of(self.model, log.times), ~closed(predictor.closures, log.controls), 7) > 0
-        )
+        log, predictor = whole_log(self.model, "advise"), self.model.fit.predictor
+        return np.bincount(weekdays_of(self.model, log.times), ~predictor.closed(log.controls), 7) > 0
 
     @cached_property
     def longest_runs(self) -> dict[int, tuple[float, int]]:

@@ -13,7 +13,7 @@ from latent_bandits.advice.analysis.backtesting import backtested, check_folds
 from latent_bandits.advice.analysis.simple_forecasts import by_controls
 from latent_bandits.advice.caveats import Audit
 from latent_bandits.advice.context import Context
-from latent_bandits.advice.model import Model
+from latent_bandits.advice.model import Model, made_from
 from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.advice.notes import fit_notes
 from latent_bandits.advice.practice import ending_of, practice_of
@@ -136,7 +136,7 @@ def learn(
         chosen = named_estimator(method, held, terms, model.link, latent=True) if alike else estimator
         return model_of(other, chosen, options)
 
-    return replace(model, backtest=backtested(book, model, folds, refit) if folds else None)._made_from(log)
+    return made_from(replace(model, backtest=backtested(book, model, folds, refit) if folds else None), log)
 
 
 def backtest(log: Source, *, folds: int = 4, **arguments: Any) -> Backtest:
@@ -183,7 +183,7 @@ def model_of(book: Logbook, estimator: Estimator[Belief], options: ModelOptions 
         caveats=tuple(Audit(book, fit, estimator, controls_r2).caveats()),
         notes=(*book.notes, *fit_notes(book, fit)),
         mean_action=log.actions.mean(axis=0).tolist(),
-        practice=practice_of(log.of_unit(last), fit.response, fit.uncertainty),
+        practice=practice_of(log.of_unit(last), fit.uncertainty),
         endings=(ending_of(log.of_unit(last), book.unit_names[last] if book.unit_names else None, fit.lags),),
         combinations=_combinations(log.actions) if few <= _MOST_COMBINATIONS else None,
         layout=book.layout,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,12 +16,11 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.base.formatting import count, in_words, listed, score
-from latent_bandits.estimation.predictor import Predictor
-from latent_bandits.estimation.result import Fit
-from latent_bandits.estimation.stored import fit_record, recorded_fit
+from latent_bandits.estimation.result import Fit, fit_record, recorded_fit
 from latent_bandits.formats.fit import ShapedArray
 from latent_bandits.formats.model import ContextRecord, LogRecord, ModelDocument
 from latent_bandits.model.log import Log
+from latent_bandits.model.terms.term import Wording
 from latent_bandits.tables.name_matching import matches, places_of_ids
 from latent_bandits.tables.reading import DETECT, Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
@@ -82,6 +81,11 @@ class Model:
         return self.context.notes
 
     @property
+    def findings(self) -> tuple[str, ...]:
+        """What the terms beside the lags have found, a sentence each."""
+        return tuple(self.fit.predictor.sentences(Wording(self.vocabulary.names, self.context.noun)))
+
+    @property
     def summary(self) -> str:
         """The answer, in words."""
         fit, context = self.fit, self.context
@@ -97,6 +101,7 @@ class Model:
             if found and not context.shows_no_effect
             else "The log shows no effect of the levers."
         )
+        finding += "".join(f" {sentence}" for sentence in self.findings)
         finding += {
             "log": f" Effects multiply {context.reward}.",
             "logit": f" Effects multiply the odds of {context.reward}.",
@@ -139,17 +144,7 @@ class Model:
         Raises:
             InputError: If a column is missing, or has a unit, a word or a time that the model cannot place.
         """
-        return self._predicted(table, Dialect.of(decimal, sheet, encoding, dayfirst))
-
-    def _predicted(self, table: Source, dialect: Dialect = DETECT, held: Floats | None = None) -> Floats:
-        """With `held`, as if that action were played in every row."""
-        log, predictor = self._exact("predict")
-        assert self.context.layout is not None
-        rounds = read_rounds(table, self.context, self.context.layout, log, dialect)
-        played = (
-            rounds.log if held is None else replace(rounds.log, actions=np.tile(held, (len(rounds.log), 1)))
-        )
-        return rounds.in_table_order(predictor.expected(played))
+        return predicted(self, table, Dialect.of(decimal, sheet, encoding, dayfirst))
 
     def contributions(
         self, costs: Mapping[str, float] | None = None, value: float | None = None
@@ -181,7 +176,7 @@ class Model:
             InputError: If a name is no lever, the costs cannot be in the reward's units, or the model's
                 file has version 1.
         """
-        return contributions(self, costs, value)
+        return contributions(self.fit, self.context, whole_log(self, "contributions"), costs, value)
 
     def response_curves(self) -> "pd.DataFrame":
         """What each lever would add to a round if it were held at one level, with the others as in the log.
@@ -193,7 +188,7 @@ class Model:
         Raises:
             InputError: If the model's file has version 1.
         """
-        return response_curves(self)
+        return response_curves(self.fit, self.context, whole_log(self, "response_curves"))
 
     def ending(self, unit: str | None = None) -> Ending:
         """Where the log leaves a unit.
@@ -209,15 +204,13 @@ class Model:
         """
         if unit is None:
             return self.context.endings[0]
-        layout = self.context.layout
-        stored = {ending.unit: ending for ending in self.context.endings if ending.unit is not None}
-        names = list(stored) if layout is None else layout.unit_names
+        names = self.context.layout.unit_names
         if (found := places_of_ids([str(unit)], names)[0]) < 0:
-            names = [names[place] for place in matches(str(unit), names)] or names
+            names = tuple(names[place] for place in matches(str(unit), names)) or names
             known = f"one such as {listed(names, 8)}" if names else "left out, as the log has no units"
             raise InputError(f"unit must be {known}, but is {unit!r}.")
         if self.log is None:
-            return stored[names[found]]
+            return next(own for own in self.context.endings if own.unit == names[found])
         return ending_of(self.log.of_unit(found), names[found], self.fit.lags)
 
     def to_frame(self, level: float = 0.9) -> "pd.DataFrame":
@@ -258,7 +251,7 @@ class Model:
         )
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
+    def load(cls, path: PathLike) -> "Model":
         """Read what `save` wrote, in this release or an earlier one.
 
         Args:
@@ -278,44 +271,8 @@ class Model:
             log = None if stored.log is None else _recorded_log(stored.log, fit, context)
         except InputError as error:
             raise InputError(f"{path} is damaged: {error} Fit the log again.") from None
-        weights = np.array(context.practice.excess_weights)[
-            fit.uncertainty.design.places_in(stored.fit.columns)
-        ]
-        practice = context.practice.model_copy(update={"excess_weights": weights.tolist()})
-        return cls(
-            fit,
-            context.model_copy(update={"practice": practice}),
-            log,
-            None if stored.backtest is None else Backtest(stored.backtest),
-        )._made_from(path)
-
-    def _made_from(self, source: object) -> Self:
-        """The same model, whose files are no more readable than `source`, if that is a path."""
-        readers = self.readers & Readers.of(source)
-        backtest = self.backtest and replace(self.backtest, readers=readers)
-        return replace(self, fit=replace(self.fit, readers=readers), backtest=backtest)
-
-    def _as_shown_to(self, unit: str | None) -> Self:
-        """Without the rewards and the names of the other units."""
-        layout = self.context.layout
-        if unit is None or (layout is not None and len(layout.unit_names) < 2):
-            return self
-        holdout, own = self.fit.holdout, np.zeros(len(self.fit.holdout.rounds), dtype=bool)
-        if self.log is not None and layout is not None:
-            own = self.log.units[holdout.rounds] == layout.unit_names.index(unit)
-        kept = {
-            name: np.array(getattr(holdout, name))[own].tolist()
-            for name in ("rounds", "observed", "predicted")
-        }
-        fit = replace(self.fit, holdout=holdout.model_copy(update=kept))
-        return replace(self, fit=fit, context=self.context.without_rewards())
-
-    def _exact(self, purpose: str) -> tuple[Log, Predictor]:
-        if self.log is None or self.fit.predictor is None or self.context.layout is None:
-            raise InputError(
-                f"This model's file has version 1, which lacks what {purpose} needs. Fit the log again."
-            )
-        return self.log, self.fit.predictor
+        backtest = None if stored.backtest is None else Backtest(stored.backtest)
+        return made_from(cls(fit, context, log, backtest), path)
 
     def __repr__(self) -> str:
         return (
@@ -330,12 +287,48 @@ def check_model(model: Model) -> Model:
     return model
 
 
+def whole_log(model: Model, purpose: str) -> Log:
+    if model.log is None:
+        raise InputError(
+            f"This model's file has version 1, which lacks what {purpose} needs. Fit the log again."
+        )
+    return model.log
+
+
+def made_from(model: Model, source: object) -> Model:
+    """The same model, whose files are no more readable than `source`, if that is a path."""
+    readers = model.readers & Readers.of(source)
+    backtest = model.backtest and replace(model.backtest, readers=readers)
+    return replace(model, fit=replace(model.fit, readers=readers), backtest=backtest)
+
+
+def shown_to(model: Model, unit: str | None) -> Model:
+    """Without the rewards and the names of the other units."""
+    layout = model.context.layout
+    if unit is None or len(layout.unit_names) < 2:
+        return model
+    holdout, own = model.fit.holdout, np.zeros(len(model.fit.holdout.rounds), dtype=bool)
+    if model.log is not None:
+        own = model.log.units[holdout.rounds] == layout.unit_names.index(unit)
+    kept = {
+        name: np.array(getattr(holdout, name))[own].tolist() for name in ("rounds", "observed", "predicted")
+    }
+    fit = replace(model.fit, holdout=holdout.model_copy(update=kept))
+    return replace(model, fit=fit, context=model.context.without_rewards())
+
+
+def predicted(model: Model, table: Source, dialect: Dialect = DETECT, held: Floats | None = None) -> Floats:
+    """With `held`, as if that action were played in every row."""
+    log = whole_log(model, "predict")
+    rounds = read_rounds(table, model.context, log, dialect)
+    played = rounds.log if held is None else replace(rounds.log, actions=np.tile(held, (len(rounds.log), 1)))
+    return rounds.in_table_order(model.fit.predictor.expected(played))
+
+
 def _recorded_log(record: LogRecord, fit: Fit, context: Context) -> Log:
     units, times = record.places.array("log.places", (fit.rows, 2)).astype(np.int64).T
-    named = context.layout and max(len(context.layout.unit_names), 1)
     if (
-        fit.predictor is None
-        or not named == len(fit.predictor.usual) > units.max()
+        not max(len(context.layout.unit_names), 1) == fit.predictor.units > units.max()
         or (np.diff(units) < 0).any()
     ):
         raise InputError("its log, its layout and its predictor must have the same units.")

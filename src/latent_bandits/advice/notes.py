@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from latent_bandits.base.formatting import count, in_words
-from latent_bandits.estimation.closures import Closure, closed
 from latent_bandits.estimation.result import Fit
+from latent_bandits.model.reward_model import Closure
 from latent_bandits.tables.logbook import Logbook
 
 
 def fit_notes(book: Logbook, fit: Fit) -> Iterator[str]:
-    assert fit.predictor is not None
     assert fit.diagnostics is not None
     log, predictor, diagnostics = book.log, fit.predictor, fit.diagnostics
     rewarded = ~np.isnan(log.rewards)
@@ -21,7 +20,7 @@ def fit_notes(book: Logbook, fit: Fit) -> Iterator[str]:
             f"{book.columns.reward} is always 0 when {_condition(book, closure)}, so those {rounds} count "
             "as closed: they are predicted to be 0, and are not fitted."
         )
-    fittable = int((rewarded & ~closed(predictor.closures, log.controls)).sum()) - len(diagnostics.wild)
+    fittable = int((rewarded & ~predictor.closed(log.controls)).sum()) - len(diagnostics.wild)
     breaks = np.count_nonzero(log.age == 0)
     if (dropped := fittable - len(diagnostics.fitted)) and breaks > 1:
         yield (

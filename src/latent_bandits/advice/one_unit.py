@@ -3,7 +3,7 @@
 from latent_bandits.advice.budgets import Budgets
 from latent_bandits.advice.gains import GainEstimator
 from latent_bandits.advice.habits import Habits
-from latent_bandits.advice.model import Model
+from latent_bandits.advice.model import Model, shown_to
 from latent_bandits.advice.request import Request
 from latent_bandits.advice.rivals import FreeRivals
 from latent_bandits.advice.ruled_rivals import RuledRivals
@@ -43,7 +43,7 @@ def plan_one_unit(model: Model, request: Request, name: str | None, time_limit: 
         gains.over_log.interval(model),
         (*unit.choices(), *whose),
         (
-            *model._as_shown_to(outlook.ending.unit).warnings,
+            *shown_to(model, outlook.ending.unit).warnings,
             *remarks,
             *support.warnings(plan.sequence, plan.action_set),
             *plan.notes,

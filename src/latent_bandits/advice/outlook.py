@@ -12,18 +12,13 @@ from latent_bandits.advice.goal import LEVEL, Goal
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.practice import ending_of, practice_of
 from latent_bandits.advice.valuation import QuadraticValuation, RoundwiseValuation, Valuation
-from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.estimation.closest_quadratic import closest_quadratic
-from latent_bandits.estimation.closures import closed
-from latent_bandits.estimation.predictor import Predictor
-from latent_bandits.estimation.uncertainty import Uncertainty
+from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.links import IDENTITY
 from latent_bandits.model.log import Log, unit_means
-from latent_bandits.model.response import Response
+from latent_bandits.model.quadratic import QuadraticModel, closest_quadratic
+from latent_bandits.model.reward_model import closed
 from latent_bandits.model.terms.lag_design import response_of, tensor_of
 from latent_bandits.planning.problem import Problem
-from latent_bandits.tables.controls import Control
 
 
 class Forecast(NamedTuple):
@@ -39,8 +34,8 @@ class Outlook:
     """The unit's own effects, history and usual controls.
 
     Attributes:
-        log: The unit's rounds. A model from a file of version 1 has none, and no `predictor` either.
-        predictor: The exact model, with the unit's effects in place of the shared ones.
+        log: The unit's rounds. A model from a file of version 1 has none.
+        predictor: The unit's own reward model.
         after: The action that is assumed past the horizon.
         calendar: The unit's own rows. If they start later than its log ends, so does `ending`.
         shared_errors: How many of the errors of a `Worth` are the same for every unit.
@@ -65,9 +60,8 @@ class Outlook:
         self.off = np.array([lever.low for lever in fit.levers])
         self._available: int | None = None
         self.log: Log | None = None
-        self.shared_errors = (fit.predictor or fit.uncertainty).factor.shape[1]
-        self.predictor: Predictor | None = None
-        if model.log is None or fit.predictor is None or layout is None:
+        self.shared_errors, self.predictor = fit.predictor.errors, fit.predictor
+        if model.log is None:
             return
         unit = 0 if ending.unit is None else layout.unit_names.index(ending.unit)
         self.log = log = model.log.of_unit(unit)
@@ -78,12 +72,7 @@ class Outlook:
             calendar.check_years(unit, start + np.arange(horizon), model.context.clock)
             self.ending = ending_of(log, ending.unit, fit.lags, start)
             self.history = np.array(self.ending.actions)
-        self.predictor = replace(
-            fit.predictor,
-            coefficients=fit.predictor.coefficients_of(unit),
-            factor=fit.predictor.factor_of(unit),
-            own=fit.predictor.own.of_unit(unit),
-        )
+        self.predictor = fit.predictor.of_unit(unit)
         if layout.available is not None:
             self._available = layout.span_of(layout.available)[0]
 
@@ -92,44 +81,32 @@ class Outlook:
         """The rounds of the plan."""
         return self.ending.next_round + np.arange(self.horizon)
 
-    @property
-    def uncertainty(self) -> Uncertainty:
-        return self._closest[1]
+    @cached_property
+    def quadratic(self) -> QuadraticModel:
+        """The closest to this unit's model."""
+        fit, log = self.model.fit, self.log
+        if log is None or fit.predictor.units == 1:
+            return fit.uncertainty
+        rounds = replace(log, rewards=np.zeros(len(log)), units=0 * log.units)
+        return closest_quadratic(self.predictor, rounds, [lever.curved for lever in fit.levers])[0]
 
     @cached_property
-    def _closest(self) -> tuple[Response, Uncertainty, Practice]:
-        """The closest quadratic response for this unit, its error, and what its log earned under it."""
-        fit, log = self.model.fit, self.log
-        if log is None or self.predictor is None or len(self.predictor.usual) == 1:
-            return fit.response, fit.uncertainty, self.model.context.practice
-        rounds = replace(log, rewards=np.zeros(len(log)))
-        response, uncertainty, _ = closest_quadratic(self.predictor, rounds, fit.levers)
-        return response, uncertainty, practice_of(log, response, uncertainty)
+    def practice(self) -> Practice:
+        """What the unit's log earned under `quadratic`."""
+        if self.log is None or self.model.fit.predictor.units == 1:
+            return self.model.context.practice
+        return practice_of(self.log, self.quadratic)
 
     @property
     def is_quadratic(self) -> bool:
         """Whether `problem` is the exact objective, but for a constant."""
-        exact = self.predictor
-        return exact is None or (
-            exact.link is IDENTITY and not exact.coding.saturation and not exact.closures
-        )
-
-    @property
-    def fitted_columns(self) -> Bools:
-        """For each coefficient of `uncertainty`, whether it was fitted. One that was left out is 0."""
-        columns = self.uncertainty.design.columns.T.tolist()
-        if self.predictor is None:
-            return np.ones(len(columns), dtype=bool)
-        left_out = set(map(tuple, self.predictor.design.columns.T[self.predictor.coefficients == 0].tolist()))
-        return np.array([tuple(column) not in left_out for column in columns])
+        return self.predictor.is_quadratic
 
     @cached_property
     def if_available(self) -> Valuation:
         """What a plan maximises, in which the levers are always available."""
-        if self.predictor is None or (
-            self.is_quadratic and not self.predictor.design.modifiers and not self._roundwise
-        ):
-            return QuadraticValuation(self, self._closest[2])
+        if self.log is None or (self.is_quadratic and not self.predictor.modifiers and not self._roundwise):
+            return QuadraticValuation(self, self.practice)
         return RoundwiseValuation(self, None)
 
     @cached_property
@@ -139,7 +116,9 @@ class Outlook:
 
     def problem(self, action_set: ActionSet, error: Floats | float = 0.0) -> Problem:
         """That of the closest quadratic response, with `error` added to its tensor, and net of costs."""
-        tensor = (tensor_of(self._closest[0]) + error) * (self.goal.margin + self.goal.margins @ self.after)
+        tensor = (tensor_of(self.quadratic.response) + error) * (
+            self.goal.margin + self.goal.margins @ self.after
+        )
         tensor[0, -1, :-1] -= self.costs
         return Problem.of(response_of(tensor), self.horizon, action_set, self.history, self.after)
 
@@ -172,12 +151,11 @@ class Outlook:
 
     def conditions(self, times: Ints) -> tuple[Floats, Floats]:
         """The controls to expect at `times`, and the chance that each round is not closed."""
-        assert self.predictor is not None
         usual, together, apart = self._by_weekday
         days, layout = self.weekdays(times), self.model.context.layout
         controls, shares = usual[days], together[days]
-        if layout is not None and layout.columns.trend:
-            controls[:, layout.span_of("trend")] = Control.trend(times, layout.last_round).columns()
+        dated = layout.dated_controls(self.model.context.clock, times)
+        np.copyto(controls[:, controls.shape[1] - dated.shape[1] :], dated, where=~np.isnan(dated))
         if self.calendar is None:
             return controls, shares
         known, chances = self.calendar.at(times, self.calendar.controls), apart[days]
@@ -189,25 +167,14 @@ class Outlook:
             told, chances.min(axis=1, initial=1), shares
         )
 
-    def by_round(self, times: Ints, coefficients: Floats | None = None) -> Floats:
+    def by_round(self, times: Ints) -> Floats:
         """What each round's conditions add to the predictor: a weight for each lever, and then a constant."""
-        predictor, log = self.predictor, self.log
-        assert predictor is not None
-        assert log is not None
-        coefficients, p = predictor.coefficients if coefficients is None else coefficients, len(self.after)
-        signals = predictor.coding.signals(np.zeros((len(times), p)), self.conditions(times)[0], times)
-        # Each column with a control is that control times a lever, or times 1.
-        _, now, then = predictor.design.columns
-        weights = np.zeros((signals.shape[1], p + 1))
-        np.add.at(weights, (then[then > p], now[then > p]), coefficients[then > p])
-        terms = signals @ weights @ predictor.coding.matrix
-        terms[:, -1] += predictor.levels(np.full(len(times), log.units[0]), times)
-        return np.asarray(terms)
+        return self.predictor.expansion(self.conditions(times)[0], times).by_round
 
     def forecast(self, actions: Floats) -> Forecast:
         """Where the calendar does not say, the levers can act as often as they could in the unit's log."""
-        if self.predictor is None or not len(actions):
-            ways = self._closest[0].rewards(actions, self.history)[None]
+        if self.log is None or not len(actions):
+            ways = self.quadratic.response.rewards(actions, self.history)[None]
         else:
             ways = RoundwiseValuation(self, self._available).forecasts(actions)
         low, high = np.quantile(ways, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
@@ -218,7 +185,6 @@ class Outlook:
         """An open round's usual controls, and how often all closures, and each one, leave a round open."""
         log = self.log
         assert log is not None
-        assert self.predictor is not None
         days, closures = self.weekdays(log.times), self.predictor.closures
         opened = np.where(closed(closures, log.controls), 0.0, 1.0)
         controls = np.zeros((7, 0))

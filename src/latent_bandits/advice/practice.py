@@ -4,10 +4,8 @@ import numpy as np
 
 from latent_bandits.advice.context import Ending, Practice
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.uncertainty import Uncertainty
 from latent_bandits.model.log import Log
-from latent_bandits.model.response import Response
-from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.model.quadratic import QuadraticModel
 
 _MOST_ROUNDS = 100_000
 
@@ -27,17 +25,10 @@ def ending_of(log: Log, unit: str | None, lags: int, start: int | None = None) -
     )
 
 
-def practice_of(log: Log, response: Response, uncertainty: Uncertainty) -> Practice:
+def practice_of(log: Log, quadratic: QuadraticModel) -> Practice:
     """Of the log's latest rounds, played one after another and over and over."""
-    actions = log.actions[-_MOST_ROUNDS:]
-    mean, before = actions.mean(axis=0), actions[np.arange(-response.lags, 0) % len(actions)]
-    steady = np.tile(mean, (response.lags, 1))
-    played, held = (
-        np.append(
-            response.value(rounds, history), uncertainty.weights(ActionSequence.listed(rounds), history)
-        )
-        / len(rounds)
-        for rounds, history in ((actions, before), (mean[None], steady))
-    )
-    excess = played - held
-    return Practice(mean_action=mean.tolist(), excess=float(excess[0]), excess_weights=excess[1:].tolist())
+    actions, memory = log.actions[-_MOST_ROUNDS:], quadratic.memory
+    played = quadratic.total(actions[np.arange(-memory, len(actions)) % len(actions)]) * (1 / len(actions))
+    mean = actions.mean(axis=0)
+    excess = played - quadratic.total(np.tile(mean, (memory + 1, 1)))
+    return Practice(mean_action=mean.tolist(), excess=excess.value, excess_error=excess.error.tolist())

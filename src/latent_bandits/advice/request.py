@@ -7,7 +7,7 @@ from typing import Any, Self
 from latent_bandits.advice.calendar import Calendar
 from latent_bandits.advice.goal import Goal, check_cost_units
 from latent_bandits.advice.limits import Limits
-from latent_bandits.advice.model import Model
+from latent_bandits.advice.model import Model, whole_log
 from latent_bandits.advice.rules import Rule, rules_of
 from latent_bandits.advice.rules_file import FOR_PLANS, LIMITS, with_rules_file
 from latent_bandits.base.files import PathLike, Readers
@@ -47,11 +47,11 @@ class Request:
         )
         calendar, unit_cost, minimise, value = map(given.pop, FOR_PLANS)
         if calendar is not None or unit_cost or minimise or value not in (None, 1):
-            model._exact("a calendar or another goal")
+            whole_log(model, "a calendar or another goal")
         menu = given["menu"]
         limits = Limits.of(vocabulary, **{name: given.pop(name) for name in LIMITS}, dialect=dialect)
         if value is None and not unit_cost:
-            check_cost_units(model, limits.costs)
+            check_cost_units(model.fit, model.context, limits.costs)
         return cls(
             horizon=horizon,
             limits=limits,

@@ -17,8 +17,10 @@ from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.seeds import stream
 from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.model.terms.lag_design import response_of
 from latent_bandits.planning.constant import best_constant
 from latent_bandits.planning.periodic.planner import Periodic
+from latent_bandits.planning.problem import Problem
 from latent_bandits.planning.result import Plan
 
 DRAWS, NUDGE = 24, 0.5
@@ -77,26 +79,25 @@ class FreeRivals:
     def selection_bias(self) -> tuple[float, float]:
         seed = self._seed
         problem, outlook, generator = self._problem, self._outlook, stream(seed, 2)
-        uncertainty, best = outlook.uncertainty, Periodic(_FIRST_EFFORT).solve(problem, seed).sequence
-        unbiased, fitted = [], outlook.fitted_columns
+        quadratic, best = outlook.quadratic, Periodic(_FIRST_EFFORT).solve(problem, seed).sequence
+        unbiased = []
         with progress.task("Checking the gain", DRAWS // 2) as advance:
             for _ in range(DRAWS // 2):
-                drawn = fitted * (uncertainty.factor @ generator.standard_normal(uncertainty.factor.shape[1]))
+                drawn = quadratic.error_tensor(generator.standard_normal(quadratic.errors), outlook.predictor)
                 for error in (drawn, -drawn):
-                    other = outlook.problem(
-                        problem.action_set, NUDGE * uncertainty.design.tensor(error, uncertainty.coding)
-                    )
+                    other = outlook.problem(problem.action_set, NUDGE * error)
                     choices = (
                         Periodic(_REPLAN_EFFORT, best).solve(other, generator).sequence,
                         self._held(best_constant(other)),
                     )
-                    weights = (uncertainty.weights(one, outlook.history, outlook.after) for one in choices)
-                    unbiased.append(
-                        [
-                            problem.value(one) - own @ error / NUDGE
-                            for one, own in zip(choices, weights, strict=True)
-                        ]
+                    errors = Problem.of(
+                        response_of(error),
+                        problem.horizon,
+                        problem.action_set,
+                        outlook.history,
+                        outlook.after,
                     )
+                    unbiased.append([problem.value(one) - errors.value(one) / NUDGE for one in choices])
                 advance(1)
         plan, constant = np.mean(unbiased, axis=0)
         return problem.value(best) - float(plan), problem.value(self._held(best_constant(problem))) - float(

@@ -35,10 +35,8 @@ class RoundsToPredict:
         return ordered
 
 
-def read_rounds(
-    source: Source, context: Context, layout: Layout, log: Log, dialect: Dialect
-) -> RoundsToPredict:
-    columns = layout.columns
+def read_rounds(source: Source, context: Context, log: Log, dialect: Dialect) -> RoundsToPredict:
+    layout, columns = context.layout, context.layout.columns
     table = read_table(
         source, [*columns.actions, *columns.controls, *filter(None, [columns.time, columns.unit])], dialect
     )
@@ -59,9 +57,14 @@ def read_rounds(
         cells = table.column(columns.time)
         times, order = (rounds := context.clock.rounds_of(cells, units)), np.lexsort((rounds, units))
         refuse_repeats(cells, order, (np.diff(units[order]) == 0) & (np.diff(times[order]) == 0))
-    controls = np.column_stack(
-        [np.zeros((len(table), 0)), *(one.columns() for one in _controls(table, context, layout, times))]
-    )
+    named = [
+        control_of(table.column(name), name, labels)
+        for name, labels in zip(columns.controls, layout.labels, strict=False)
+    ]
+    dated = layout.dated_controls(context.clock, times)
+    if context.clock is not None and (new := np.isnan(dated).any(axis=1)).any():
+        _warn_of_new([WEEKDAYS[day] for day in np.unique(context.clock.weekdays(times[new]))], "weekday")
+    controls = np.hstack([*(own.columns() for own in named), dated])
     controls = np.where(np.isnan(controls), log.controls.mean(axis=0), controls)
 
     played = np.flatnonzero(~np.isnan(actions).any(axis=1))
@@ -110,10 +113,14 @@ def _category(name: str, codes: Ints, found: Sequence[str], known: Sequence[str]
     """The future may bring a new event or holiday, whose effect is unknown."""
     places = _places(codes, found, known)
     if new := [found[code] for code in np.unique(codes[(places < 0) & (codes >= 0)])]:
-        _LOG.warning(
-            "The log never had %s in %s, so those rows are taken to be usual.", listed(new), quoted(name)
-        )
+        _warn_of_new(new, name)
     return Control.category(name, places, known)
+
+
+def _warn_of_new(words: Sequence[str], name: str) -> None:
+    _LOG.warning(
+        "The log never had %s in %s, so those rows are taken to be usual.", listed(words), quoted(name)
+    )
 
 
 def _untimed_rounds(actions: Floats, units: Ints, log: Log, row_order: RowOrder) -> Ints:
@@ -128,15 +135,3 @@ def _untimed_rounds(actions: Floats, units: Ints, log: Log, row_order: RowOrder)
         )
         times[rows] += 0 if repeats else own.times[-1] + 1
     return times
-
-
-def _controls(table: Table, context: Context, layout: Layout, times: Ints) -> list[Control]:
-    named = zip(layout.columns.controls, layout.labels, strict=False)
-    controls = [control_of(table.column(name), name, labels) for name, labels in named]
-    if layout.columns.trend:
-        controls.append(Control.trend(times, layout.last_round))
-    if layout.columns.weekday and context.clock is not None:
-        controls.append(
-            _category("weekday", context.clock.weekdays(times), WEEKDAYS, layout.labels[-1] or ())
-        )
-    return controls

@@ -62,9 +62,7 @@ class RuledSearch:
             gentle = [rule.lever for rule in rules if rule.kind == "max_step" and rule.lever is not None]
             self.past[-1:, gentle] = log.actions[-1, gentle]
             self._check_steps(log.actions[-1])
-        self.options = Options.of(
-            self.action_set, None if outlook.predictor is None else outlook.predictor.coding.saturation
-        )
+        self.options = Options.of(self.action_set, outlook.predictor.coding.saturation)
 
     def _check_steps(self, last: Floats) -> None:
         """A grid that is too coarse would pass for a conflict between rules, or silently hold the lever."""

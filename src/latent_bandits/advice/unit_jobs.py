@@ -110,7 +110,6 @@ def _batch(
     advance: Callable[[float], None] = lambda _: None,
 ) -> list[_Result]:
     assert model.log is not None
-    assert model.context.layout is not None
     habits, results = Habits(model), []
     for unit, own in enumerate(given, first):
         name = model.context.layout.unit_names[unit]

@@ -10,7 +10,9 @@ from latent_bandits.advice.context import Practice
 from latent_bandits.advice.practice import without_gaps
 from latent_bandits.base.arrays import Floats
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.reward_model import Quantity
 from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.model.terms.lag_design import response_of
 from latent_bandits.planning.constrained.objective import Objective
 
 if TYPE_CHECKING:
@@ -59,13 +61,12 @@ class QuadraticValuation:
     def __init__(self, outlook: "Outlook", practice: Practice) -> None:
         self._outlook, self._practice = outlook, practice
         self._problem = outlook.problem(ActionSet.menu(outlook.after[None]))
-        self.errors = outlook.uncertainty.factor.shape[1]
+        self.errors = outlook.quadratic.errors
 
     def objective(self, draw: Floats | None = None) -> Objective:
         if draw is None:
             return Objective.of(self._problem)
-        outlook, uncertainty = self._outlook, self._outlook.uncertainty
-        error = uncertainty.design.tensor(uncertainty.factor @ draw, uncertainty.coding)
+        outlook, error = self._outlook, self._outlook.quadratic.error_tensor(draw)
         return Objective.of(outlook.problem(self._problem.action_set, error))
 
     def logged_stretches(self, most: int) -> list[Floats]:
@@ -73,20 +74,18 @@ class QuadraticValuation:
 
     def of(self, sequence: ActionSequence) -> Worth:
         outlook = self._outlook
-        weights = outlook.uncertainty.weights(sequence, outlook.history, outlook.after)
+        error = outlook.quadratic.value(sequence, outlook.history, outlook.after).error
         spent = (
             sequence.head.sum(axis=0)
             + sequence.repeats * sequence.cycle.sum(axis=0)
             + sequence.tail.sum(axis=0)
         )
-        return Worth(
-            self._problem.value(sequence), float(spent @ outlook.costs), weights @ outlook.uncertainty.factor
-        )
+        return Worth(self._problem.value(sequence), float(spent @ outlook.costs), error)
 
     def as_logged(self) -> Worth:
         practice, horizon = self._practice, self._outlook.horizon
         held = self.of(ActionSequence.tiled(np.array([practice.mean_action]), horizon))
-        error = horizon * np.array(practice.excess_weights) @ self._outlook.uncertainty.factor
+        error = horizon * np.array(practice.excess_error)
         return Worth(held.value + horizon * practice.excess, held.cost, held.error + error)
 
 
@@ -97,7 +96,6 @@ class RoundwiseValuation:
     """
 
     def __init__(self, outlook: "Outlook", available: int | None) -> None:
-        assert outlook.predictor is not None
         assert outlook.log is not None
         self._outlook, self._predictor, self._log, self._available = (
             outlook,
@@ -106,18 +104,15 @@ class RoundwiseValuation:
             available,
         )
         self._later = np.tile(outlook.after, (len(outlook.history), 1))
-        self.errors = self._predictor.factor.shape[1]
+        self.errors = self._predictor.errors
 
     def objective(self, draw: Floats | None = None) -> Objective:
         outlook, predictor, coding = self._outlook, self._predictor, self._predictor.coding
-        coefficients, (lags, levers) = predictor.coefficients, self._later.shape
-        if draw is not None:  # an effect that the fit left out stays out
-            coefficients = coefficients + (coefficients != 0) * (predictor.factor @ draw)
+        lags, levers = self._later.shape
         times = outlook.ending.next_round + np.arange(outlook.horizon + lags)
-        response, terms = (
-            predictor.design.response(coefficients, coding.matrix),
-            outlook.by_round(times, coefficients),
-        )
+        controls, shares = outlook.conditions(times)
+        tensor, terms = (predictor if draw is None else predictor.shifted(draw)).expansion(controls, times)
+        response = response_of(tensor)
         carries = response.markov.any(axis=(1, 2)) | response.additive[1:].any(axis=1)
         felt = int(np.flatnonzero(carries).max(initial=-1)) + 1
         rounds = outlook.horizon + felt
@@ -129,7 +124,7 @@ class RoundwiseValuation:
             after=np.array([outlook.after, coding.saturation(outlook.after)]),
             offsets=response.constant + terms[:rounds, -1],
             linear=response.additive[0] + terms[:rounds, :-1],
-            shares=outlook.conditions(times[:rounds])[1],
+            shares=shares[:rounds],
             direct=np.zeros((outlook.horizon, levers)),
             prices=np.tile(outlook.costs, (outlook.horizon, 1)),
             margins=outlook.goal.margins,
@@ -142,9 +137,9 @@ class RoundwiseValuation:
         return [self._replays[(place + 1) * len(self._replays) // count - 1][0] for place in range(count)]
 
     @cached_property
-    def _usual_later(self) -> Floats:
+    def _usual_later(self) -> Quantity:
         """The rounds past the horizon count only by how much the plan changes them."""
-        return self._total(np.tile(self._later, (2, 1)), self._outlook.horizon)
+        return self._total(np.tile(self._later, (1, 2, 1)), self._outlook.horizon)
 
     def of(self, sequence: ActionSequence) -> Worth:
         actions = sequence.expand()
@@ -167,15 +162,7 @@ class RoundwiseValuation:
         controls = np.tile(controls, (len(can), 1, 1))
         if self._available is not None:
             played[:, lags:][can == 0], controls[:, lags:, self._available] = outlook.off, can
-        signals = predictor.coding.signals(
-            np.concatenate(played), np.concatenate(controls), np.tile(times, len(can))
-        )
-        rounds = np.arange(len(signals)).reshape(len(can), -1)[:, lags:].ravel()
-        linear = np.concatenate(
-            [rows @ predictor.coefficients for _, rows in predictor.design.chunks(signals, rounds)]
-        )
-        levels = predictor.levels(np.full(len(actions), self._log.units[0]), times[lags:])
-        return np.asarray(shares[lags:] * predictor.link.mean(linear.reshape(can.shape) + levels))
+        return np.asarray(shares[lags:] * predictor.rewards(played, controls, times))
 
     @cached_property
     def _replays(self) -> list[tuple[Floats, Floats]]:
@@ -203,33 +190,28 @@ class RoundwiseValuation:
 
     def _worth(self, plans: list[tuple[Floats, Floats]]) -> Worth:
         """The mean of several plans, each with its availability."""
-        outlook, edge = self._outlook, np.ones(len(self._later))
-        totals = [
-            self._total(
-                np.concatenate([outlook.history, actions, self._later]), 0, np.concatenate([edge, can, edge])
-            )
-            for actions, can in plans
-        ]
-        total = np.mean(totals, axis=0) - self._usual_later
-        cost = float(np.mean([actions.sum(axis=0) @ outlook.costs for actions, _ in plans]))
-        return Worth(float(total[0]) - cost, cost, total[1:] @ self._predictor.factor)
+        outlook, lags, (actions, can) = (
+            self._outlook,
+            len(self._later),
+            map(np.array, zip(*plans, strict=True)),
+        )
+        played = np.array([np.concatenate([outlook.history, own, self._later]) for own in actions])
+        total = (
+            self._total(played, 0, np.pad(can, [(0, 0), (lags, lags)], constant_values=1)) - self._usual_later
+        )
+        cost = float(actions.sum(axis=1).mean(axis=0) @ outlook.costs)
+        return Worth(total.value - cost, cost, total.error)
 
-    def _total(self, actions: Floats, first: int, can: Floats | None = None) -> Floats:
-        """The expected total, and then its gradient. The first lags of `actions` lead up to round `first`."""
-        predictor, design = self._predictor, self._predictor.design
-        total, lags = np.zeros(1 + design.unknowns), design.lags
-        for start in range(0, len(actions) - lags, _CHUNK_ROUNDS):
-            part = actions[start : start + _CHUNK_ROUNDS + lags]
-            times = self._outlook.ending.next_round + first + start - lags + np.arange(len(part))
-            controls, shares = self._outlook.conditions(times)
-            shares = shares * (self._outlook.goal.margin + part @ self._outlook.goal.margins)
+    def _total(self, plans: Floats, first: int, can: Floats | None = None) -> Quantity:
+        """The mean over `plans`, whose first lags lead up to round `first`."""
+        outlook, lags, total = self._outlook, len(self._later), Quantity(0.0, np.zeros(self.errors))
+        for start in range(0, plans.shape[1] - lags, _CHUNK_ROUNDS):
+            actions = plans[:, (part := slice(start, start + _CHUNK_ROUNDS + lags))]
+            times = outlook.ending.next_round + first + start - lags + np.arange(actions.shape[1])
+            controls, shares = outlook.conditions(times)
             if self._available is not None and can is not None:
-                controls[:, self._available] = can[start : start + len(part)]
-            levels = predictor.levels(np.full(len(times), self._log.units[0]), times)
-            for rounds, rows in design.chunks(
-                predictor.coding.signals(part, controls, times), np.arange(lags, len(part))
-            ):
-                linear = rows @ predictor.coefficients + levels[rounds]
-                total[0] += shares[rounds] @ predictor.link.mean(linear)
-                total[1:] += (shares[rounds] * predictor.link.slope(linear)) @ rows
+                controls = np.tile(controls, (len(plans), 1, 1))
+                controls[..., self._available] = can[:, part]
+            weights = shares * (outlook.goal.margin + actions @ outlook.goal.margins) / len(plans)
+            total += self._predictor.total(actions, controls, times, weights)
         return total

@@ -8,21 +8,23 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.covariances import covariance_factor
 from latent_bandits.base.seeds import stream
-from latent_bandits.estimation.coding import Coding
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.noise.protocol import Noise
 from latent_bandits.estimation.positivity import constrained, marginal_effects
-from latent_bandits.estimation.predictor import Levels, Predictor
 from latent_bandits.estimation.priors.protocol import Belief, Choices, Prior
 from latent_bandits.estimation.regression import Equations, Regression
-from latent_bandits.estimation.uncertainty import covariance_factor
-from latent_bandits.estimation.unit_effects import UnitEffects, own_basis, shrunk_baselines
+from latent_bandits.estimation.shrinkage import Shrinkage
+from latent_bandits.estimation.unit_effects import fitted_effects, kept_positive, own_basis, shrunk_baselines
 from latent_bandits.estimation.weighting import Weighting
+from latent_bandits.model.coding import Coding
 from latent_bandits.model.links import IDENTITY, Link
 from latent_bandits.model.log import Log
+from latent_bandits.model.reward_model import Levels, RewardModel, UnitEffects
 from latent_bandits.model.terms.lag_design import CONSTANT, LagDesign
+from latent_bandits.model.terms.term import Columns, TermSum
 
 # On a short log the residuals understate the noise, so the noise is fitted to draws of their error as well.
 _ERROR_DRAWS, _SHORT_ROWS_PER_PARAMETER = 6, 60
@@ -66,7 +68,7 @@ class Backfit:
 
     def __init__(self, parts: Parts, log: Log, coding: Coding, design: LagDesign) -> None:
         self.parts, self.log, self.coding, self.design = parts, log, coding, design
-        self.coefficients, self.strain = np.zeros(design.unknowns), 0.0
+        self.coefficients, self.strain, self.shrinkage = np.zeros(design.unknowns), 0.0, Shrinkage()
         self.weighting = Weighting(log, parts.link, coding.reward_centre, adaptive=parts.adaptive)
         self._regression, self._capacity, self._units = Regression(log, coding), 0, int(log.units.max()) + 1
         self._effects, self._own_effects = UnitEffects.none(design.unknowns, self._units), np.zeros(len(log))
@@ -77,56 +79,80 @@ class Backfit:
         """Whether a further step can change anything."""
         return self.parts.adaptive or self.parts.link is not IDENTITY
 
+    def terms(self, design: LagDesign | None = None) -> TermSum:
+        """All that are fitted, with the lags first."""
+        return TermSum((design or self.design, *self.shrinkage.terms.terms))
+
+    def offer(self, terms: TermSum, choices: Choices) -> None:
+        """Fit whichever of `terms` the evidence favours beside the lags."""
+        design, before = self.design, self.shrinkage
+        (moments,) = self._moments(TermSum((design, *terms.terms)), 1)
+        alone = self.parts.prior.belief(design, moments.keeping(np.arange(design.unknowns)))
+        self.shrinkage = Shrinkage.likeliest(terms, moments, alone.gain)
+        if self.shrinkage.terms.unknowns or before.terms.unknowns:
+            self.step(design, choices)
+
     def on(self, log: Log) -> Self:
         """What has been learnt so far, as the start for other rounds."""
         other = type(self)(self.parts, log, self.coding, self.design)
         other.coefficients, other.weighting.power = self.coefficients, self.weighting.power
+        other.shrinkage = self.shrinkage
         if self.iterative:
-            other.equations(self.design)
+            other.equations(self.terms())
             products = other._products(None)
             for _ in range(2):
-                other._refit_the_rest(other.equations(self.design), products)
+                other._refit_the_rest(other.equations(self.terms()), products)
         return other
 
     def recode(self, coding: Coding) -> None:
         self.coding, self._regression = coding, Regression(self.log, coding, self._capacity)
 
-    def equations(self, design: LagDesign) -> Equations:
-        if self.parts.adaptive and design.lags > self._capacity:
-            self._capacity = design.lags
+    def equations(self, design: Columns) -> Equations:
+        if self.parts.adaptive and design.memory > self._capacity:
+            self._capacity = design.memory
             self.recode(self.coding)
         rounds = (
             self.weighting.known
             if self.parts.adaptive
-            else self.log.equations(design.lags + self.parts.skipped)
+            else self.log.equations(design.memory + self.parts.skipped)
         )
         rounds = rounds[~self.weighting.wild[rounds]]
         return Equations(self._regression, rounds, self.weighting.weights(rounds))
 
     def folds(self, design: LagDesign, count: int) -> list[Moments]:
         """The moments for `design`, given all else as it stands."""
-        equations = self.equations(design)
+        return list(map(self.shrinkage.of_lags, self._moments(self.terms(design), count)))
+
+    def _moments(self, terms: TermSum, count: int) -> list[Moments]:
+        equations = self.equations(terms)
         targets = (self.weighting.working() - self._own_effects)[equations.rounds]
-        return self.parts.noise.moments(equations, design, targets, count)
+        return self.parts.noise.moments(equations, terms, targets, count)
 
     def step(self, design: LagDesign, choices: Choices) -> float:
         """Fit the effects on `design`, and then the rest. Returns the standard errors that it moved."""
-        folds = self.folds(design, self.parts.prior.folds)
-        self.design, prior = self.parts.prior.tuned(design, folds, choices, stream(0))
+        folds, shrinkage = self._moments(self.terms(design), self.parts.prior.folds), self.shrinkage
+        self.design, prior = self.parts.prior.tuned(
+            design, list(map(shrinkage.of_lags, folds)), choices, stream(0)
+        )
         self.parts = replace(self.parts, prior=prior)
         if self.design.lags < design.lags and not self.parts.adaptive:
             # Fewer lags give more rounds their equation.
-            self.moments = self.folds(self.design, 1)[0]
+            self.moments = self._moments(self.terms(), 1)[0]
         else:
-            self.moments = functools.reduce(operator.add, folds).keeping(design.places(self.design))
-        self.belief = prior.belief(self.design, self.moments)
+            kept = np.append(
+                design.places(self.design), design.unknowns + np.arange(shrinkage.terms.unknowns)
+            )
+            self.moments = functools.reduce(operator.add, folds).keeping(kept)
+        self.belief = shrinkage.joined(
+            prior.belief(self.design, shrinkage.of_lags(self.moments)), self.moments
+        )
         before, self.coefficients = self.coefficients, self._kept_positive(self.belief)
         variance, wild = self.weighting.variance, self.weighting.wild
-        self._refit_the_rest(self.equations(self.design), self._products(self._error_draws()))
+        self._refit_the_rest(self.equations(self.terms()), self._products(self._error_draws()))
         if len(before) != len(self.coefficients) or not np.array_equal(wild, self.weighting.wild):
             return math.inf
         change = self.coefficients - before
-        change[self.design.has(CONSTANT)] *= self.parts.link is not IDENTITY
+        change[self._constant] *= self.parts.link is not IDENTITY
         noise = self.moments.squared_error(self.coefficients) / max(self.moments.rows, 1)
         moved = math.sqrt(max(float(change @ self.moments.gram @ change), 0) / noise)
         return (
@@ -143,15 +169,15 @@ class Backfit:
                 return
             choices = choices._replace(keep=True)
 
-    def predictor(self, *, intervals: bool) -> Predictor:
+    def predictor(self, *, intervals: bool) -> RewardModel:
         """The model as it stands. Without `intervals` its error is taken to be nothing."""
-        equations, design, constant = self._equations, self.design, self.design.has(CONSTANT)
+        equations, design, constant = self._equations, self.terms(), self._constant
         times, first = np.unique(equations.times, return_index=True)
         common, own = self._common[first], self._own
         centre = (
             float(own[np.flatnonzero(np.diff(equations.units, append=-1))].mean()) if constant.any() else 0.0
         )
-        return Predictor(
+        return RewardModel(
             self.parts.link,
             design,
             self.coding,
@@ -165,17 +191,10 @@ class Backfit:
             self._regression.usual,
         )
 
-    def on_units_of(self, log: Log) -> Predictor:
-        """The model as it stands, with an average unit for each that only `log` has."""
-        predictor = self.predictor(intervals=False)
-        effects, new = predictor.unit_effects, [(0, int(log.units.max()) + 1 - self._units), (0, 0)]
-        effects = UnitEffects(effects.basis, np.pad(effects.deviations, new), np.pad(effects.variances, new))
-        return replace(predictor, unit_effects=effects, usual=np.pad(predictor.usual, new, mode="mean"))
-
     @property
     def effects_differ(self) -> bool:
         """Whether the levers act differently in different units."""
-        levers = (self.design.columns[1:] < self.design.levers).any(axis=0)
+        levers = np.flatnonzero((self.design.columns[1:] < self.design.levers).any(axis=0))
         return bool(self._effects.variances[:, self._effects.basis[levers].any(axis=0)].any())
 
     @property
@@ -191,10 +210,14 @@ class Backfit:
         errors[self.fitted], variances[self.fitted] = innovations * slopes, spreads * slopes**2
         return errors, variances
 
+    @property
+    def _constant(self) -> Bools:
+        return np.pad(self.design.has(CONSTANT), (0, self.shrinkage.terms.unknowns))
+
     def _covariance(self) -> Floats:
-        gain, constant, equations = self.belief.gain, self.design.has(CONSTANT), self._equations
+        gain, constant, equations = self.belief.gain, self._constant, self._equations
         own_effects, parameters = self._own_effects[equations.rounds], float(np.vdot(gain, self.moments.gram))
-        scores = self.parts.noise.scores(equations, self.design, self._residuals, own_effects, parameters)
+        scores = self.parts.noise.scores(equations, self.terms(), self._residuals, own_effects, parameters)
         covariance: Floats = gain @ scores.covariance @ gain + self.belief.bias
         # The constant moves to the end of the log, and takes on the error of the level there.
         covariance[constant] -= scores.level_slopes @ covariance
@@ -212,7 +235,9 @@ class Backfit:
         return mean
 
     def _positive_rows(self) -> Floats:
-        return marginal_effects(self.design, self.parts.positive, self._regression.signals)
+        return marginal_effects(
+            self.design, self.shrinkage.terms, self.parts.positive, self._regression.signals
+        )
 
     def _error_draws(self) -> Floats | None:
         gain, moments = self.belief.gain, self.moments
@@ -230,10 +255,10 @@ class Backfit:
 
     def _products(self, draws: Floats | None) -> _Products:
         """The one pass over the design's rows that all the rest needs."""
-        design, adaptive = self.design, self.parts.adaptive
+        design, adaptive = self.terms(), self.parts.adaptive
         basis = np.zeros((design.unknowns, 0))
         if adaptive and self.log.units[0] != self.log.units[-1]:
-            basis = own_basis(design, self.coefficients)
+            basis = own_basis(self.design, self.coefficients)
         rounds = self.weighting.known if adaptive else self.equations(design).rounds
         columns = np.column_stack([self.coefficients, basis, *([] if draws is None else [draws])])
         products = np.zeros((len(self.log), columns.shape[1]))
@@ -251,13 +276,13 @@ class Backfit:
         levers = self._regression.signals[self._regression.places[rounds], : design.levers]
         noise = parts.noise.refitted(equations, np.column_stack([residuals, errors[rounds]]), levers)
         self.parts, components = replace(parts, noise=noise), noise.components(equations, residuals)
-        self._effects = UnitEffects.none(design.unknowns, self._units)
+        self._effects = UnitEffects.none(len(basis), self._units)
         if basis.size:
             own = left[rounds] - components.common - components.shocks
             whitened = noise.within_units(equations, np.column_stack([regressors[rounds], own]))
-            self._effects = UnitEffects.fitted(basis, whitened, equations.units, self._units)
+            self._effects = fitted_effects(basis, whitened, equations.units, self._units)
             if parts.positive:
-                self._effects = self._effects.kept_positive(self.coefficients, self._positive_rows())
+                self._effects = kept_positive(self._effects, self.coefficients, self._positive_rows())
             else:
                 # The mean of the units' effects is shared. Left in them, it would move over only slowly.
                 mean = self._effects.deviations[np.unique(equations.units)].mean(axis=0)
@@ -291,5 +316,7 @@ class Backfit:
     def _lag_variances(self) -> Floats:
         """How much an unknown action adds to the variance of a later round's predictor, by its lag."""
         (lag, now, then), signals = self.design.columns, self._regression.signals[:20_000]
-        squares = self.coefficients**2 * np.mean(signals**2, axis=0)[now] * signals.var(axis=0)[then]
+        squares = (
+            self.coefficients[: len(lag)] ** 2 * np.mean(signals**2, axis=0)[now] * signals.var(axis=0)[then]
+        )
         return np.bincount(lag, squares * (lag > 0)).astype(np.float64)

@@ -1,32 +1,13 @@
 """Rounds in which a control rules out any reward, as on a day when the shop is shut."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.model.log import Log
+from latent_bandits.model.reward_model import Closure
 
 _LEAST_ROUNDS, _CHANCE = 3, 1e-5
-
-
-@dataclass(frozen=True)
-class Closure:
-    """The reward is 0 whenever each of these columns of the controls has `value`."""
-
-    columns: tuple[int, ...]
-    value: float
-
-    def holds(self, controls: Floats) -> Bools:
-        return np.asarray((controls[:, self.columns] == self.value).all(axis=1))
-
-
-def closed(closures: Sequence[Closure], controls: Floats) -> Bools:
-    shut = np.zeros(len(controls), dtype=bool)
-    for closure in closures:
-        shut |= closure.holds(controls)
-    return shut
 
 
 def find_closures(log: Log, categories: Sequence[tuple[int, ...]]) -> tuple[Closure, ...]:

@@ -13,16 +13,14 @@ from latent_bandits.base.errors import InputError, TooFewRoundsError
 from latent_bandits.base.formatting import count
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.estimation.backfitting import Backfit, Parts
-from latent_bandits.estimation.closest_quadratic import closest_quadratic
-from latent_bandits.estimation.closures import closed, find_closures
-from latent_bandits.estimation.coding import Coding
+from latent_bandits.estimation.closures import find_closures
 from latent_bandits.estimation.latent import Latent
 from latent_bandits.estimation.noise.independent import Independent
 from latent_bandits.estimation.noise.protocol import Noise
+from latent_bandits.estimation.outliers import robust_deviation
 from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Findings, Prior
 from latent_bandits.estimation.result import Diagnostics, Fit, Holdout
 from latent_bandits.estimation.running import RunningEstimate
-from latent_bandits.estimation.season import Season
 from latent_bandits.estimation.selection import (
     FIRST_CEILING,
     choose_bends,
@@ -33,10 +31,17 @@ from latent_bandits.estimation.selection import (
     sample_of,
 )
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.coding import Coding, Saturation
 from latent_bandits.model.levers import Lever, observe_lever
 from latent_bandits.model.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.model.log import Log
+from latent_bandits.model.quadratic import closest_quadratic
+from latent_bandits.model.reward_model import RewardModel, closed
+from latent_bandits.model.terms.calendar import Season
+from latent_bandits.model.terms.conditions import Controls, Modifiers
+from latent_bandits.model.terms.kinds import TERM_KINDS
 from latent_bandits.model.terms.lag_design import ADDITIVE, CONSTANT, TERMS, LagDesign
+from latent_bandits.model.terms.term import Scope, TermSum
 
 MIN_EQUATIONS = 10
 # Below this many multiplications, BLAS threads make a fit several times slower.
@@ -106,10 +111,15 @@ class Estimator(Generic[BeliefT]):
         self._design([lever.curved for lever in levers], log.controls.shape[1])
         design = self._design(
             [lever.curved and place not in knowledge.saturating for place, lever in enumerate(levers)],
-            log.controls.shape[1] + season.width,
+            log.controls.shape[1] + season.unknowns,
         )
-        design = replace(design, seasons=season.width, modifiers=knowledge.modifiers)
+        design = replace(design, seasons=season.unknowns, modifiers=knowledge.modifiers)
         closures = find_closures(log, knowledge.categories) if self.adaptive else ()
+        plain = log
+        log = replace(
+            log,
+            controls=np.column_stack([log.controls, season.of_rounds(log.times[:, None].astype(np.float64))]),
+        )
         opened = replace(log, weights=log.weights * ~closed(closures, log.controls))
         held_out, first = log.held_out(), 0 if self.adaptive else design.lags + self.skipped
         _require_equations(opened, design.lags + self.skipped, first)
@@ -130,36 +140,46 @@ class Estimator(Generic[BeliefT]):
                 # The link was chosen on few lags, where a curve can stand in for a slow state.
                 latent = Latent.chosen(fit if fit.parts.link is IDENTITY else under([IDENTITY]), fit)
                 fit = latent.fit if latent else fit
+            offered = self._offered(fit) if not latent else TermSum()
+            if offered.terms:
+                fit.offer(offered, self._choices(fit))
             testing = log.equations(0 if self.adaptive else fit.design.lags + self.skipped)
             testing = testing[held_out[testing]]
-            trained = latent.predictor() if latent else fit.on_units_of(log)
+            trained = latent.predictor() if latent else fit.predictor(intervals=False)
+            trained = trained.with_new_units(int(log.units.max()) + 1 - trained.units)
             predicted = replace(trained, closures=closures).expected(log)[testing]
             fit = self._settled(fit.on(opened), knowledge.saturating)
             if latent:
                 latent = latent.on(fit)
             elif self.adaptive:
+                if offered.terms:
+                    fit.offer(offered, self._choices(fit))
                 fit.step(fit.design, self._choices(fit)._replace(thorough=True))
             predictor = latent.predictor() if latent else fit.predictor(intervals=True)
             predictor = replace(predictor, closures=closures, link=fit.parts.link.of_all_rounds)
-            findings = fit.parts.prior.findings(fit.design, fit.moments)
+            findings = fit.parts.prior.findings(fit.design, fit.shrinkage.of_lags(fit.moments))
             if latent:
                 findings = findings._replace(terms=latent.terms)
-            if fit.effects_differ:
+            if fit.effects_differ or fit.shrinkage.terms.unknowns:
                 findings = Findings(findings.terms | {ADDITIVE}, math.inf)
-            response, uncertainty, control_effects = closest_quadratic(predictor, opened, levers)
+            predictor = _in_terms(predictor, season)
+            curved = [lever.curved for lever in levers]
+            quadratic, control_effects = closest_quadratic(
+                predictor, replace(opened, controls=plain.controls), curved
+            )
         holdout = Holdout.of(testing, log.rewards[testing], predicted)
         if predictor.link is not fit.parts.link:
             # The rounds that such a log has kept do not show how far a forecast of any round may miss.
             holdout = Holdout(r2=holdout.r2, rounds=[], observed=[], predicted=[])
         return Fit(
-            response=response,
+            response=quadratic.response,
             levers=levers,
             method=self.method,
             rows=len(log),
             holdout=holdout,
-            control_means=fit.coding.centres[len(levers) :],
+            control_means=predictor.coding.centres[len(levers) :],
             control_effects=control_effects,
-            uncertainty=uncertainty,
+            uncertainty=quadratic,
             supported=self.terms or findings.terms,
             predictor=predictor,
             diagnostics=Diagnostics(
@@ -176,6 +196,13 @@ class Estimator(Generic[BeliefT]):
         design = LagDesign(tuple(curved), self.lags or 1, self.terms or frozenset(TERMS), controls)
         design.check_size()
         return design
+
+    def _offered(self, fit: Backfit) -> TermSum:
+        """The terms to consider where the user has left the choice to the log."""
+        if not self.adaptive or self.terms is not None:
+            return TermSum()
+        scope = Scope(fit.design.levers, self.lags or most_lags(fit, fit.design))
+        return TermSum(tuple(filter(None, (kind.proposed(scope) for kind in TERM_KINDS.values()))))
 
     def _choices(self, fit: Backfit) -> Choices:
         signed = bool(((fit.log.actions.min(axis=0) < 0) & (fit.log.actions.max(axis=0) > 0)).all())
@@ -196,8 +223,10 @@ class Estimator(Generic[BeliefT]):
             moving = CONSTANT in design.terms
             noise = self.noise if moving else Independent()
             parts = Parts(self.prior, noise, link, self.adaptive, knowledge.positive, self.skipped)
-            coding = Coding.of_log(log, levers, self.terms, link, from_off=self.adaptive)
-            fit = Backfit(parts, log, replace(coding, season=season), design)
+            coding = _coding_of(log, levers, self.terms, link, from_off=self.adaptive)
+            waves = slice(len(coding.centres) - season.unknowns, None)
+            coding.centres[waves], coding.scales[waves] = 0, 1
+            fit = Backfit(parts, log, coding, design)
             if fit.iterative:
                 # The baseline gets its say before the lags do, or they would pass its drift off as effects.
                 short = design.narrowed(min(self.lags or _LINK_LAGS, _LINK_LAGS, most_lags(fit, design)))
@@ -274,3 +303,67 @@ def _require_equations(log: Log, lags: int, first: int) -> None:
             f"and {training} rewards that are not held out. Give a longer log"
             + (", or fewer lags." if lags > 1 else ", with at least two rounds for each unit.")
         )
+
+
+def _coding_of(
+    log: Log, levers: Sequence[Lever], terms: frozenset[str] | None, link: Link, *, from_off: bool
+) -> Coding:
+    """What suits a log, and a model of `terms`.
+
+    With `from_off`, an on/off lever is 0 or 1. Fatigue is then carry-over alone, and not also a lingering
+    effect.
+    """
+    centres, scales = np.array(
+        [
+            (0, lever.high)
+            if from_off and lever.low == 0 and lever.levels == (0, lever.high)
+            else (lever.centre, lever.scale)
+            for lever in levers
+        ],
+        dtype=np.float64,
+    ).T
+    # Moving a lever's zero turns one group of terms into others, so it needs all the groups to be open.
+    if terms is not None and not {CONSTANT, ADDITIVE} <= terms:
+        magnitudes = np.array([max(-lever.low, lever.high) or 1.0 for lever in levers])
+        centres, scales = np.zeros(len(levers)), 2.0 ** np.round(np.log2(magnitudes))
+    rounds = log.equations(0)
+    rewards, controls = log.rewards[rounds], log.controls[rounds]
+    link.check(rewards)
+    # A wild reward could put the mean far from all the others.
+    middle = np.median(rewards) or rewards.mean()
+    far_off = abs(middle) > robust_deviation(rewards) and (terms is None or CONSTANT in terms)
+    centre = (
+        middle * far_off
+        if link is IDENTITY
+        else link.predictor(np.array(middle if 0 < middle != 1 else rewards.clip(0).mean()))
+    )
+    spread = controls.std(axis=0) * (np.ptp(controls, axis=0) > 0)
+    return Coding(
+        np.append(centres, np.where(spread > 0, controls.mean(axis=0), controls[0])),
+        np.append(scales, np.where(spread > 0, spread, 1.0)),
+        Saturation.none(len(levers)),
+        float(centre),
+    )
+
+
+def _in_terms(model: RewardModel, season: Season) -> RewardModel:
+    """The prior on lags also weighs the controls, the season and the modifiers, which are terms apart."""
+    design, *further = model.terms.terms
+    assert isinstance(design, LagDesign)
+    (_, now, then), p, controls = design.columns, design.levers, design.controls - design.seasons
+    members = {
+        LagDesign(design.curved, design.lags, design.terms): then <= p,
+        Controls(controls): (now == p) & (then > p) & (then <= p + controls),
+        season: then > p + controls,
+        Modifiers(p, design.modifiers): (now < p) & (then > p),
+    }
+    rows = np.concatenate([*map(np.flatnonzero, members.values()), np.arange(len(now), model.terms.unknowns)])
+    coding = model.coding
+    return replace(
+        model,
+        terms=TermSum((*(term for term in members if term.unknowns), *further)),
+        coding=replace(coding, centres=coding.centres[: p + controls], scales=coding.scales[: p + controls]),
+        coefficients=model.coefficients[rows],
+        factor=model.factor[rows],
+        unit_effects=replace(model.unit_effects, basis=model.unit_effects.basis[rows]),
+    )

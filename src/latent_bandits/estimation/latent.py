@@ -16,11 +16,11 @@ from scipy.special import chdtrc
 
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.covariances import covariance_factor
 from latent_bandits.base.seeds import stream
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.estimation.backfitting import Backfit
 from latent_bandits.estimation.moments import Moments
-from latent_bandits.estimation.predictor import Levels, Predictor
 from latent_bandits.estimation.priors.averaged import FULL_SHARE, NEGLIGIBLE
 from latent_bandits.estimation.priors.posterior import Posterior
 from latent_bandits.estimation.priors.structured.low_order import LowOrder
@@ -32,10 +32,10 @@ from latent_bandits.estimation.state_space.likelihood import Candidate, traced
 from latent_bandits.estimation.state_space.parameters import Parameters
 from latent_bandits.estimation.state_space.sample import MOST_ROUNDS, Sample, Stretch, Units
 from latent_bandits.estimation.state_space.search import MAX_ORDER, Search
-from latent_bandits.estimation.uncertainty import covariance_factor
-from latent_bandits.estimation.unit_effects import UnitEffects
 from latent_bandits.model.log import MAX_LAGS
+from latent_bandits.model.reward_model import Levels, RewardModel, UnitEffects
 from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, MAX_UNKNOWNS, SAME_ROUND
+from latent_bandits.model.terms.term import TermSum
 
 # The nats that a parameter costs. Akaike's 1 lets the search for an order run on, and the Bayesian criterion
 # drops weak states that an interval must cover.
@@ -140,10 +140,10 @@ class Latent:
     def terms(self) -> frozenset[str]:
         return frozenset({CONSTANT, CARRY_OVER, *(_TERM_OF.get(term, CONSTANT) for term in self.found.terms)})
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> RewardModel:
         """With the baseline fitted to what the actions leave over, as it is beside free lags."""
         fit, steady, residuals = self.fit, self._steady, self._residuals
-        equations, constant = fit.equations(fit.design), steady.design.has(CONSTANT)
+        equations, constant = fit.equations(fit.design), np.arange(len(steady.coefficients)) == 0
         levers = self.series.signals[equations.rounds, : fit.design.levers]
         noise = fit.parts.noise.refitted(equations, residuals[:, None], levers)
         if not (common := noise.components(equations, residuals).common).any():
@@ -202,7 +202,7 @@ class Latent:
         return _Linearised(self.series, self._sample, self.found)
 
     @cached_property
-    def _steady(self) -> Predictor:
+    def _steady(self) -> RewardModel:
         """On as many lags as the log can resolve, with a baseline that never moves."""
         fit, series, linearised = self.fit, self.series, self._linearised
         structure, root, first = linearised.structure, linearised.root(), series.static.unknowns
@@ -220,10 +220,10 @@ class Latent:
         factor = np.vstack([root[:first], errors])[: design.unknowns]
         # A change of the state's basis changes no effect, so many directions are idle.
         lengths, axes = np.linalg.eigh(factor.T @ factor)
-        none = Levels(np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1))
+        none = Levels.none()
         return replace(
             fit.predictor(intervals=False),
-            design=design,
+            terms=TermSum((design,)),
             coefficients=series.scale * np.append(static, lagged)[: design.unknowns],
             factor=series.scale * factor @ axes[:, lengths > 1e-14 * lengths[-1]],
             common=none,
@@ -300,7 +300,7 @@ def _price(parameters: float, rounds: int) -> float:
 
 def _lever_gains(fit: Backfit) -> Floats:
     """For each round, a noisy measure of what each lever gains there beyond the fit on lags."""
-    actions = fit.coding.signals(fit.log.actions[-MOST_ROUNDS:])[:, :-1]
+    actions = fit.coding.coded(fit.log.actions[-MOST_ROUNDS:])[:, :-1]
     errors = np.nan_to_num(fit.forward_errors()[0][-MOST_ROUNDS:])
     return np.asarray(len(errors) * errors[:, None] * np.linalg.pinv(actions - actions.mean(axis=0), 1e-9).T)
 

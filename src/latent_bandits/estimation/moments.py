@@ -8,7 +8,7 @@ import numpy as np
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.estimation.repeats import merge_repeats
-from latent_bandits.model.terms.lag_design import LagDesign
+from latent_bandits.model.terms.term import Columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +36,13 @@ class Moments:
         )
 
     @classmethod
-    def of(cls, design: LagDesign, signals: Floats, rounds: Ints, rewards: Floats, weights: Floats) -> Self:
+    def of(cls, design: Columns, signals: Floats, rounds: Ints, rewards: Floats, weights: Floats) -> Self:
         """Of rising `rounds`, with a reward and a weight for each. Rows that repeat are summed once."""
         gram, cross = np.zeros((design.unknowns, design.unknowns)), np.zeros(design.unknowns)
         distinct, counts, sums = rounds, weights, weights * rewards
         square = float(sums @ rewards)
-        if len(rounds) > design.lags:
-            distinct, counts, sums = merge_repeats(signals, rounds, design.lags, counts, sums)
+        if len(rounds) > design.memory:
+            distinct, counts, sums = merge_repeats(signals, rounds, design.memory, counts, sums)
         done, weighted = 0, (counts != 1).any()
         with progress.task("Fitting", len(distinct)) as advance:
             for part, rows in design.chunks(signals, distinct):
@@ -64,6 +64,16 @@ class Moments:
 
     def keeping(self, columns: Ints) -> "Moments":
         return Moments(self.gram[np.ix_(columns, columns)], self.cross[columns], self.square, self.rows)
+
+    def given(self, known: slice, gain: Floats, others: slice) -> "Moments":
+        """Of the `others`, with the `known` columns integrated out. `gain` is that of their own posterior."""
+        pull, mean = self.gram[others, known] @ gain, gain @ self.cross[known]
+        return Moments(
+            self.gram[others, others] - pull @ self.gram[known, others],
+            self.cross[others] - self.gram[others, known] @ mean,
+            self.square - float(self.cross[known] @ mean),
+            self.rows,
+        )
 
     def squared_error(self, coefficients: Floats) -> float:
         """‖r - Xθ‖², or the rounding error of that difference if it is larger."""

@@ -8,25 +8,29 @@ from scipy.optimize import nnls
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.model.terms.lag_design import LagDesign
+from latent_bandits.model.terms.term import TermSum
 
 
-def marginal_effects(design: LagDesign, levers: Collection[int], signals: Floats) -> Floats:
+def marginal_effects(design: LagDesign, further: TermSum, levers: Collection[int], signals: Floats) -> Floats:
     """Rows φ for which φᵀθ is a lever's slope at one lag, at the edges of what the log's `signals` cover."""
     (lag, now, then), p = design.columns, design.levers
     modifiers = p + 1 + np.array(design.modifiers, dtype=np.int64)
     edges = [pick(signals[:, modifiers], axis=0) for pick in (np.argmin, np.argmax)]
     contexts = np.unique(signals[np.concatenate(edges)][:, modifiers], axis=0)
-    rows = []
+    rows, lags = [], np.arange(max(design.lags, further.memory) + 1)[:, None]
+    beside = further.expansion(p, np.eye(further.unknowns), signals[:0]).tensor
+    beside = np.pad(beside, [(0, 0), (0, len(lags) - further.memory - 1), (0, 0), (0, 0)])
     for summary in (np.min, np.mean, np.max):
         held = np.concatenate([summary(signals[:, :p], axis=0), [1], np.zeros(design.controls)])
         for lever in levers:
-            slopes = (then == lever) * held[now] * (lag == np.arange(design.lags + 1)[:, None])
+            slopes = (then == lever) * held[now] * (lag == lags)
             slopes[0] += (now == lever) * held[then]
+            slopes = np.hstack([slopes, (beside[..., lever] @ held[: p + 1]).T])
             rows.append(slopes)
             for context in contexts:
                 shifted = np.zeros(len(held))
                 shifted[modifiers] = context
-                rows.append(slopes[:1] + (now == lever) * shifted[then])
+                rows.append(slopes[:1] + np.pad((now == lever) * shifted[then], (0, further.unknowns)))
     return np.unique(np.concatenate(rows), axis=0)
 
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.coding import Coding
-from latent_bandits.model.log import Log, unit_means, unknown_before
-from latent_bandits.model.terms.lag_design import LagDesign
+from latent_bandits.model.coding import Coding
+from latent_bandits.model.log import Log, unit_means
+from latent_bandits.model.terms.term import Columns
 
 
 class Regression:
@@ -19,28 +19,16 @@ class Regression:
     linear in each past action, so that costs a round some precision, and not its equation.
 
     Attributes:
+        usual: Each unit's coded mean action.
         places: The row of `signals` for each round of the log.
     """
 
-    def __init__(self, log: Log, coding: Coding, lags: int = 0, usual: Floats | None = None) -> None:
+    def __init__(self, log: Log, coding: Coding, lags: int = 0) -> None:
         self.log, self.coding = log, coding
-        self.signals, self.places = coding.signals(log.actions, log.controls, log.times), np.arange(len(log))
-        self._usual = usual
-        if lags:
-            known, steps = self.signals, unknown_before(log, lags) + 1
-            self.places = np.cumsum(steps) - 1
-            self.signals = known.repeat(steps, axis=0)
-            self.signals[:, : coding.levers] = self.usual[log.units.repeat(steps)]
-            self.signals[self.places] = known
+        self.usual = unit_means(coding.coded(log.actions)[:, :-1], log.units)
+        self.signals, self.places = coding.without_gaps(log, lags, self.usual)
 
-    @cached_property
-    def usual(self) -> Floats:
-        """Each unit's coded action, by default its mean."""
-        if self._usual is not None:
-            return self._usual
-        return unit_means(self.coding.signals(self.log.actions)[:, :-1], self.log.units)
-
-    def products(self, design: LagDesign, coefficients: Floats, rounds: Ints) -> Floats:
+    def products(self, design: Columns, coefficients: Floats, rounds: Ints) -> Floats:
         """The design's rows for `rounds`, times a vector or a matrix of coefficients."""
         parts = [rows @ coefficients for _, rows in design.chunks(self.signals, self.places[rounds])]
         return np.concatenate([np.zeros((0, *coefficients.shape[1:])), *parts])
@@ -80,7 +68,7 @@ class Equations:
         """Weighted, with a row for every unit of the log."""
         return unit_means(values, self.units, self.weights, len(self.regression.usual))
 
-    def unit_offsets(self, design: LagDesign, targets: Floats) -> Floats:
+    def unit_offsets(self, design: Columns, targets: Floats) -> Floats:
         """How far each unit's mean row, with its target last, is from the mean of all.
 
         Taking that off sweeps out any number of unit baselines, and leaves the constant in place.
@@ -96,13 +84,13 @@ class Equations:
         offsets: Floats = sums / np.where(totals > 0, totals, 1)[:, None] - sums.sum(axis=0) / totals.sum()
         return offsets
 
-    def rows(self, design: LagDesign, targets: Floats, part: Ints) -> Floats:
+    def rows(self, design: Columns, targets: Floats, part: Ints) -> Floats:
         """The design's rows for some equations, with their targets as one more column."""
         rows = design.rows(self.regression.signals, self.regression.places[self.rounds[part]], spare=1)
         rows[:, -1] = targets[part]
         return rows
 
-    def chunks(self, design: LagDesign, targets: Floats, chosen: Ints) -> Iterator[tuple[Ints, Floats]]:
+    def chunks(self, design: Columns, targets: Floats, chosen: Ints) -> Iterator[tuple[Ints, Floats]]:
         for start in range(0, len(chosen), design.chunk_rows):
             part = chosen[start : start + design.chunk_rows]
             yield part, self.rows(design, targets, part)

@@ -9,20 +9,23 @@ from numpy.typing import ArrayLike
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.checks import as_array, as_count
-from latent_bandits.base.documents import Record, Vector
+from latent_bandits.base.documents import PackedArray, Record, Vector
+from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import EVERYONE, PathLike, Readers
+from latent_bandits.base.formatting import count
 from latent_bandits.base.frames import frame
 from latent_bandits.base.intervals import Interval, half_width
 from latent_bandits.base.seeds import Seed, stream
-from latent_bandits.estimation.predictor import Predictor
-from latent_bandits.estimation.uncertainty import Uncertainty
 from latent_bandits.formats.definitions import ResponseRecord
-from latent_bandits.formats.fit import FitDocument
+from latent_bandits.formats.fit import FitDocument, FitRecord, HoldoutRecord, LeverRecord
+from latent_bandits.model.lags import last_rounds
 from latent_bandits.model.levers import Lever
-from latent_bandits.model.links import IDENTITY
-from latent_bandits.model.response import Response, as_history
+from latent_bandits.model.quadratic import QuadraticModel
+from latent_bandits.model.response import Response, as_history, to_record
+from latent_bandits.model.reward_model import RewardModel
 from latent_bandits.model.sequence import ActionSequence
-from latent_bandits.model.terms.lag_design import TERMS, response_of, tensor_of
+from latent_bandits.model.stored import recorded_reward_model, reward_model_record
+from latent_bandits.model.terms.lag_design import TERMS, LagDesign, as_terms, response_of, tensor_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,8 +101,8 @@ class Fit:
         control_means: The value of each control at which `response` holds.
         control_effects: The change in reward per unit of each control.
         uncertainty: The error of `response`.
-        supported: What `terms` gives. None is every group that was fitted.
-        predictor: The exact model. A file of version 1 has none.
+        supported: What `terms` gives.
+        predictor: The exact model, of which `response` is a view.
         diagnostics: What fitting found in the log.
         readers: Who may read the file that it came from, and so what is made from it.
     """
@@ -111,16 +114,16 @@ class Fit:
     holdout: Holdout
     control_means: Floats
     control_effects: Floats
-    uncertainty: Uncertainty
-    supported: frozenset[str] | None = None
-    predictor: Predictor | None = None
+    uncertainty: QuadraticModel
+    supported: frozenset[str]
+    predictor: RewardModel
     diagnostics: Diagnostics | None = None
     readers: Readers = EVERYONE
 
     @property
     def link(self) -> str:
         """The scale on which effects add up: "identity", "log" or "logit"."""
-        return (IDENTITY if self.predictor is None else self.predictor.link).name
+        return self.predictor.link.name
 
     @property
     def lags(self) -> int:
@@ -130,7 +133,7 @@ class Fit:
     @property
     def terms(self) -> tuple[str, ...]:
         """The groups of terms that were asked for, or that the log supports."""
-        return tuple(term for term in TERMS if term in (self.supported or self.uncertainty.design.terms))
+        return tuple(term for term in TERMS if term in self.supported)
 
     @property
     def holdout_r2(self) -> float:
@@ -140,7 +143,7 @@ class Fit:
     def predict(
         self, actions: ArrayLike, history: ArrayLike | None = None, controls: ArrayLike | None = None
     ) -> Floats:
-        """The expected reward of each round under `response`.
+        """The expected reward of each round, for an average unit and with the baseline where the log ends.
 
         Args:
             actions: Shape (rounds, p).
@@ -153,11 +156,14 @@ class Fit:
         Raises:
             InputError: If an array has the wrong shape, or is not finite.
         """
-        rewards = self.response.rewards(actions, history)
-        if controls is not None:
-            given = as_array("controls", controls, (len(rewards), len(self.control_means)))
-            rewards += (given - self.control_means) @ self.control_effects
-        return rewards
+        levers, model = len(self.levers), self.predictor.average_unit()
+        played = as_array("actions", actions, ("rounds", levers))
+        rounds = np.concatenate([last_rounds(as_history(history, levers), model.memory), played])
+        if controls is None:
+            return model.rewards(rounds)
+        given = as_array("controls", controls, (len(played), len(self.control_means)))
+        rewards = model.rewards(rounds, np.pad(given, [(model.memory, 0), (0, 0)]))
+        return np.where(model.closed(given), 0.0, rewards)
 
     def coefficient_intervals(self, level: float = 0.9) -> tuple[Response, Response]:
         """An interval for each coefficient of `response`.
@@ -192,7 +198,7 @@ class Fit:
         after: ArrayLike | None = None,
         level: float = 0.9,
     ) -> Interval:
-        """The expected total of some actions under `response`, or their gain over others.
+        """The total that `predict` expects of some actions, or their gain over others.
 
         Args:
             plan: A plan, or actions of shape (rounds, p).
@@ -212,12 +218,11 @@ class Fit:
             as_history(history, levers),
             None if after is None else as_array("after", after, (levers,)),
         )
-        value, weights = self._valued(plan, past, later)
+        model = self.predictor.average_unit()
+        value = model.value(self._sequence(plan), past, later)
         if versus is not None:
-            other_value, other_weights = self._valued(versus, past, later)
-            value, weights = value - other_value, weights - other_weights
-        margin = half_width(level) * self.uncertainty.spread(weights)
-        return Interval(value, value - margin, value + margin)
+            value -= model.value(self._sequence(versus), past, later)
+        return value.interval(level)
 
     def draws(self, count: int, *, seed: Seed = 0) -> list[Response]:
         """Responses that the log leaves plausible, for an interval on anything that a response gives.
@@ -237,8 +242,8 @@ class Fit:
             InputError: If `count` or `seed` is not a whole number of at least 0.
         """
         wanted, generator, estimate = as_count("count", count), stream(seed), tensor_of(self.response)
-        errors = (self.uncertainty.draw_error(generator) for _ in range(wanted))
-        return [response_of(estimate + tensor_of(error)) for error in errors]
+        normals = generator.standard_normal((wanted, self.uncertainty.errors))
+        return [response_of(estimate + self.uncertainty.error_tensor(draw)) for draw in normals]
 
     def to_frame(self, level: float = 0.9) -> "pd.DataFrame":
         """The coefficients as a table.
@@ -254,7 +259,6 @@ class Fit:
         """
         design, names = self.uncertainty.design, np.array([*(lever.name for lever in self.levers), ""])
         lag, now, then = design.narrowed(self.lags, TERMS).columns
-        lag, now, then = (index[then <= design.levers] for index in (lag, now, then))
         columns: dict[str, object] = {"lever": names[then], "lag": lag, "on": names[now]}
         for name, response in zip(
             Interval._fields, (self.response, *self.coefficient_intervals(level)), strict=True
@@ -271,8 +275,6 @@ class Fit:
         Raises:
             InputError: If it cannot be written.
         """
-        from latent_bandits.estimation.stored import fit_record
-
         FitDocument(**dict(fit_record(self))).write(path, self.readers)
 
     @staticmethod
@@ -288,8 +290,6 @@ class Fit:
         Raises:
             InputError: If the file cannot be read, is no fit, or is of a newer version.
         """
-        from latent_bandits.estimation.stored import recorded_fit
-
         return replace(recorded_fit(FitDocument.read(path)), readers=Readers.of(path))
 
     def __repr__(self) -> str:
@@ -298,19 +298,66 @@ class Fit:
             f"terms={self.terms}, holdout_r2={self.holdout_r2:.3f})"
         )
 
-    def _valued(
-        self, plan: Planned | ArrayLike, history: Floats, after: Floats | None
-    ) -> tuple[float, Floats]:
-        shape = ("rounds", len(self.levers))
-        sequence = (
-            plan.sequence
-            if isinstance(plan, Planned)
-            else ActionSequence.listed(as_array("plan", plan, shape))
-        )
-        listed, turns = sequence.shortened(self.lags)
-        value = self.response.value(listed, history, after)
-        if turns:
-            value += turns * self.response.value(
-                sequence.cycle, np.tile(sequence.cycle, (self.lags // len(sequence.cycle) + 1, 1))
-            )
-        return value, self.uncertainty.weights(sequence, history, after)
+    def _sequence(self, plan: Planned | ArrayLike) -> ActionSequence:
+        if isinstance(plan, Planned):
+            return plan.sequence
+        return ActionSequence.listed(as_array("plan", plan, ("rounds", len(self.levers))))
+
+
+def fit_record(fit: Fit) -> FitRecord:
+    quadratic = fit.uncertainty
+    return FitRecord(
+        method=fit.method,
+        terms=tuple(term for term in TERMS if term in quadratic.design.terms),
+        supported=fit.terms,
+        rows=fit.rows,
+        levers=tuple(map(LeverRecord.like, fit.levers)),
+        response=to_record(fit.response),
+        control_means=fit.control_means.tolist(),
+        control_effects=fit.control_effects.tolist(),
+        holdout=HoldoutRecord.like(fit.holdout),
+        coding=quadratic.coding.matrix.tolist(),
+        columns=quadratic.design.columns.T.tolist(),
+        error_factor=PackedArray.of(quadratic.factor),
+        errors=quadratic.errors,
+        predictor=reward_model_record(fit.predictor, quadratic.factor),
+    )
+
+
+def recorded_fit(record: FitRecord) -> Fit:
+    response, controls = Response(**dict(record.response)), len(record.control_means)
+    levers = tuple(map(Lever.like, record.levers))
+    design = LagDesign(tuple(lever.curved for lever in levers), response.lags, as_terms(record.terms))
+    design.check_size(record.errors)
+    if design.levers != response.levers:
+        raise InputError(f"it must describe each of its {count(response.levers, 'lever')}.")
+    factor = record.error_factor.unpacked((len(record.columns), record.errors))[
+        design.places_in(record.columns)
+    ]
+    matrix = as_array("coding", record.coding, (response.levers + 1,) * 2)
+    quadratic = QuadraticModel.of_response(response, design, matrix, factor)
+    means = as_array("control_means", record.control_means, (controls,))
+    effects = as_array("control_effects", record.control_effects, (controls,))
+    predictor = (
+        quadratic.with_controls(means, effects)
+        if record.predictor is None
+        else recorded_reward_model(record.predictor, factor)
+    )
+    if (predictor.levers, len(predictor.coding.centres), predictor.memory) != (
+        len(levers),
+        len(levers) + controls,
+        response.lags,
+    ):
+        raise InputError("its predictor must have the levers, the controls and the lags of its response.")
+    return Fit(
+        response=response,
+        levers=levers,
+        method=record.method,
+        rows=record.rows,
+        holdout=Holdout.like(record.holdout),
+        control_means=means,
+        control_effects=effects,
+        uncertainty=quadratic,
+        supported=as_terms(record.supported),
+        predictor=predictor,
+    )

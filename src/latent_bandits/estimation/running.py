@@ -6,11 +6,11 @@ from typing import Generic
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.coding import Coding
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.noise.independent import Independent
 from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Prior
 from latent_bandits.estimation.regression import Equations, Regression
+from latent_bandits.model.coding import Coding
 from latent_bandits.model.log import Log
 from latent_bandits.model.response import Response
 from latent_bandits.model.terms.lag_design import LagDesign
@@ -72,7 +72,7 @@ class RunningEstimate(Generic[BeliefT]):
     def cycle_weights(self, cycle: Floats) -> Floats:
         """The mean row of the design matrix while `cycle` is played over and over."""
         lags = self.design.lags
-        signals = self._coding.signals(cycle.take(np.arange(-lags, len(cycle)), axis=0, mode="wrap"))
+        signals = self._coding.coded(cycle.take(np.arange(-lags, len(cycle)), axis=0, mode="wrap"))
         weights: Floats = self.design.rows(signals, np.arange(lags, len(signals))).mean(axis=0)
         return weights
 

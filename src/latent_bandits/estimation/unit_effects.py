@@ -1,7 +1,6 @@
 """What differs between units: their baselines, noise and effects, each shrunk towards the rest."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,68 +9,45 @@ from latent_bandits.base.compiling import kernel
 from latent_bandits.estimation.outliers import far_within
 from latent_bandits.estimation.regression import Equations
 from latent_bandits.model.log import unit_means
+from latent_bandits.model.reward_model import UnitEffects
 from latent_bandits.model.terms.lag_design import ADDITIVE, LagDesign
 
 _MOST_OWN_CONTROLS, _MOST_TUNING_UNITS, _ITERATIONS = 12, 1000, 25
 _CLEAR = 2.5
 
 
-@dataclass(frozen=True, eq=False)
-class UnitEffects:
-    """A unit's coefficients are the shared ones plus `basis` times its row of `deviations`.
+def fitted_effects(basis: Floats, whitened: Floats, units: Ints, count: int) -> UnitEffects:
+    """By empirical Bayes, from rows of the basis's regressors with the residual last."""
+    moments = _unit_moments(whitened, units, count)
+    square, freedom = max(moments[:, -1, -1].sum(), 1e-280), max(len(units) - count, 1)
+    deviations, variances = np.zeros((2, count, basis.shape[1]))
+    differing = np.flatnonzero(_differing(moments[:, :-1, :-1], moments[:, :-1, -1], square / freedom))
+    if not len(differing):
+        return UnitEffects(basis, deviations, variances)
+    grams, crosses = moments[:, differing[:, None], differing], moments[:, differing, -1]
+    sample = slice(None, None, -(-count // _MOST_TUNING_UNITS))
+    sizes = grams.diagonal(axis1=1, axis2=2).mean(axis=0)
+    ratios = 1 / sizes
+    for _ in range(_ITERATIONS):
+        # MacKay's step for how far the units differ, in units of the noise.
+        means, doubts = _posteriors(grams[sample], crosses[sample], ratios)
+        determined = np.maximum((1 - doubts / ratios).sum(axis=0), 1e-9)
+        explained = np.vdot(means, crosses[sample]) * count / len(means)
+        noise = max(square - explained, 1e-12 * square) / freedom
+        ratios = (np.square(means).sum(axis=0) / noise / determined).clip(1e-6 / sizes, 1e9 / sizes)
+    deviations[:, differing], doubts = _posteriors(grams, crosses, ratios)
+    variances[:, differing] = doubts * noise
+    return UnitEffects(basis, deviations, variances)
 
-    Attributes:
-        variances: Those of the errors of `deviations`.
-    """
 
-    basis: Floats
-    deviations: Floats
-    variances: Floats
-
-    @classmethod
-    def none(cls, unknowns: int, units: int) -> Self:
-        return cls(np.zeros((unknowns, 0)), np.zeros((units, 0)), np.zeros((units, 0)))
-
-    @classmethod
-    def fitted(cls, basis: Floats, whitened: Floats, units: Ints, count: int) -> Self:
-        """By empirical Bayes, from rows of the basis's regressors with the residual last."""
-        moments = _unit_moments(whitened, units, count)
-        square, freedom = max(moments[:, -1, -1].sum(), 1e-280), max(len(units) - count, 1)
-        deviations, variances = np.zeros((2, count, basis.shape[1]))
-        differing = np.flatnonzero(_differing(moments[:, :-1, :-1], moments[:, :-1, -1], square / freedom))
-        if not len(differing):
-            return cls(basis, deviations, variances)
-        grams, crosses = moments[:, differing[:, None], differing], moments[:, differing, -1]
-        sample = slice(None, None, -(-count // _MOST_TUNING_UNITS))
-        sizes = grams.diagonal(axis1=1, axis2=2).mean(axis=0)
-        ratios = 1 / sizes
-        for _ in range(_ITERATIONS):
-            # MacKay's step for how far the units differ, in units of the noise.
-            means, doubts = _posteriors(grams[sample], crosses[sample], ratios)
-            determined = np.maximum((1 - doubts / ratios).sum(axis=0), 1e-9)
-            explained = np.vdot(means, crosses[sample]) * count / len(means)
-            noise = max(square - explained, 1e-12 * square) / freedom
-            ratios = (np.square(means).sum(axis=0) / noise / determined).clip(1e-6 / sizes, 1e9 / sizes)
-        deviations[:, differing], doubts = _posteriors(grams, crosses, ratios)
-        variances[:, differing] = doubts * noise
-        return cls(basis, deviations, variances)
-
-    def with_baselines(self, constant: Bools, variances: Floats) -> Self:
-        """With the error of each unit's baseline, which under a link scales all its effects."""
-        return type(self)(
-            np.column_stack([self.basis, constant]),
-            np.pad(self.deviations, [(0, 0), (0, 1)]),
-            np.column_stack([self.variances, variances]),
-        )
-
-    def kept_positive(self, coefficients: Floats, rows: Floats) -> Self:
-        """Each unit's own effects, scaled down until `rows` times its coefficients is nowhere negative."""
-        falls = -(self.deviations @ (rows @ self.basis).T)
-        room = np.where(falls > 0, np.maximum(rows @ coefficients, 0) / np.where(falls > 0, falls, 1), 1)
-        touching = (rows @ self.basis).any(axis=0)
-        return replace(
-            self, deviations=self.deviations * np.where(touching, room.min(axis=1, initial=1)[:, None], 1)
-        )
+def kept_positive(effects: UnitEffects, coefficients: Floats, rows: Floats) -> UnitEffects:
+    """Each unit's own effects, scaled down until `rows` times its coefficients is nowhere negative."""
+    falls = -(effects.deviations @ (rows @ effects.basis).T)
+    room = np.where(falls > 0, np.maximum(rows @ coefficients, 0) / np.where(falls > 0, falls, 1), 1)
+    touching = (rows @ effects.basis).any(axis=0)
+    return replace(
+        effects, deviations=effects.deviations * np.where(touching, room.min(axis=1, initial=1)[:, None], 1)
+    )
 
 
 def own_basis(design: LagDesign, coefficients: Floats) -> Floats:
@@ -83,9 +59,10 @@ def own_basis(design: LagDesign, coefficients: Floats) -> Floats:
         & (then <= design.levers + design.controls - design.seasons)
     )
     single = (design.has(ADDITIVE) & (lag == 0)) | (controls & (controls.sum() <= _MOST_OWN_CONTROLS))
-    rest = np.where((lag > 0) | (now < design.levers), coefficients, 0)
+    further = (0, len(coefficients) - len(lag))
+    rest = np.where(np.pad((lag > 0) | (now < design.levers), further, constant_values=True), coefficients, 0)
     return np.column_stack(
-        [np.arange(len(lag))[:, None] == np.flatnonzero(single), rest / (np.linalg.norm(rest) or 1)]
+        [np.arange(len(rest))[:, None] == np.flatnonzero(single), rest / (np.linalg.norm(rest) or 1)]
     )
 
 

@@ -50,20 +50,24 @@ class ClosureRecord(Record):
     value: float
 
 
-class PredictorRecord(Record):
+class TermRecord(Record):
+    name: str
+    settings: Content
+    # Where its coefficients are among the model's.
+    rows: list[int]
+
+
+class RewardModelRecord(Record):
     link: str
     centres: Vector
     scales: Vector
     reward_centre: float
     bends: Vector
     tops: Vector
-    year: float
-    harmonics: int
-    modifiers: tuple[int, ...]
-    columns: list[ColumnRecord]
+    terms: list[TermRecord]
     coefficients: Vector
     # None if it is the fit's.
-    error_factor: PackedArray | None
+    error_factor: ShapedArray | None
     common_levels: ShapedArray
     own_levels: ShapedArray
     own_basis: ShapedArray
@@ -86,9 +90,10 @@ class FitRecord(Record):
     coding: Matrix
     columns: list[ColumnRecord]
     error_factor: PackedArray
-    # The columns of that factor, and of the predictor's.
-    errors: tuple[PositiveInt, PositiveInt]
-    predictor: PredictorRecord | None
+    # The columns of that factor.
+    errors: PositiveInt
+    # None if `response` is the whole model.
+    predictor: RewardModelRecord | None
 
 
 def to_version_2(fit: Content) -> None:
@@ -113,6 +118,48 @@ def to_version_3(fit: Content) -> None:
     fit["errors"] = [len(own["columns"]) for own in (fit, fit["predictor"] or fit)]
 
 
+def to_version_4(fit: Content) -> None:
+    fit["errors"], errors = fit["errors"]
+    if (predictor := fit["predictor"]) is not None:
+        if predictor["error_factor"] is None:
+            # It shares the fit's factor, whose rows may be listed in another order.
+            shared = PackedArray(**fit["error_factor"]).unpacked((len(fit["columns"]), errors))
+            rows = {tuple(column): row for row, column in enumerate(fit["columns"])}
+            reordered = shared[[rows[tuple(column)] for column in predictor["columns"]]]
+            predictor["error_factor"] = PackedArray.of(reordered).model_dump()
+        predictor_to_terms(predictor, fit["terms"], errors)
+
+
+def predictor_to_terms(predictor: Content, groups: list[str], errors: int) -> None:
+    """Until version 3 all columns were products of signals, with the season's waves after the controls."""
+    rows = {tuple(column): row for row, column in enumerate(predictor.pop("columns"))}
+    period, harmonics, modifiers = map(predictor.pop, ("year", "harmonics", "modifiers"))
+    levers = range(one := len(predictor["bends"]))
+    controls, lags = len(predictor["centres"]) - one, max(lag for lag, _, _ in rows)
+    curved = [(0, lever, lever) in rows for lever in levers]
+    # Within a lag the constant comes first, then each lever by itself, and then the pairs.
+    products = sorted(
+        (column for column in rows if column[2] <= one),
+        key=lambda column: (column[0], column[2] < one, column[1] < one, column),
+    )
+    waves = range(controls, controls + 2 * harmonics)
+    terms = {
+        "lags": ({"curved": curved, "lags": max(lags, 1), "terms": groups}, products),
+        "controls": ({"count": controls}, [(0, one, one + 1 + own) for own in range(controls)]),
+        "season": ({"period": period, "harmonics": harmonics}, [(0, one, one + 1 + own) for own in waves]),
+        "modifiers": (
+            {"levers": one, "controls": modifiers},
+            [(0, lever, one + 1 + own) for lever in levers for own in modifiers],
+        ),
+    }
+    predictor["terms"] = [
+        {"name": name, "settings": settings, "rows": [rows[column] for column in columns]}
+        for name, (settings, columns) in terms.items()
+        if columns
+    ]
+    predictor["error_factor"] = {"shape": [len(rows), errors], "content": predictor["error_factor"]}
+
+
 class FitDocument(FitRecord, Document):
     FORMAT = "latent-bandits/fit"
-    UPGRADES = Upgrades([to_version_2, to_version_3])
+    UPGRADES = Upgrades([to_version_2, to_version_3, to_version_4])

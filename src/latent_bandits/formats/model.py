@@ -2,11 +2,12 @@
 
 from pydantic import Field
 
-from latent_bandits.base.documents import Content, Document, Matrix, Record, Vector
+from latent_bandits.base.documents import Content, Document, Matrix, PackedArray, Record, Vector
 from latent_bandits.base.upgrades import Upgrades
 from latent_bandits.formats.fit import FitRecord, ShapedArray
 from latent_bandits.formats.fit import to_version_2 as fit_to_version_2
 from latent_bandits.formats.fit import to_version_3 as fit_to_version_3
+from latent_bandits.formats.fit import to_version_4 as fit_to_version_4
 from latent_bandits.formats.names import ClockRecord, ColumnsRecord, VocabularyRecord
 
 
@@ -25,8 +26,8 @@ class EndingRecord(Record):
 class PracticeRecord(Record):
     mean_action: Vector
     excess: float
-    # In the order of the fit's `columns`.
-    excess_weights: Vector
+    # A weight for each column of the fit's `error_factor`.
+    excess_error: Vector
 
 
 class LayoutRecord(Record):
@@ -56,7 +57,7 @@ class ContextRecord(Record):
     practice: PracticeRecord
     endings: tuple[EndingRecord, ...]
     combinations: Matrix | None
-    layout: LayoutRecord | None
+    layout: LayoutRecord
 
 
 class FoldRecord(Record):
@@ -110,9 +111,36 @@ def _to_version_4(model: Content) -> None:
     fit_to_version_3(model["fit"])
 
 
+def _to_version_5(model: Content) -> None:
+    """The error of what the log earned had a weight for each coefficient, and the layout was optional."""
+    fit, context, practice = model["fit"], model["context"], model["context"]["practice"]
+    if context["layout"] is None:
+        units = [ending["unit"] for ending in context["endings"] if ending["unit"] is not None]
+        columns = {
+            "actions": [column["name"] for column in context["vocabulary"]["columns"]],
+            "reward": context["reward"],
+            "time": context["clock"] and context["clock"]["name"],
+            "unit": "unit" if units else None,
+            "controls": context["control_names"],
+            "trend": False,
+            "weekday": False,
+        }
+        labels = [None] * len(context["control_names"])
+        context["layout"] = {
+            "columns": columns,
+            "labels": labels,
+            "unit_names": units,
+            "last_round": 0,
+            "available": None,
+        }
+    fit_to_version_4(fit)
+    factor = PackedArray(**fit["error_factor"]).unpacked((len(fit["columns"]), fit["errors"]))
+    practice["excess_error"] = (practice.pop("excess_weights") @ factor).tolist()
+
+
 class ModelDocument(Document):
     FORMAT = "latent-bandits/model"
-    UPGRADES = Upgrades([_to_version_2, _to_version_3, _to_version_4])
+    UPGRADES = Upgrades([_to_version_2, _to_version_3, _to_version_4, _to_version_5])
 
     context: ContextRecord
     fit: FitRecord

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from latent_bandits.base.documents import Record
 from latent_bandits.base.upgrades import Upgrades
-from latent_bandits.formats.fit import PredictorRecord
+from latent_bandits.formats.fit import RewardModelRecord, predictor_to_terms
+from latent_bandits.formats.model import LayoutRecord
 from latent_bandits.formats.names import ClockRecord, ColumnsRecord, VocabularyRecord
 
 SamplerName = Literal["agent", "agent-per-unit", "uniform", "pooled"]
@@ -188,9 +189,27 @@ def _keep_blocks_with_units(connection: Connection) -> None:
         connection.execute(statement)
 
 
+def _fit_in_terms(connection: Connection) -> None:
+    """A stored fit is now a sum of terms, and has a layout as a model does."""
+    for number, stored in connection.execute("SELECT round, content FROM fits").fetchall():
+        if fit := json.loads(stored):
+            del fit["lags"]
+            predictor_to_terms(fit["predictor"], fit.pop("terms"), len(fit["predictor"]["columns"]))
+            layout = {name: fit.pop(name) for name in ("columns", "labels", "unit_names", "last_round")}
+            fit["layout"] = layout | {"available": None}
+            connection.execute("UPDATE fits SET content = ? WHERE round = ?", (json.dumps(fit), number))
+
+
 # The steps run inside one transaction, which `executescript` would commit, so they use `execute` alone.
 UPGRADES: Upgrades[Callable[[Connection], None]] = Upgrades(
-    [_add_checkpoint, _allow_rules, _add_units, _add_confirming_and_withdrawing, _name_the_policy]
+    [
+        _add_checkpoint,
+        _allow_rules,
+        _add_units,
+        _add_confirming_and_withdrawing,
+        _name_the_policy,
+        _fit_in_terms,
+    ]
 )
 
 
@@ -233,14 +252,9 @@ class SettingsRecord(Record):
 class PooledFitRecord(Record):
     """The model that all units of a study choose from. Its time 0 is the study's `first_round`."""
 
-    predictor: PredictorRecord
-    lags: int
-    terms: tuple[str, ...]
-    columns: ColumnsRecord
-    labels: tuple[tuple[str, ...] | None, ...]
-    unit_names: tuple[str, ...]
+    predictor: RewardModelRecord
+    layout: LayoutRecord
     first_round: int
-    last_round: int
     rounds: int
     rewards: int
     # The variance of the error in what the actions add, as a share of the variance of what they add.

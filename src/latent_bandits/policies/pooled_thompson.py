@@ -1,7 +1,7 @@
 """Thompson sampling on one model that all units share. Each unit plans on draws of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -10,10 +10,9 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import stream
-from latent_bandits.estimation.closures import closed
-from latent_bandits.estimation.predictor import Predictor
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.terms.lag_design import signals_of
+from latent_bandits.model.links import IDENTITY
+from latent_bandits.model.reward_model import RewardModel
 from latent_bandits.planning.receding.lookahead import Lookahead
 from latent_bandits.planning.receding.viability import Viability
 
@@ -37,7 +36,7 @@ class PooledPosterior:
         structural_zeros: The actions that never earn anything.
     """
 
-    predictor: Predictor
+    predictor: RewardModel
     rounds: int
     rewards: int
     doubt: float
@@ -117,33 +116,25 @@ def best_shares(
 ) -> Floats:
     """For each unit and action, the share of the unit's draws under which a best plan starts with it."""
     predictor, units, actions, rest = posterior.predictor, contexts.units, contexts.actions, contexts.rest
-    design, coding, steps, levers = predictor.design, predictor.coding, len(contexts.times), len(rest)
-    draws = _draws(posterior, units, generators)
-
+    coding, draws = predictor.coding, _draws(posterior, units, generators)
     controls = np.where(np.isnan(contexts.controls), coding.centres[coding.levers :], contexts.controls)
-    flat, flat_times = controls.reshape(len(units) * steps, -1), np.tile(contexts.times, len(units))
-    coded = coding.signals(np.zeros((len(flat), levers)), flat, flat_times)[:, levers + 1 :]
-    _, now, then = design.columns
-    by_control = np.zeros((*draws.shape[:2], coded.shape[1], levers + 1))
-    by_control[..., then[then > levers] - levers - 1, now[then > levers]] = draws[..., then > levers]
-    linear = coded.reshape(len(units), 1, steps, -1) @ by_control
-    linear[..., -1] += predictor.levels(units.repeat(steps), flat_times).reshape(len(units), 1, steps)
+    expansion = predictor.coded_expansion(draws, units[:, None], controls[:, None], contexts.times)
 
     usual = np.column_stack([predictor.usual[units], np.ones(len(units))])
-    played = contexts.played.reshape(-1, levers)
-    history = coding.signals(np.where(np.isnan(played), rest, played)).reshape(len(units), design.lags, -1)
+    unknown = np.isnan(contexts.played)
+    history = coding.coded(np.where(unknown, rest, contexts.played))
     if rest.any():
-        history = np.where(np.isnan(played[:, 0]).reshape(len(units), -1, 1), usual[:, None], history)
+        history = np.where(unknown[..., :1], usual[:, None], history)
     lookahead = Lookahead(
-        signals=coding.signals(actions),
+        signals=coding.coded(actions),
         costs=contexts.costs,
         earns=np.array([tuple(action) not in posterior.structural_zeros for action in actions.tolist()]),
         curve=predictor.link.name,
-        tensors=design.tensor(draws),
-        linear=linear,
+        tensors=expansion.tensor,
+        linear=expansion.by_round,
         history=history,
         usual=usual,
-        opened=~closed(predictor.closures, flat).reshape(len(units), steps),
+        opened=~predictor.closed(controls),
     )
     best = lookahead.best(contexts.viability, contexts.rounds_left)
     return np.asarray((best[..., None] == np.arange(len(actions))).mean(axis=1))
@@ -151,36 +142,30 @@ def best_shares(
 
 def _draws(posterior: PooledPosterior, units: Ints, generators: Sequence[np.random.Generator]) -> Floats:
     """Coefficients of shape (units, draws, unknowns). Even the shared ones are drawn anew for each unit."""
-    predictor, effects = posterior.predictor, posterior.predictor.unit_effects
-    shared, own = predictor.factor.shape[1], effects.basis.shape[1]
+    predictor = posterior.predictor
+    shared, own = predictor.errors, predictor.own_errors
     normals = np.array([generator.standard_normal((_DRAWS, shared + own)) for generator in generators])
     normals[..., :shared] *= np.clip((_FULL_WIDTH_ROUNDS / max(posterior.rounds, 1)) ** 2, *_SHARED_WIDTHS)
     normals[..., shared:] *= np.clip(np.sqrt(_FULL_WIDTH_REWARDS / posterior.rewards), *_OWN_WIDTHS)
-    deviations = (
-        effects.deviations[units, None] + np.sqrt(effects.variances[units, None]) * normals[..., shared:]
-    )
-    return np.asarray(
-        predictor.coefficients + normals[..., :shared] @ predictor.factor.T + deviations @ effects.basis.T
-    )
+    return predictor.draws(units, normals)
 
 
-def doubt_of(predictor: Predictor, action_set: ActionSet, structural_zeros: Floats) -> float:
+def doubt_of(predictor: RewardModel, action_set: ActionSet, structural_zeros: Floats) -> float:
     """The variance of the error in what the actions add, as a share of the variance of what they add.
 
     It is taken over random play, in the rounds that can earn, and is at most 1.
     """
-    design, coding = predictor.design, predictor.coding
-    actions = action_set.sample(design.lags + _SAMPLED_ROUNDS, stream(0))
-    zeros = (actions[design.lags :, None] == structural_zeros).all(axis=2).any(axis=1)
-    earning = design.lags + np.flatnonzero(~zeros)
-    if len(earning) < 2:
+    lags, coding, linear = predictor.memory, predictor.coding, replace(predictor, link=IDENTITY)
+    actions = action_set.sample(lags + _SAMPLED_ROUNDS, stream(0))
+    earning = ~(actions[lags:, None] == structural_zeros).all(axis=2).any(axis=1)
+    if earning.sum() < 2:
         return 1.0
     # Controls vary too, since an effect that they turn round is an effect.
-    controls = stream(1).standard_normal((len(actions), design.controls))
-    coded = coding.signals(actions)[:, :-1]
-    steady = np.broadcast_to(coded.mean(axis=0), coded.shape)
-    rows = design.rows(signals_of(coded, controls), earning) - design.rows(
-        signals_of(steady, controls), earning
+    centres, scales = coding.centres[coding.levers :], coding.scales[coding.levers :]
+    controls = centres + scales * stream(1).standard_normal((len(actions), len(centres)))
+    ways = np.array([actions, np.broadcast_to(actions.mean(axis=0), actions.shape)])
+    added, errors = (
+        np.subtract(*ask(ways, controls))[earning] for ask in (linear.rewards, linear.reward_errors)
     )
-    error = float(np.var(rows @ predictor.factor, axis=0).sum())
-    return error / max(float(np.var(rows @ predictor.coefficients)), error, 1e-300)
+    error = float(errors.var(axis=0).sum())
+    return error / max(float(added.var()), error, 1e-300)

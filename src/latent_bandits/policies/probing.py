@@ -17,11 +17,11 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.seeds import stream
-from latent_bandits.estimation.coding import Coding
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.online.draws import Rounds
 from latent_bandits.estimation.priors.posterior import Posterior
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.coding import Coding
 from latent_bandits.model.response import Response
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.terms.lag_design import CARRY_OVER, CONSTANT, LagDesign, response_of, tensor_of
@@ -152,7 +152,7 @@ class Check:
 
     def _ridge(self, rounds: Rounds, size: float, noise: float) -> tuple[Posterior, float]:
         """With its own noise, which has all that its lags cannot hold."""
-        design, signals = self._design, self._coding.signals(rounds.actions)
+        design, signals = self._design, self._coding.coded(rounds.actions)
         known = len(signals) - len(rounds.rewards) + np.flatnonzero(~np.isnan(rounds.rewards))
         moments = Moments.of(design, signals, known, rounds.known - rounds.known.mean(), np.ones(len(known)))
         lags = design.columns[0]
@@ -166,7 +166,7 @@ class Check:
 
     def _rows(self, actions: Floats) -> Floats:
         """Of all the rounds after the first lags."""
-        return self._design.rows(self._coding.signals(actions), np.arange(self._design.lags, len(actions)))
+        return self._design.rows(self._coding.coded(actions), np.arange(self._design.lags, len(actions)))
 
     def _cycle_row(self, cycle: Floats) -> Floats:
         turn = cycle.take(np.arange(-self._design.lags, len(cycle)), axis=0, mode="wrap")

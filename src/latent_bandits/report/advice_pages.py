@@ -10,7 +10,7 @@ from latent_bandits.advice.analysis.backtest_result import Backtest
 from latent_bandits.advice.analysis.digests import headline_figures, with_range
 from latent_bandits.advice.analysis.scenarios import Scenarios
 from latent_bandits.advice.briefing import NO_ACTION
-from latent_bandits.advice.model import Model
+from latent_bandits.advice.model import Model, shown_to
 from latent_bandits.advice.portfolio import Portfolio
 from latent_bandits.advice.schedule import Schedule
 from latent_bandits.advice.switchback.result import Design
@@ -49,9 +49,7 @@ _CAUSES = (
 def schedule_page(schedule: Schedule) -> Page:
     model, unit = schedule.model, schedule._ending.unit
     calendar = schedule_section(schedule.plan, Timetable.of_schedule(schedule), model.context.noun)
-    whose = (
-        "" if unit is None or model.context.layout is None else f"{model.context.layout.columns.unit} {unit}"
-    )
+    whose = "" if unit is None else f"{model.context.layout.columns.unit} {unit}"
     return _plan_page(
         schedule, schedule.plan.horizon, whose, calendar, certificate_section(schedule.plan, fitted=True)
     )
@@ -153,7 +151,7 @@ def design_page(design: Design) -> Page:
 def _plan_page(
     result: Schedule | Portfolio, horizon: int, whose: str, calendar: Section, *details: Section
 ) -> Page:
-    model = result.model._as_shown_to(result._ending.unit) if isinstance(result, Schedule) else result.model
+    model = shown_to(result.model, result._ending.unit) if isinstance(result, Schedule) else result.model
     briefing, context = result._briefing, model.context
     answer: list[Block] = [Text(result.summary, "lead")]
     when = count(horizon, context.noun)

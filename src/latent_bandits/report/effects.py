@@ -11,9 +11,8 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.frames import lever_names
 from latent_bandits.base.intervals import Interval, half_width
 from latent_bandits.estimation.result import Fit
-from latent_bandits.estimation.uncertainty import Uncertainty
+from latent_bandits.model.quadratic import QuadraticModel
 from latent_bandits.model.response import Response
-from latent_bandits.model.terms.lag_design import CARRY_OVER, signals_of
 
 if TYPE_CHECKING:
     from latent_bandits.advice.model import Model
@@ -78,7 +77,7 @@ class Effects:
     """
 
     response: Response
-    uncertainty: Uncertainty | None
+    uncertainty: QuadraticModel | None
     names: Sequence[str]
     reward: str
     usual: Floats
@@ -131,17 +130,15 @@ class Effects:
     def carry_over(self) -> list[list[Curve]]:
         """At [now][then], what an earlier swing of `then` adds to the effect of a swing of `now`."""
         markov, levers = self.response.markov, range(self.response.levers)
-        errors, coded_swings = np.zeros((*markov.shape, 0)), self.swings
-        if self.uncertainty is not None and CARRY_OVER in self.uncertainty.design.terms:
-            errors = self.uncertainty.factor[self.uncertainty.design.has(CARRY_OVER)]
-            errors = errors.reshape(*markov.shape, -1)
-            coded_swings = self.swings * self.uncertainty.coding.diagonal()[:-1]
+        errors = (
+            np.zeros((*markov.shape, 0)) if self.uncertainty is None else self.uncertainty.markov_errors()
+        )
         return [
             [
                 Curve.of(
                     1,
                     markov[:, now, then] * self.swings[now] * self.swings[then],
-                    errors[:, now, then] * coded_swings[now] * coded_swings[then],
+                    errors[:, now, then] * self.swings[now] * self.swings[then],
                 )
                 for then in levers
             ]
@@ -175,12 +172,8 @@ class Effects:
         estimates = (self.response.rewards(after) - self.response.rewards(before))[rounds]
         if self.uncertainty is None:
             return Curve.of(0, estimates, np.zeros((len(rounds), 0)))
-        design, coding = self.uncertainty.design, self.uncertainty.coding
-        with_change, without = (
-            design.rows(np.pad(signals_of(actions) @ coding.T, [(0, 0), (0, design.controls)]), rounds)
-            for actions in (after, before)
-        )
-        return Curve.of(0, estimates, (with_change - without) @ self.uncertainty.factor)
+        with_change, without = self.uncertainty.reward_errors(np.array([after, before]))
+        return Curve.of(0, estimates, with_change - without)
 
 
 def _one_more(usual: Floats, lever: int) -> Change:

@@ -1,7 +1,7 @@
 """The sections that explain a model: its effects, its carry-over and how well it predicts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -44,7 +44,7 @@ def findings(effects: Effects) -> list[str]:
 def model_sections(model: Model, effects: Effects) -> list[Section]:
     rival = "the controls alone" if model.context.control_names else "the average alone"
     return [
-        effects_section(effects, doubtful=model.context.in_doubt),
+        effects_section(effects, model.findings, doubtful=model.context.in_doubt),
         modifier_section(model, effects),
         carry_over_section(effects),
         holdout_section(
@@ -56,7 +56,7 @@ def model_sections(model: Model, effects: Effects) -> list[Section]:
     ]
 
 
-def effects_section(effects: Effects, *, doubtful: bool = False) -> Section:
+def effects_section(effects: Effects, remarks: Sequence[str] = (), *, doubtful: bool = False) -> Section:
     heading = "What each lever does over time"
     if not effects.has_effects:
         words = f"In this model one change has no effect, with every lever {effects.usual_words}."
@@ -67,6 +67,7 @@ def effects_section(effects: Effects, *, doubtful: bool = False) -> Section:
             f"This is what happens to {effects.reward} at once (0) and later, carry-over included."
         )
     ]
+    blocks += map(Text, remarks)
     if doubtful:
         blocks.append(Text("Given the warnings, these are patterns in the log, and may not be real effects."))
     levers = [
@@ -174,7 +175,7 @@ def _log_section(model: Model) -> Section:
 
 
 def _scope(model: Model) -> Iterator[str]:
-    if (layout := model.context.layout) is not None and len(layout.unit_names) > 1:
+    if len((layout := model.context.layout).unit_names) > 1:
         yield f"The effects above are for an average one of the {len(layout.unit_names):,} units."
     if model.link != "identity":
         yield f"Effects add up on the {model.link} scale, and are shown as they are at the log's usual level."

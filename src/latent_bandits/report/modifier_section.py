@@ -7,8 +7,7 @@ import numpy as np
 from latent_bandits.advice.model import Model
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.formatting import amount, estimate, span
-from latent_bandits.base.intervals import half_width
-from latent_bandits.estimation.predictor import Predictor
+from latent_bandits.model.reward_model import RewardModel
 from latent_bandits.report.effects import LEVEL, UNMOVED, Change, Effects
 from latent_bandits.report.html_elements import Block, Cell, Section, Table
 from latent_bandits.tables.logbook import Layout
@@ -17,9 +16,9 @@ _MOST_LEVERS, _MOST_SETTINGS = 6, 31
 
 
 def modifier_section(model: Model, effects: Effects) -> Section:
-    predictor, layout, blocks = model.fit.predictor, model.context.layout, list[Block]()
+    predictor, layout, blocks = model.fit.predictor.average_unit(), model.context.layout, list[Block]()
     levers = [own for own in effects.strongest_levers(_MOST_LEVERS) if effects.changes[own].words != UNMOVED]
-    if predictor is not None and layout is not None and predictor.design.modifiers:
+    if predictor.modifiers:
         rows = [
             [
                 Cell(words),
@@ -33,12 +32,12 @@ def modifier_section(model: Model, effects: Effects) -> Section:
     return Section("effect-by", "How the effects differ", blocks)
 
 
-def _settings(predictor: Predictor, layout: Layout) -> Iterator[tuple[str, Floats]]:
+def _settings(predictor: RewardModel, layout: Layout) -> Iterator[tuple[str, Floats]]:
     """Each word of a modifier, or a low and a high number, with the other controls at their means."""
     coding = predictor.coding
     means, spreads = coding.centres[coding.levers :], coding.scales[coding.levers :]
     for name, labels, places in zip(layout.controls, layout.labels, layout.spans, strict=False):
-        if not places or places[0] not in predictor.design.modifiers:
+        if not places or places[0] not in predictor.modifiers:
             continue
         mean, spread = means[places[0]], spreads[places[0]]
         is_switch = np.isclose(spread**2, mean * (1 - mean))
@@ -50,18 +49,11 @@ def _settings(predictor: Predictor, layout: Layout) -> Iterator[tuple[str, Float
             yield f"{name} is {words}", controls
 
 
-def _effect(predictor: Predictor, usual: Floats, change: Change, controls: Floats) -> Cell:
+def _effect(predictor: RewardModel, usual: Floats, change: Change, controls: Floats) -> Cell:
     """For an average unit after usual rounds, with the delta method's interval."""
-    design, coding, link = predictor.design, predictor.coding, predictor.link
-    actions = np.vstack([np.tile(usual, (design.lags, 1)), change.before] * 2)
-    actions[-1] = change.after
-    signals = coding.signals(actions, np.tile(controls, (len(actions), 1)))
-    signals = np.pad(signals, [(0, 0), (0, design.seasons)])
-    rows = design.rows(signals, np.array([design.lags, len(actions) - 1]))
-    predictors = rows @ predictor.coefficients + coding.reward_centre
-    effect = float(np.diff(link.mean(predictors))[0])
-    margin = half_width(LEVEL) * float(
-        np.linalg.norm(np.array([-1, 1]) * link.slope(predictors) @ rows @ predictor.factor)
+    after, before = (
+        predictor.total(np.vstack([np.tile(usual, (predictor.memory, 1)), action]), controls)
+        for action in (change.after, change.before)
     )
-    interval = (effect, effect - margin, effect + margin)
+    interval = (after - before).interval(LEVEL)
     return Cell(estimate(interval, signed=True), remark=f"({span(interval)})")

@@ -13,6 +13,7 @@ from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
 from latent_bandits.model.log import Log
+from latent_bandits.tables.calendars import WEEKDAYS
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.controls import Control, as_matrix
 from latent_bandits.tables.name_matching import is_pattern, matches, narrowest_first, selected
@@ -105,6 +106,17 @@ class Layout(Record):
     def span_of(self, control: str) -> range:
         """The columns of a control, or of "trend" or "weekday" where those were asked for."""
         return self.spans[self.controls.index(control)]
+
+    def dated_controls(self, clock: Clock | None, times: Ints) -> Floats:
+        """The last columns of the controls, which follow from the times. A day new to the log is NaN."""
+        columns = [np.zeros((len(times), 0))]
+        if self.columns.trend:
+            columns.append(Control.trend(times, self.last_round).columns())
+        if self.columns.weekday and clock is not None:
+            seen = self.labels[self.controls.index("weekday", len(self.columns.controls))] or ()
+            places = np.array([seen.index(day) if day in seen else -1 for day in WEEKDAYS])
+            columns.append(Control.category("weekday", places[clock.weekdays(times)], seen).columns())
+        return np.hstack(columns)
 
 
 @dataclass(eq=False)

@@ -83,7 +83,7 @@ def _scored(book: Logbook, earlier: Model, start: int, fold: int, agreement: flo
     if not len(wanted):
         raise TooFewRoundsError("A fold has no reward to predict.")
     forecasts = {
-        "model": earlier._exact("backtest")[1].expected(log)[wanted],
+        "model": earlier.fit.predictor.expected(log)[wanted],
         "controls": by_controls(log, known, wanted),
         "last_season": by_last_season(log, known, wanted, book.clock),
         "ridge": by_ridge(
@@ -119,7 +119,7 @@ def _effects(model: Model) -> Iterator[dict[str, Any]]:
 
 def _placebo_logs(book: Logbook, model: Model) -> Iterator[tuple[int, Logbook]]:
     """Each unit's actions are turned by whole weeks. The real ones' effect is a control, or it leaks in."""
-    log, predictor = book.log, replace(model._exact("backtest")[1], link=IDENTITY, closures=())
+    log, predictor = book.log, replace(model.fit.predictor, link=IDENTITY, closures=())
     real = predictor.expected(log) - predictor.expected(
         replace(log, actions=0 * log.actions + log.actions.mean(axis=0))
     )

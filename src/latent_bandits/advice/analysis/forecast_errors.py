@@ -2,16 +2,13 @@
 
 import math
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from latent_bandits.advice.goal import LEVEL
+from latent_bandits.advice.model import Model
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.intervals import Interval, half_width
-
-if TYPE_CHECKING:
-    from latent_bandits.advice.model import Model
 
 FEWEST = 4
 # In upper quartiles of the errors' sizes, which is nine deviations of normal noise.
@@ -32,7 +29,7 @@ class ForecastErrors:
         units: Its unit.
     """
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: Model) -> None:
         holdout, log, self._link = model.fit.holdout, model.log, model.link
         observed, predicted = np.array(holdout.observed), np.array(holdout.predicted)
         opened = (predicted != 0) | (observed != 0)

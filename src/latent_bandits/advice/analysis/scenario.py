@@ -13,6 +13,7 @@ from latent_bandits.advice.broken_rules import broken_rules
 from latent_bandits.advice.calendar import Calendar
 from latent_bandits.advice.gains import Appraisal, Gain
 from latent_bandits.advice.habits import Habits
+from latent_bandits.advice.model import whole_log
 from latent_bandits.advice.practice import ending_of
 from latent_bandits.advice.request import Request
 from latent_bandits.advice.rules import counted_history
@@ -40,10 +41,9 @@ class Scenario:
         self._model = model = habits.model
         table, log, layout = (
             Calendar.read(source, model, dialect, complete=True),
-            model._exact("what_if")[0],
+            whole_log(model, "what_if"),
             model.context.layout,
         )
-        assert layout is not None
         names, self._by_unit = layout.unit_names or (None,), table.units is not None
         places = (
             [names.index(model.ending(unit).unit)]
@@ -115,7 +115,7 @@ class Scenario:
         for side, name in enumerate(("low", "high")):
             ends = errors.of_rounds(np.concatenate([getattr(own, name) for own in self._forecasts]))[side]
             table.insert(table.shape[1], f"{self._model.context.reward}_{name}", ends, allow_duplicates=True)
-        if self._by_unit and layout is not None:
+        if self._by_unit:
             names, rounds = zip(*self.shape, strict=True)
             table.insert(0, layout.columns.unit, unit_labels(names).repeat(rounds), allow_duplicates=True)
         return table

@@ -15,7 +15,7 @@ from latent_bandits.advice.analysis.forecast_errors import ForecastErrors
 from latent_bandits.advice.analysis.scenario import Scenario
 from latent_bandits.advice.analysis.scenarios import Scenarios
 from latent_bandits.advice.habits import Habits
-from latent_bandits.advice.model import Model, check_model
+from latent_bandits.advice.model import Model, check_model, shown_to, whole_log
 from latent_bandits.advice.request import Request
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
@@ -63,7 +63,7 @@ def what_if(
         InputError: If a table cannot be read, lacks a lever or a round, or the model's file has version 1.
         LimitError: If a schedule has over 100,000 rounds for a unit.
     """
-    check_model(model)._exact("what_if")
+    whole_log(check_model(model), "what_if")
     dialect, habits, errors = (
         Dialect.of(decimal, sheet, encoding, dayfirst),
         Habits(model),
@@ -103,7 +103,7 @@ def what_if(
         ),
         pd.DataFrame(differences, columns=["schedule", "versus", "gain", "low", "high"]),
         {name: tuple(own.broken) for name, own in named.items()},
-        (*model._as_shown_to(units.pop() if len(units) == 1 else None).warnings, *warnings),
+        (*shown_to(model, units.pop() if len(units) == 1 else None).warnings, *warnings),
         table,
         request.goal,
         request.readers & Readers.of(*sources.values()),

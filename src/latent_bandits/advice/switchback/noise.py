@@ -9,12 +9,11 @@ import numpy as np
 from scipy.optimize import nnls
 
 from latent_bandits.advice.analysis.forecast_errors import FEWEST, ForecastErrors
-from latent_bandits.advice.model import Model
+from latent_bandits.advice.model import Model, whole_log
 from latent_bandits.advice.switchback.setting import usual_reward
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
-from latent_bandits.estimation.closures import closed
 
 _PERSISTENCES, _MOST_DISTANCES = (0.5, 0.8, 0.95), 60
 
@@ -44,10 +43,10 @@ class Noise:
     @classmethod
     def of_model(cls, model: Model) -> list["Noise"]:
         """All the noise, and if there are units to compare, that which they do not share."""
-        held_out, (log, predictor) = ForecastErrors(model), model._exact("design")
+        held_out, log, predictor = ForecastErrors(model), whole_log(model, "design"), model.fit.predictor
         if not held_out.known:
             raise InputError("The model has too few held-out rounds to show its noise. Give noise.")
-        open_share = float(np.mean(~closed(predictor.closures, log.controls)))
+        open_share = float(np.mean(~predictor.closed(log.controls)))
         opened = held_out.predicted != 0
         expected, times, units = held_out.predicted[opened], held_out.times[opened], held_out.units[opened]
         sizes, weights = sizes_and_weights(model, expected, units)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from latent_bandits.advice.model import Model
+from latent_bandits.advice.model import Model, predicted
 from latent_bandits.advice.schedule_table import timed_frame, unit_labels
 from latent_bandits.advice.switchback.blocks import Block
 from latent_bandits.advice.switchback.noise import centred, sizes_and_weights
@@ -193,7 +193,7 @@ class Design:
             )
         rewards, weights = read_rewards(read.column(reward)), np.ones(self.units)
         if model is not None:
-            expected = model._predicted(table, held=layout.low)
+            expected = predicted(model, table, held=layout.low)
             opened = np.flatnonzero(expected)
             sizes, units = np.full(len(expected), np.nan), opened // self.rounds
             sizes[opened], weights[units] = sizes_and_weights(model, expected[opened], units)

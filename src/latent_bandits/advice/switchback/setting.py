@@ -5,19 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from latent_bandits.advice.limits import Limits
-from latent_bandits.advice.model import Model
+from latent_bandits.advice.model import Model, whole_log
 from latent_bandits.advice.rules import Rule
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
-from latent_bandits.estimation.closures import closed
 
 _SETTLED, _MEMORY_IN_DOUBT = 0.1, 7
 
 
 def usual_reward(model: Model) -> float:
     """The mean over the log's open rounds."""
-    log, predictor = model._exact("design")
-    return float(predictor.expected(log)[~closed(predictor.closures, log.controls)].mean())
+    log, predictor = whole_log(model, "design"), model.fit.predictor
+    return float(predictor.expected(log)[~predictor.closed(log.controls)].mean())
 
 
 def memory_of(model: Model, low: Floats, high: Floats) -> int:

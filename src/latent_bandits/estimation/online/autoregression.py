@@ -9,11 +9,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.coding import Coding
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.online.draws import Draw, Forecaster, Rounds, State, response_from
 from latent_bandits.estimation.priors.posterior import Posterior
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.coding import Coding
 from latent_bandits.model.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.model.response import Response
 
@@ -42,7 +42,7 @@ class Autoregression:
         if (link := _link_of(rounds.known)) is IDENTITY:
             return draw
         # The best action is the same on the scale of the link, so only the doubt has to come from there.
-        signals = self._coding.signals(rounds.played[~np.isnan(rounds.rewards)])
+        signals = self._coding.coded(rounds.played[~np.isnan(rounds.rewards)])
         return replace(draw, forecaster=Forecaster(self._coding, 0.0, 0, _under(link, signals, rounds.known)))
 
     def _about(
@@ -51,7 +51,7 @@ class Autoregression:
         """If the rewards grew from `rest` as the run began, or else were in the midst of things."""
         lags, known, mean = self._lags, ~np.isnan(rounds.rewards), float(rounds.known.mean())
         centre, earlier = (mean, np.nan) if rest is None else (rest, 0.0)
-        rewards, signals = rounds.rewards - centre, self._coding.signals(rounds.played[known])
+        rewards, signals = rounds.rewards - centre, self._coding.coded(rounds.played[known])
         pasts = sliding_window_view(np.append(np.full(lags, earlier), rewards), lags + 1)[known, ::-1].copy()
         pasts[:, 0], unknown = 1, np.isnan(pasts)
         pasts[unknown] = mean - centre
@@ -85,7 +85,7 @@ class Autoregression:
             drawn,
             noise,
             posterior.log_evidence + float(np.log(weights).sum()) / 2,
-            lambda cycle: np.outer(self._coding.signals(cycle).mean(axis=0), usual).ravel(),
+            lambda cycle: np.outer(self._coding.coded(cycle).mean(axis=0), usual).ravel(),
             posterior.errors,
             lambda: response(posterior.mean),
             forecaster=forecaster,

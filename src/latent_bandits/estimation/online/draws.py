@@ -8,14 +8,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.coding import Coding
 from latent_bandits.estimation.priors.posterior import Posterior
 from latent_bandits.estimation.priors.structured.low_order import LowOrder
 from latent_bandits.estimation.state_space.parameters import Parameters
 from latent_bandits.estimation.state_space.sample import Units
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.coding import Coding, Saturation
 from latent_bandits.model.response import Response
-from latent_bandits.model.saturation import Saturation
 from latent_bandits.model.system import System
 from latent_bandits.model.terms.lag_design import recoded, response_of
 

@@ -129,13 +129,13 @@ class TiringLevers(_Randomised):
             np.append(np.full(lags, np.nan), rounds.rewards - centre),
             _spread(start, len(known)),
         )
-        played = Played.of(static, lags, self._coding.signals(rounds.actions), rewards)
+        played = Played.of(static, lags, self._coding.coded(rounds.actions), rewards)
         noisy = played.perturbed(spread * math.sqrt(start.noise), generator)
         drawn, posterior = self._drawn(start, played, noisy, spread, 1, generator)
         self._store(drawn)
 
         def weights(cycle: Floats) -> Floats:
-            signals = self._coding.signals(cycle.take(np.arange(-lags, len(cycle)), axis=0, mode="wrap"))
+            signals = self._coding.coded(cycle.take(np.arange(-lags, len(cycle)), axis=0, mode="wrap"))
             turn = lags + np.arange(len(cycle))
             rows = static.rows(signals, turn), cast(SelfTiring, drawn.structure).rows(signals, turn, lags)
             return np.asarray(np.hstack(rows).mean(axis=0))
@@ -184,7 +184,7 @@ class HiddenState(_Randomised):
         known, levers, state = rounds.known, self._static.levers, self.state
         rows, centre = len(known), float(np.median(known[:9]))
         # The history moves the state only after a change. Before the first round the levers were at rest.
-        signals = self._coding.signals(rounds.actions)
+        signals = self._coding.coded(rounds.actions)
         history = len(signals) - len(rounds.rewards)
         first = history * (not signals[:history, :-1].any())
         rewards = np.append(np.full(history, np.nan), rounds.rewards - centre)[first:]
@@ -247,7 +247,7 @@ class HiddenState(_Randomised):
         nats = len(told) / 2 * math.log((untold @ untold + 1e-300) / (told @ told + 1e-300))
 
         def weights(cycle: Floats) -> Floats:
-            signals = self._coding.signals(cycle)
+            signals = self._coding.coded(cycle)
             static = self._static.rows(signals, np.arange(len(cycle))).mean(axis=0)
             return np.append(static, structure.cycle_row(signals))
 

@@ -47,7 +47,7 @@ class WanderingLevers:
         rows, centre, signals = (
             len(rounds.known),
             float(rounds.known.mean()),
-            self._coding.signals(rounds.played),
+            self._coding.coded(rounds.played),
         )
         whole, latest = (
             Filtered.of(self._static, signals[first:], rounds.rewards[first:] - centre)
@@ -74,7 +74,7 @@ class WanderingLevers:
             noise,
             # Each of the three is known better by the root of the rounds, once those outweigh the prior.
             evidence - 3 / 2 * math.log1p(rows / 20),
-            lambda cycle: self._static.rows(self._coding.signals(cycle), np.arange(len(cycle))).mean(axis=0),
+            lambda cycle: self._static.rows(self._coding.coded(cycle), np.arange(len(cycle))).mean(axis=0),
             posterior.errors,
             partial(response, posterior.mean),
             foretold=math.inf,

@@ -15,7 +15,7 @@ from latent_bandits.estimation.state_space.sample import MOST_ROUNDS, Sample, St
 from latent_bandits.estimation.state_space.search import MAX_ORDER, Search
 from latent_bandits.model.log import Log
 from latent_bandits.model.system import System
-from latent_bandits.model.terms.lag_design import tensor_of
+from latent_bandits.model.terms.lag_design import response_of, tensor_of
 
 MAX_LEVERS = 24
 _MOST_STRETCHES = 8
@@ -85,7 +85,9 @@ def _start(sample: Sample, most: int, generator: np.random.Generator) -> Paramet
     fitted = fit(actions, rewards, lags=lags, stretches=np.repeat(np.arange(len(lengths)), lengths))
     return first_guess(
         tensor_of(fitted.response),
-        lambda: tensor_of(fitted.uncertainty.draw_error(generator)),
+        lambda: tensor_of(
+            response_of(fitted.uncertainty.error_tensor(generator.standard_normal(fitted.uncertainty.errors)))
+        ),
         float(np.nanstd(rewards - fitted.predict(actions))),
         most,
         generator,

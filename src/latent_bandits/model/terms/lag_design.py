@@ -1,9 +1,9 @@
 """The regression behind every estimator: which products of actions are its columns."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,14 +14,14 @@ from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import count
 from latent_bandits.model.log import MAX_LAGS
 from latent_bandits.model.response import Response
+from latent_bandits.model.terms.term import Expansion, Term
 
 CONSTANT, ADDITIVE, SAME_ROUND, CARRY_OVER = TERMS = ("constant", "additive", "same-round", "carry-over")
 MAX_UNKNOWNS = 3000
-_CHUNK_ENTRIES = 2**20
 
 
 @dataclass(frozen=True)
-class LagDesign:
+class LagDesign(Term):
     """Column j of round t is z_t[now[j]] · z_{t-lag[j]}[then[j]], where z is (action, 1, controls).
 
     Columns are ordered by lag, so that a shorter model is a leading block of a longer one.
@@ -33,6 +33,7 @@ class LagDesign:
         modifiers: The controls whose product with each lever is a column.
     """
 
+    name: ClassVar[str] = "lags"
     curved: tuple[bool, ...]
     lags: int
     terms: frozenset[str] = frozenset(TERMS)
@@ -56,8 +57,8 @@ class LagDesign:
         return np.array(columns, dtype=np.int64).reshape(-1, 3).T.copy()
 
     @property
-    def chunk_rows(self) -> int:
-        return max(_CHUNK_ENTRIES // max(self.unknowns, 1), 1024)
+    def memory(self) -> int:
+        return self.lags
 
     def most_lags(self, unknowns: int) -> int:
         """The most lags with which a design of these terms has at most `unknowns` columns."""
@@ -97,26 +98,20 @@ class LagDesign:
         return np.flatnonzero(kept)
 
     def places_in(self, stored: Sequence[tuple[int, int, int]]) -> Ints:
-        """Where each of these columns is among the same ones in another order."""
-        own, places = (
-            list(map(tuple, self.columns.T.tolist())),
-            {column: i for i, column in enumerate(stored)},
-        )
-        if sorted(stored) != sorted(own):
-            raise InputError("columns must list each coefficient of the fit's terms and lags once.")
-        return np.array([places[column] for column in own], dtype=np.int64)
+        """Where each of these columns is among some that are listed in another order."""
+        places = {column: place for place, column in enumerate(stored)}
+        try:
+            return np.array(
+                [places[column] for column in map(tuple, self.columns.T.tolist())], dtype=np.int64
+            )
+        except KeyError:
+            raise InputError("columns must list each coefficient of the fit's terms and lags.") from None
 
-    def rows(self, signals: Floats, rounds: Ints, spare: int = 0) -> Floats:
-        """The rows for `rounds`, each of which is at least `lags`, and `spare` columns that are not set."""
-        rows = np.empty((len(rounds), self.unknowns + spare))
+    def fill(self, rows: Floats, signals: Floats, rounds: Ints) -> None:
         _fill(rows, signals, rounds, self.columns)
-        return rows
 
-    def chunks(self, signals: Floats, rounds: Ints) -> Iterator[tuple[Ints, Floats]]:
-        """`rounds` in parts, with their rows, so that memory does not grow with rounds × unknowns."""
-        for start in range(0, len(rounds), self.chunk_rows):
-            part = rounds[start : start + self.chunk_rows]
-            yield part, self.rows(signals, part)
+    def expand(self, coefficients: Floats, signals: Floats, into: Expansion) -> None:
+        into.tensor[..., : self.lags + 1, :, :] += self.tensor(coefficients)
 
     def tensor(self, coefficients: Floats, coding: Floats | None = None) -> Floats:
         """T with reward = Σ_k (u_t, 1)ᵀ T[k] (u_{t-k}, 1), for coefficients along the last axis.
@@ -130,8 +125,19 @@ class LagDesign:
         tensor[..., lag, now, then] = coefficients[..., planned]
         return tensor if coding is None else recoded(tensor, coding)
 
-    def response(self, coefficients: Floats, coding: Floats | None = None) -> Response:
-        return response_of(self.tensor(coefficients, coding))
+    def coefficients_of(self, tensor: Floats) -> Floats:
+        """The inverse of `tensor`, which may have fewer lags than the design."""
+        whole = np.zeros((*tensor.shape[:-3], self.lags + 1, *tensor.shape[-2:]))
+        whole[..., : tensor.shape[-3], :, :] = tensor
+        whole[..., 0, :, :] += np.triu(tensor[..., 0, :, :], 1).swapaxes(-1, -2)
+        return whole[..., *self.columns]
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "curved": self.curved,
+            "lags": self.lags,
+            "terms": [own for own in TERMS if own in self.terms],
+        }
 
     @cached_property
     def _first_columns(self) -> list[tuple[int, int]]:
@@ -180,18 +186,19 @@ def tensor_of(response: Response) -> Floats:
     return tensor
 
 
-def signals_of(actions: Floats, controls: Floats | None = None) -> Floats:
-    """z = (action, 1, controls) for each round."""
-    columns = [actions, np.ones(len(actions)), *([] if controls is None else [controls])]
-    return np.ascontiguousarray(np.column_stack(columns))
-
-
 def as_terms(terms: str | Iterable[str]) -> frozenset[str]:
     """A checked set of groups of terms. "all" stands for every group."""
     names: Sequence[str] = TERMS if terms == "all" else [terms] if isinstance(terms, str) else list(terms)
     if not names:
         raise InputError(f"terms must name at least one of {', '.join(TERMS)}, but is empty.")
     return frozenset(as_choice("Each of terms", name, TERMS) for name in names)
+
+
+def signals_of(actions: Floats) -> Floats:
+    """z = (action, 1), along the last axis."""
+    signals = np.ones((*actions.shape[:-1], actions.shape[-1] + 1))
+    signals[..., :-1] = actions
+    return signals
 
 
 @kernel

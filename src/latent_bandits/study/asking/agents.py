@@ -11,7 +11,6 @@ from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.advice.switchback.power import rounds_to_detect
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import stream
-from latent_bandits.estimation.closures import closed
 from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.online.learner import Notice, change_notice, misfit_notice
 from latent_bandits.estimation.result import Fit
@@ -177,10 +176,10 @@ def agents_log(
     if adjusted:
         rewards = rewards - log.actions @ settings.costs_in_reward
         # Fitted together with the levers, a control takes none of the effect of a lever that moves with it.
-        if (log.controls.size or book.unit_names) and (fit := _fitted(book)) and (predictor := fit.predictor):
-            settled &= ~closed(predictor.closures, log.controls)
+        if (log.controls.size or book.unit_names) and (fit := _fitted(book)):
+            settled &= ~fit.predictor.closed(log.controls)
             rewards -= (log.controls - fit.control_means) @ fit.control_effects
-            baselines = unit_means(predictor.levels(log.units, log.times), log.units)[log.units]
+            baselines = unit_means(fit.predictor.levels(log.units, log.times), log.units)[log.units]
             rewards -= baselines - baselines.mean()
     return replace(log, rewards=rewards, weights=settled.astype(np.float64))
 

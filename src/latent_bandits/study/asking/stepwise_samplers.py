@@ -91,7 +91,7 @@ class StepwiseSampler(Sampler):
         stored = {number: own or refit for number, own in self._stored.items()}
         read = cache(partial(PooledFit.read, settings))
         fits = {number: read(own.content) for number, own in stored.items()}
-        lags = max((fit.record.lags for fit in fits.values() if fit is not None), default=0)
+        lags = max((fit.posterior.predictor.memory for fit in fits.values() if fit is not None), default=0)
         with progress.task("Choosing actions", int(due.new.sum())) as advance, single_threaded_blas():
             for places, cohort in self._cohorts(lags):
                 for number, fit in fits.items():
@@ -165,7 +165,7 @@ class StepwiseSampler(Sampler):
     ) -> tuple[Ints, Floats]:
         """As `choose`, for available members, some of which may have no choice."""
         settings, units = self._settings, [cohort.units[member] for member in members]
-        steps = 1 if fit is None else steps_for(max(fit.record.lags, cohort.span))
+        steps = 1 if fit is None else steps_for(max(fit.posterior.predictor.memory, cohort.span))
         viability = cohort.viability(members, number, steps)
         viable, held = viability.viable, np.array([unit.held_out for unit in units])
         if closures:
@@ -221,7 +221,7 @@ class PooledSampler(UniformSampler):
             units=fit.units_of([cohort.units[member].name for member in members]),
             times=number - fit.record.first_round + np.arange(choice.steps),
             controls=fit.coming_controls(known, number, choice.steps),
-            played=cohort.played(members, number, fit.record.lags),
+            played=cohort.played(members, number, fit.posterior.predictor.memory),
             actions=cohort.actions,
             costs=cohort.actions @ settings.costs_in_reward,
             rest=settings.rest(),

@@ -17,20 +17,19 @@ from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.outliers import row_kinds
-from latent_bandits.estimation.predictor import Levels
-from latent_bandits.estimation.season import Season
-from latent_bandits.estimation.stored import predictor_record, recorded_predictor
-from latent_bandits.formats.names import ColumnsRecord
+from latent_bandits.formats.model import LayoutRecord
 from latent_bandits.formats.study import PooledFitRecord
-from latent_bandits.model.terms.lag_design import LagDesign, as_terms
+from latent_bandits.model.stored import recorded_reward_model, reward_model_record
+from latent_bandits.model.terms.calendar import Season
+from latent_bandits.model.terms.lag_design import LagDesign
 from latent_bandits.policies.pooled_thompson import PooledPosterior, PooledThompson, doubt_of
 from latent_bandits.study import text
 from latent_bandits.study.data.panel import BUILT_IN_CONTROLS, PanelData
 from latent_bandits.study.data.rounds import OWN_NAME, SHIFT, WILD, Anomaly
 from latent_bandits.study.data.settings import AVAILABLE, StudySettings
 from latent_bandits.study.learning.screening import anomalies, last_change
-from latent_bandits.tables.calendars import WEEKDAYS
 from latent_bandits.tables.controls import Control
+from latent_bandits.tables.logbook import Layout
 from latent_bandits.tables.reading import SWITCH_WORDS
 from latent_bandits.tables.sizes import MAX_CONTROLS
 
@@ -51,7 +50,7 @@ def check_fit_size(settings: StudySettings, lags: int | None) -> None:
     """Refuse a model that could outgrow a fit, as its controls gain words and its years show a season."""
     year = None if settings.clock is None else settings.clock.rounds_a_year
     season = Season.of(year, np.array([0, settings.horizon or 2**62]))
-    controls = (MAX_CONTROLS if settings.columns.controls else BUILT_IN_CONTROLS) + season.width
+    controls = (MAX_CONTROLS if settings.columns.controls else BUILT_IN_CONTROLS) + season.unknowns
     LagDesign((True,) * len(settings.vocabulary.names), lags or 1, controls=controls).check_size()
 
 
@@ -111,24 +110,16 @@ def fitted(settings: StudySettings, panel: PanelData) -> tuple[str, list[Anomaly
         return NO_FIT, passed_over
     except InputError:  # too few rewards, no click yet, or no lever has moved
         return NO_FIT, passed_over
-    assert fit.predictor is not None
     assert fit.diagnostics is not None
     passed_over += [
         Anomaly(panel.names[panel.series[row]], int(panel.numbers[row]), WILD) for row in fit.diagnostics.wild
     ]
-    own = fit.predictor.own
-    last = np.flatnonzero(np.diff(own.units, append=-1))
     record = PooledFitRecord(
-        predictor=predictor_record(
-            replace(fit.predictor, own=Levels(own.units[last], own.times[last], own.values[last]))
+        predictor=reward_model_record(replace(fit.predictor, own=fit.predictor.own.latest())),
+        layout=LayoutRecord.like(
+            book.layout.model_copy(update={"unit_names": tuple(book.unit_names or [OWN_NAME])})
         ),
-        lags=fit.predictor.design.lags,
-        terms=tuple(sorted(fit.predictor.design.terms)),
-        columns=ColumnsRecord.like(book.columns),
-        labels=book.layout.labels,
-        unit_names=tuple(book.unit_names or [OWN_NAME]),
         first_round=int(panel.numbers.min()),
-        last_round=book.layout.last_round,
         rounds=rounds,
         rewards=int(panel.rewarded.sum()),
         doubt=doubt_of(fit.predictor, settings.action_set(), zero_actions),
@@ -157,6 +148,7 @@ class PooledFit:
 
     settings: StudySettings
     record: PooledFitRecord
+    layout: Layout
     posterior: PooledPosterior
 
     @classmethod
@@ -164,26 +156,14 @@ class PooledFit:
         if content == NO_FIT:
             return None
         try:
-            record, levers = PooledFitRecord.model_validate_json(content), len(settings.vocabulary.names)
+            record = PooledFitRecord.model_validate_json(content)
         except ValidationError:
             raise InputError("The study's stored model is damaged. Restore a copy, and try again.") from None
-        design = LagDesign(
-            (False,) * levers, record.lags, as_terms(record.terms), len(record.predictor.centres) - levers
-        )
-        predictor, one_more = recorded_predictor(record.predictor, design), [(0, 1), (0, 0)]
-        effects = predictor.unit_effects
-        doubts = effects.variances.mean(axis=0) + np.square(effects.deviations).mean(axis=0)
-        effects = replace(
-            effects,
-            deviations=np.pad(effects.deviations, one_more),
-            variances=np.vstack([effects.variances, doubts]),
-        )
-        usual = np.pad(predictor.usual, one_more, mode="mean")
-        predictor = replace(predictor, unit_effects=effects, usual=usual)
+        predictor = recorded_reward_model(record.predictor).with_new_units(1)
         posterior = PooledPosterior(
             predictor, record.rounds, record.rewards, record.doubt, record.structural_zeros
         )
-        return cls(settings, record, posterior)
+        return cls(settings, record, Layout.like(record.layout), posterior)
 
     def units_of(self, names: list[str]) -> Ints:
         places = self._index.get_indexer(pd.Index([name or OWN_NAME for name in names], dtype=object))
@@ -200,7 +180,10 @@ class PooledFit:
         seen, coming = given[:, : rounds - steps + 1], given[:, -steps:]
         with np.errstate(invalid="ignore"):
             usual = np.nansum(seen, axis=1, keepdims=True) / np.isfinite(seen).sum(axis=1, keepdims=True)
-        calendar = self._calendar_controls(number + np.arange(steps))
+        first, clock = self.record.first_round, self.settings.clock
+        calendar = self.layout.dated_controls(
+            clock and clock.shifted(first), number - first + np.arange(steps)
+        )
         return np.concatenate(
             [np.where(np.isnan(coming), usual, coming), np.broadcast_to(calendar, (units, *calendar.shape))],
             axis=2,
@@ -208,8 +191,8 @@ class PooledFit:
 
     def _given_controls(self, values: NDArray[np.object_]) -> Floats:
         """The log's columns for rows of the study's controls. What is unknown or new to the model is NaN."""
-        columns, named = [np.zeros((len(values), 0))], self.record.columns.controls
-        for name, labels in zip(named, self.record.labels, strict=False):
+        columns, named = [np.zeros((len(values), 0))], self.layout.columns.controls
+        for name, labels in zip(named, self.layout.labels, strict=False):
             if name not in self.settings.columns.controls:
                 assert name == AVAILABLE
                 columns.append(np.ones((len(values), 1)))
@@ -223,19 +206,6 @@ class PooledFit:
             columns.append(Control(name, np.append(numbers, np.nan)[places], labels).columns())
         return np.hstack(columns)
 
-    def _calendar_controls(self, numbers: Ints) -> Floats:
-        """The log's other columns, for the trend and the weekday."""
-        columns, clock = [np.zeros((len(numbers), 0))], self.settings.clock
-        if self.record.columns.trend:
-            columns.append(Control.trend(numbers - self.record.first_round, self.record.last_round).columns())
-        if self.record.columns.weekday and clock is not None:
-            seen = self.record.labels[-1] or ()
-            days = [
-                seen.index(WEEKDAYS[day]) if WEEKDAYS[day] in seen else -1 for day in clock.weekdays(numbers)
-            ]
-            columns.append(Control.category("weekday", np.array(days), seen).columns())
-        return np.hstack(columns)
-
     @cached_property
     def _index(self) -> pd.Index:
-        return pd.Index(self.record.unit_names, dtype=object)
+        return pd.Index(self.layout.unit_names, dtype=object)
