@@ -10,7 +10,6 @@ from latent_bandits.advice.model import Model, check_model
 from latent_bandits.advice.one_unit import plan_one_unit
 from latent_bandits.advice.portfolio import Portfolio
 from latent_bandits.advice.request import Request
-from latent_bandits.advice.rules_file import FOR_PLANS, LIMITS
 from latent_bandits.advice.schedule import Schedule
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.deadline import Deadline
@@ -21,6 +20,7 @@ from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.planning.constrained.rulebook import check_horizon
 from latent_bandits.planning.planners import as_planner
 from latent_bandits.planning.problem import Planner
+from latent_bandits.rules.rules_file import FOR_PLANS, LIMITS
 from latent_bandits.tables.reading import Dialect, Source
 
 MAX_ROUNDS = 10**7

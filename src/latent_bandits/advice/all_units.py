@@ -15,7 +15,6 @@ from latent_bandits.advice.budgets import Budget, Point
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.portfolio import Portfolio
 from latent_bandits.advice.request import Request
-from latent_bandits.advice.rules import spending_weights
 from latent_bandits.advice.schedule_table import schedule_frame, unit_labels
 from latent_bandits.advice.unit_jobs import (
     Share,
@@ -29,6 +28,7 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError, InputError, LimitError
 from latent_bandits.base.formatting import count
 from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.rules.spanning import spending_weights
 
 MAX_ROWS = 10**7
 _MOST_WARNINGS = 6

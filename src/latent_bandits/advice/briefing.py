@@ -13,10 +13,10 @@ from latent_bandits.advice.instructions import instructions
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.outlook import Forecast
 from latent_bandits.advice.request import Request
-from latent_bandits.advice.rules import spending_weights
 from latent_bandits.advice.trust import trust_in
 from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.rules.spanning import spending_weights
 
 MOST_BRIEFED = 100_000
 NO_ACTION = "Do not change anything on the strength of this log. Run a randomised experiment first."

@@ -11,7 +11,7 @@ from latent_bandits.advice.ruled_rivals import RuledRivals
 from latent_bandits.advice.ruled_search import QUICK_EFFORT, RuledSearch
 from latent_bandits.base.arrays import Ints
 from latent_bandits.estimation.uncertainty import Interval
-from latent_bandits.model.constraints import Total
+from latent_bandits.rules.constraints import Total
 
 POINTS = 9
 _LEAST_RISE = 0.02

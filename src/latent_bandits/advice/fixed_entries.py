@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from latent_bandits.advice.outlook import Outlook
-from latent_bandits.advice.rules import Rule
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import in_words
 from latent_bandits.model.action_sets import ActionSet, Menu
-from latent_bandits.model.constraints import Fixed
-from latent_bandits.model.inequalities import Mask
+from latent_bandits.rules.constraints import Fixed
+from latent_bandits.rules.inequalities import Mask
+from latent_bandits.rules.spanning import Rule
 
 _NEARLY_NEVER_OPEN = 0.05
 _HELD = "levers keep their value on weekdays on which the log never varied them, unless you give their levels"

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from latent_bandits.advice.limits import by_name
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import amount, known, span
 from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.rules.limits import by_name
 from latent_bandits.tables.vocabulary import Vocabulary
 
 if TYPE_CHECKING:

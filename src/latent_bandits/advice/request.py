@@ -6,12 +6,12 @@ from typing import Any, Self
 
 from latent_bandits.advice.calendar import Calendar
 from latent_bandits.advice.goal import Goal, check_cost_units
-from latent_bandits.advice.limits import Limits
 from latent_bandits.advice.model import Model
-from latent_bandits.advice.rules import Rule, rules_of
-from latent_bandits.advice.rules_file import FOR_PLANS, LIMITS, with_rules_file
 from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.planning.problem import Planner
+from latent_bandits.rules.limits import Limits
+from latent_bandits.rules.rules_file import FOR_PLANS, LIMITS, with_rules_file
+from latent_bandits.rules.spanning import Rule, rules_of
 from latent_bandits.tables.reading import Dialect
 
 

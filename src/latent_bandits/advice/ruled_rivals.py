@@ -10,8 +10,8 @@ from latent_bandits.advice.ruled_search import QUICK_EFFORT, RuledSearch
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.seeds import stream
-from latent_bandits.model.constraints import Total
 from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.rules.constraints import Total
 
 _REPLAYS, _TRIED_ROUNDS, _MOST_TRIED = 8, 300_000, 200
 _SAME_SPEND, _BINDING = 0.002, 0.01

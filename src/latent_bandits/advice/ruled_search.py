@@ -9,13 +9,10 @@ import numpy as np
 
 from latent_bandits.advice.fixed_entries import fixed_entries
 from latent_bandits.advice.outlook import Outlook
-from latent_bandits.advice.rules import Rule, constraints_of, counted_history, off_levels
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.constraints import Constraint, Total
-from latent_bandits.model.inequalities import ROUNDING
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.constrained.objective import Objective
 from latent_bandits.planning.constrained.options import Options
@@ -25,6 +22,9 @@ from latent_bandits.planning.constrained.task import Task
 from latent_bandits.planning.problem import Planner, Problem
 from latent_bandits.planning.result import Plan
 from latent_bandits.planning.task_plans import certified, solved
+from latent_bandits.rules.constraints import Constraint, Total
+from latent_bandits.rules.inequalities import ROUNDING
+from latent_bandits.rules.spanning import Rule, constraints_of, counted_history, off_levels
 
 # For the many searches around the main one.
 QUICK_EFFORT, _QUICK_PATIENCE = 0.025, 0.004

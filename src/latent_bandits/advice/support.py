@@ -7,7 +7,6 @@ import numpy as np
 from latent_bandits.advice.boundaries import Boundary, Range, Run, Sums, Total, Weekdays, run_lengths
 from latent_bandits.advice.fixed_sums import FixedSums
 from latent_bandits.advice.habits import EXPECTED, Habits
-from latent_bandits.advice.limits import Limits
 from latent_bandits.advice.outlook import Outlook
 from latent_bandits.base.arrays import Bools
 from latent_bandits.base.formatting import count, in_words
@@ -15,6 +14,7 @@ from latent_bandits.base.seeds import stream
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.log import Log
 from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.rules.limits import Limits
 from latent_bandits.tables.calendars import WEEKDAYS
 
 _SLACK = 0.5

@@ -23,10 +23,10 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
-from latent_bandits.model.constraints import Total
 from latent_bandits.planning.constrained.solving import by_either
 from latent_bandits.planning.planners import check_kept
 from latent_bandits.planning.task_plans import solved
+from latent_bandits.rules.constraints import Total
 
 _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")

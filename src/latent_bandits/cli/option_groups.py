@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from latent_bandits.advice.rule_kinds import RULE_KINDS
 from latent_bandits.cli import options
+from latent_bandits.rules.kinds import RULE_KINDS
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
 _Result = TypeVar("_Result")

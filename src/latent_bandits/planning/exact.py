@@ -13,13 +13,13 @@ from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import Seed
-from latent_bandits.model.constraints import Constraint
 from latent_bandits.model.sequence import ActionSequence, shortest_cycle
 from latent_bandits.planning.bounds.termwise import remainder_bound, termwise_bound
 from latent_bandits.planning.constrained.solving import Found, by_table
 from latent_bandits.planning.constrained.task import Task
 from latent_bandits.planning.problem import Problem, Solution
 from latent_bandits.planning.trellis import Trellis
+from latent_bandits.rules.constraints import Constraint
 
 MAX_STATES = 2**24
 MAX_ROUND_WORK = 2**28

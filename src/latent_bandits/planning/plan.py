@@ -12,7 +12,6 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.constraints import Constraint, as_constraints
 from latent_bandits.model.response import Response
 from latent_bandits.model.system import System
 from latent_bandits.planning.auto import Auto
@@ -25,6 +24,7 @@ from latent_bandits.planning.problem import Planner, Problem
 from latent_bandits.planning.result import Plan
 from latent_bandits.planning.searching import solve_beside_bound
 from latent_bandits.planning.truncation import MAX_LAGS, Truncation
+from latent_bandits.rules.constraints import Constraint, as_constraints
 
 # Whoever asks for a gap would wait this long for the bound, so `auto` waits as long for the optimum.
 _PATIENCE_FOR_GAP, _PATIENCE_UNDER_RULES = 30.0, 3.0

@@ -9,7 +9,6 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array, as_choice, as_count, as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import Seed
-from latent_bandits.model.constraints import Constraint
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.annealing import Annealing
 from latent_bandits.planning.auto import Auto
@@ -17,6 +16,7 @@ from latent_bandits.planning.exact import Exact
 from latent_bandits.planning.periodic.planner import Periodic
 from latent_bandits.planning.problem import Planner, Problem, Solution
 from latent_bandits.planning.qubo_planners import BruteForce, SdpGw, SignIteration
+from latent_bandits.rules.constraints import Constraint
 
 PLANNERS: dict[str, Callable[[], Planner]] = {
     planner.name: planner for planner in (Auto, Exact, Periodic, Annealing, SdpGw, SignIteration, BruteForce)

@@ -13,10 +13,10 @@ from latent_bandits.base.checks import as_array, as_count
 from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import Seed
 from latent_bandits.model.action_sets import ActionSet, as_action_set
-from latent_bandits.model.constraints import Constraint, as_constraints
 from latent_bandits.model.lags import carry_over, tail_sums
 from latent_bandits.model.response import Response, as_history
 from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.rules.constraints import Constraint, as_constraints
 
 MAX_HORIZON = 10**15
 # The bounds square a round's terms, and the squares must not overflow.

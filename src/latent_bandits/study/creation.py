@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from latent_bandits.advice.model_options import ModelOptions
-from latent_bandits.advice.rules import Rule, constraints_of
 from latent_bandits.base.checks import as_choice, as_number
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import quoted
 from latent_bandits.estimation.links import LINKS
-from latent_bandits.model.constraints import MAX_SPAN, Total
 from latent_bandits.policies.names import LEARNING, typed_settings
 from latent_bandits.policies.protocol import Policy, as_policy, policy_name
+from latent_bandits.rules.constraints import MAX_SPAN, Total
+from latent_bandits.rules.spanning import Rule, constraints_of
 from latent_bandits.study.agents import check_policy
 from latent_bandits.study.panel import BUILT_IN_CONTROLS, Panel
 from latent_bandits.study.settings import UNIT_COLUMNS, Settings, check_names, issued_name, storable

@@ -9,11 +9,11 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from latent_bandits.advice.limits import by_name
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import count, listed
+from latent_bandits.rules.limits import by_name
 from latent_bandits.study.controls import Values, logged_values, told_values
 from latent_bandits.study.rounds import OWN, Action, Controls, Round
 from latent_bandits.study.settings import AVAILABLE, ROUND, Settings, issued_name

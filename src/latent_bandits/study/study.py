@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from latent_bandits.advice.limits import Limits, by_name
-from latent_bandits.advice.rules import rules_of
-from latent_bandits.advice.rules_file import LIMITS, with_rules_file
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import PathLike, Readers, as_path, explaining, same_file
 from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.formats.study import SettingsRecord
 from latent_bandits.policies.protocol import Policy
+from latent_bandits.rules.limits import Limits, by_name
+from latent_bandits.rules.rules_file import LIMITS, with_rules_file
+from latent_bandits.rules.spanning import rules_of
 from latent_bandits.study import entries
 from latent_bandits.study.briefing import Briefing
 from latent_bandits.study.database import check_database, create_database, narrow_to

@@ -8,13 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from latent_bandits.advice.rules import constraints_of, counted_history, off_levels
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.constraints import Constraint, Fixed, Total
 from latent_bandits.model.response import Response
 from latent_bandits.planning.constrained.objective import Objective
 from latent_bandits.planning.constrained.options import Options
@@ -23,6 +21,8 @@ from latent_bandits.planning.constrained.solving import by_either
 from latent_bandits.planning.constrained.task import Task
 from latent_bandits.planning.planners import check_kept
 from latent_bandits.planning.problem import Problem
+from latent_bandits.rules.constraints import Constraint, Fixed, Total
+from latent_bandits.rules.spanning import constraints_of, counted_history, off_levels
 from latent_bandits.study.rounds import OWN, Round
 from latent_bandits.study.settings import Settings
 

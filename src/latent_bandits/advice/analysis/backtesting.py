@@ -12,7 +12,6 @@ import numpy as np
 from latent_bandits.advice.analysis.backtest_result import Backtest
 from latent_bandits.advice.analysis.forecast_errors import ForecastErrors
 from latent_bandits.advice.analysis.simple_forecasts import by_controls, by_last_season, by_ridge
-from latent_bandits.advice.limits import Limits
 from latent_bandits.advice.model import Model
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats
@@ -21,6 +20,7 @@ from latent_bandits.estimation.links import IDENTITY
 from latent_bandits.formats.model import BacktestRecord, EffectRecord, FoldRecord, PlaceboRecord
 from latent_bandits.planning.auto import Auto
 from latent_bandits.planning.problem import Problem
+from latent_bandits.rules.limits import Limits
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Logbook
 

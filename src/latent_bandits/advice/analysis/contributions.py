@@ -8,11 +8,11 @@ import pandas as pd
 
 from latent_bandits.advice.analysis.counterfactuals import Counterfactuals, Earned
 from latent_bandits.advice.goal import check_cost_units
-from latent_bandits.advice.limits import Limits
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.model.log import Log
+from latent_bandits.rules.limits import Limits
 
 if TYPE_CHECKING:
     from latent_bandits.advice.model import Model

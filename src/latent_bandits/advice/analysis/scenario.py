@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 
 from latent_bandits.advice.analysis.forecast_errors import ForecastErrors
-from latent_bandits.advice.broken_rules import broken_rules
 from latent_bandits.advice.calendar import Calendar
 from latent_bandits.advice.gains import Appraisal, Gain
 from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.practice import ending_of
 from latent_bandits.advice.request import Request
-from latent_bandits.advice.rules import counted_history
 from latent_bandits.advice.schedule_table import schedule_frame, unit_labels
 from latent_bandits.advice.unit import UnitRequest
 from latent_bandits.base.arrays import Floats
@@ -24,6 +22,8 @@ from latent_bandits.base.formatting import in_words
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.constrained.rulebook import check_horizon
+from latent_bandits.rules.spanning import counted_history
+from latent_bandits.rules.violations import broken_rules
 from latent_bandits.tables.reading import Dialect, Source
 
 

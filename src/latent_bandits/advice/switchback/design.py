@@ -10,10 +10,7 @@ from typing import Any
 import numpy as np
 
 from latent_bandits.advice.goal import LEVEL
-from latent_bandits.advice.limits import Limits
 from latent_bandits.advice.model import Model, check_model
-from latent_bandits.advice.rules import rules_of
-from latent_bandits.advice.rules_file import LIMITS, with_rules_file
 from latent_bandits.advice.schedule_table import unit_labels
 from latent_bandits.advice.switchback.blocks import Block
 from latent_bandits.advice.switchback.noise import Noise
@@ -26,6 +23,9 @@ from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import EVERYONE, PathLike, Readers
 from latent_bandits.base.seeds import Seed, as_entropy
+from latent_bandits.rules.limits import Limits
+from latent_bandits.rules.rules_file import LIMITS, with_rules_file
+from latent_bandits.rules.spanning import rules_of
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import as_names
 from latent_bandits.tables.reading import Column

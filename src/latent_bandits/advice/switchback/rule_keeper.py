@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from latent_bandits.advice.broken_rules import broken_rules
-from latent_bandits.advice.limits import Limits
 from latent_bandits.advice.model import Model
-from latent_bandits.advice.rules import Rule, spending_weights
 from latent_bandits.advice.switchback.blocks import Block, candidates
 from latent_bandits.advice.switchback.result import Design, Layout
 from latent_bandits.base.errors import InfeasibleError
-from latent_bandits.model.constraints import MAX_SPAN
+from latent_bandits.rules.constraints import MAX_SPAN
+from latent_bandits.rules.limits import Limits
+from latent_bandits.rules.spanning import Rule, spending_weights
+from latent_bandits.rules.violations import broken_rules
 
 
 class RuleKeeper:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from latent_bandits.advice.limits import Limits
 from latent_bandits.advice.model import Model
-from latent_bandits.advice.rules import Rule
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.estimation.closures import closed
+from latent_bandits.rules.limits import Limits
+from latent_bandits.rules.spanning import Rule
 
 _SETTLED, _MEMORY_IN_DOUBT = 0.1, 7
 

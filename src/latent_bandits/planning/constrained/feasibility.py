@@ -10,8 +10,8 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.formatting import count
-from latent_bandits.model.inequalities import ROUNDING
 from latent_bandits.planning.constrained.rulebook import Rulebook
+from latent_bandits.rules.inequalities import ROUNDING
 
 _MOST_VARIABLES, _MOST_NODES, _MOST_SECONDS = 300_000, 2000, 20.0
 _INFEASIBLE = 2

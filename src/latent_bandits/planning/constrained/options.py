@@ -7,8 +7,8 @@ import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.model.action_sets import ActionSet, Menu
-from latent_bandits.model.inequalities import Measure
 from latent_bandits.model.saturation import Saturation
+from latent_bandits.rules.inequalities import Measure
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import LimitError
-from latent_bandits.model.constraints import Constraint, parts_of
-from latent_bandits.model.inequalities import Mask, Sliding, Sum
 from latent_bandits.planning.constrained.options import Options
+from latent_bandits.rules.constraints import Constraint, parts_of
+from latent_bandits.rules.inequalities import Mask, Sliding, Sum
 
 MAX_ROUNDS = 100_000
 MAX_ENTRIES = 2**25

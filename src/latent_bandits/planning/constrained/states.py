@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.model.inequalities import Sliding, Sum
+from latent_bandits.rules.inequalities import Sliding, Sum
 
 _MOST_NUMBERS = 2**22
 _MOST_STEPS = 10**6

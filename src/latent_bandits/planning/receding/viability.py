@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats
-from latent_bandits.model.constraints import MAX_SPAN, Constraint, MaxStep, parts_of
-from latent_bandits.model.inequalities import Sliding, Sum
 from latent_bandits.planning.receding.kernels import Rows, can_go_on
+from latent_bandits.rules.constraints import MAX_SPAN, Constraint, MaxStep, parts_of
+from latent_bandits.rules.inequalities import Sliding, Sum
 
 # A total may be spent this many rounds, and half an action, ahead of an even pace.
 _LEAD = 7

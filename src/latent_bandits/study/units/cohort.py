@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from latent_bandits.advice.rules import constraints_of
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.formatting import in_words
 from latent_bandits.planning.receding.viability import Standing, Viability
+from latent_bandits.rules.spanning import constraints_of
 from latent_bandits.study.briefing import Briefing
 from latent_bandits.study.panel import Panel, control_rows
 from latent_bandits.study.rounds import Round

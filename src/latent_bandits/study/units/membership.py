@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from latent_bandits.advice.rules import Rule
 from latent_bandits.base.errors import LimitError
 from latent_bandits.base.formatting import count, listed, quoted
 from latent_bandits.base.seeds import stream
+from latent_bandits.rules.spanning import Rule
 from latent_bandits.study.ledger import Ledger
 from latent_bandits.study.rounds import OWN
 from latent_bandits.study.settings import Settings

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from latent_bandits.advice.limits import by_name
-from latent_bandits.advice.rule_kinds import RULE_KINDS, Subject
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_count, as_number, unambiguous
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count, quoted
-from latent_bandits.model.constraints import MAX_SPAN, Constraint, as_span
+from latent_bandits.rules.constraints import MAX_SPAN, Constraint, as_span
+from latent_bandits.rules.kinds import RULE_KINDS, Subject
+from latent_bandits.rules.limits import by_name
 from latent_bandits.tables.reading import Column
 from latent_bandits.tables.vocabulary import Vocabulary
 

@@ -13,9 +13,9 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array, as_choice, as_count, as_number, frozen
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import count
-from latent_bandits.model.inequalities import Mask, Measure, Part, Sliding, Sum
 from latent_bandits.model.lags import last_rounds, tail_sums
 from latent_bandits.model.response import as_history
+from latent_bandits.rules.inequalities import Mask, Measure, Part, Sliding, Sum
 
 MAX_SPAN = 1000
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from latent_bandits.advice.limits import Limits
-from latent_bandits.advice.rules import Rule, constraints_of, spending_weights
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.formatting import count
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.inequalities import ROUNDING
+from latent_bandits.rules.inequalities import ROUNDING
+from latent_bandits.rules.limits import Limits
+from latent_bandits.rules.spanning import Rule, constraints_of, spending_weights
 from latent_bandits.tables.vocabulary import Vocabulary
 
 

@@ -26,7 +26,7 @@ class Measure:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Inequalities:
     """`matrix` @ (the measure of each round) ≤ `limits`, give or take `slack`."""
 
     matrix: sparse.csr_array
@@ -50,10 +50,12 @@ class Sum:
     def slack(self) -> float:
         return ROUNDING * _size(self.measure, np.array([self.low, self.high]))
 
-    def rows(self, horizon: int) -> Rows:
+    def rows(self, horizon: int) -> Inequalities:
         signs, limits = np.array([1.0, -1.0]), np.array([self.high, -self.low])
         finite = np.isfinite(limits)
-        return Rows(sparse.csr_array(np.outer(signs[finite], np.ones(horizon))), limits[finite], self.slack)
+        return Inequalities(
+            sparse.csr_array(np.outer(signs[finite], np.ones(horizon))), limits[finite], self.slack
+        )
 
     def excess(self, actions: Floats) -> float:
         return self.rows(len(actions)).excess(self.measure(actions))
@@ -83,7 +85,7 @@ class Sliding:
     def slack(self) -> float:
         return ROUNDING * _size(self.measure, np.append(self.limits, self.past))
 
-    def rows(self, horizon: int) -> Rows:
+    def rows(self, horizon: int) -> Inequalities:
         known = len(self.past)
         starts = np.arange(max(known - self.span + 1, 0), known + horizon + self.closed - self.span + 1)
         row, column = np.nonzero(self.stencil)
@@ -93,7 +95,7 @@ class Sliding:
             shape=(len(starts) * len(self.limits), known + horizon + 1),
         )
         limits = np.tile(self.limits, len(starts)) - whole[:, :known] @ self.past
-        return Rows(whole[:, known : known + horizon], limits, self.slack)
+        return Inequalities(whole[:, known : known + horizon], limits, self.slack)
 
     def excess(self, actions: Floats) -> float:
         return self.rows(len(actions)).excess(self.measure(actions))

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from latent_bandits.advice.rule_kinds import RULE_KINDS
 from latent_bandits.base.checks import unambiguous
 from latent_bandits.base.documents import read_toml
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, as_path
 from latent_bandits.base.formatting import quoted
+from latent_bandits.rules.kinds import RULE_KINDS
 from latent_bandits.tables.name_matching import folded
 
 LIMITS = ("levels", "costs", "budget", "at_most", "exactly_one", "menu")
