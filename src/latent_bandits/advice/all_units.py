@@ -28,7 +28,10 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError, InputError, LimitError
 from latent_bandits.base.formatting import count
 from latent_bandits.estimation.uncertainty import Interval
-from latent_bandits.rules.spanning import spending_weights
+from latent_bandits.rules.inequalities import exceeds
+from latent_bandits.rules.kinds import TOTAL_BUDGET
+from latent_bandits.rules.limits import spending_weights
+from latent_bandits.rules.spanning import shared_budget
 
 MAX_ROWS = 10**7
 _MOST_WARNINGS = 6
@@ -45,7 +48,8 @@ def plan_all_units(
     names, each = layout.unit_names, partial(for_each_unit, model=model, request=request, executor=executor)
     if (rows := len(names) * request.horizon) > MAX_ROWS:
         raise LimitError(f"Units × horizon must be at most {MAX_ROWS:,}, but is {rows:,}. Plan fewer rounds.")
-    budget = next((rule.numbers[0] for rule in request.rules if rule.kind == "total_budget"), None)
+    shared = shared_budget(request.rules)
+    budget = None if shared is None else shared.amount
     shares: Sequence[Share | None] = [None] * len(names)
     frontiers: list[list[Point]] = []
     if budget is not None:
@@ -86,7 +90,7 @@ def plan_all_units(
         over_log.interval(model),
         ()
         if budget is None
-        else (Budget("total_budget", budget, float(spends.sum()), _marginal(model, plans, shares)),),
+        else (Budget(TOTAL_BUDGET, budget, float(spends.sum()), _marginal(model, plans, shares)),),
         tuple(_choices(plans, request, model)),
         (*model.warnings, *_warnings(plans, labels.astype(str).tolist())),
         table,
@@ -98,7 +102,7 @@ def plan_all_units(
 
 
 def _check_budget(frontiers: list[list[Point]], budget: float) -> None:
-    if (least := sum(points[0].spent for points in frontiers)) > budget + 1e-9 * abs(budget):
+    if exceeds(least := sum(points[0].spent for points in frontiers), budget):
         raise InfeasibleError(
             f"No plan was found within a total budget of {budget:,.10g}: the cheapest that keep the other "
             f"rules spend {least:,.10g} between them. Raise the budget, or allow lower levels."
@@ -132,7 +136,7 @@ def _choices(plans: Sequence[UnitPlan], request: Request, model: Model) -> list[
     uses = Counter(line for plan in plans for line in plan.choices)
     shared = [line for line, used in uses.items() if used == len(plans)]
     scopes = {
-        rule.words(model.vocabulary): " for each unit" if rule.lever is not None else " between all units"
+        rule.words(model.vocabulary): " between all units" if rule.is_shared else " for each unit"
         for rule in request.rules
         if rule.is_total
     }

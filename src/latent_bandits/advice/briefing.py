@@ -16,7 +16,8 @@ from latent_bandits.advice.request import Request
 from latent_bandits.advice.trust import trust_in
 from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.uncertainty import Interval
-from latent_bandits.rules.spanning import spending_weights
+from latent_bandits.rules.limits import spending_weights
+from latent_bandits.rules.spanning import shared_budget
 
 MOST_BRIEFED = 100_000
 NO_ACTION = "Do not change anything on the strength of this log. Run a randomised experiment first."
@@ -74,9 +75,7 @@ class Briefing:
     def spend(self) -> float | None:
         """The costs, or without any, what a budget counts. None if there is neither."""
         request = self.request
-        budgeted = request.limits.budget is not None or any(
-            own.kind == "total_budget" for own in request.rules
-        )
+        budgeted = request.limits.budget is not None or shared_budget(request.rules) is not None
         if self._expected is None or not (self.costs or budgeted):
             return None
         return float(self.actions.sum(axis=(0, 1)) @ spending_weights(request.limits.costs))

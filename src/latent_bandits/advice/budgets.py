@@ -12,6 +12,7 @@ from latent_bandits.advice.ruled_search import QUICK_EFFORT, RuledSearch
 from latent_bandits.base.arrays import Ints
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.rules.constraints import Total
+from latent_bandits.rules.kinds import TOTAL_BUDGET
 
 POINTS = 9
 _LEAST_RISE = 0.02
@@ -34,7 +35,7 @@ class Budget(NamedTuple):
 
     @property
     def label(self) -> str:
-        return "the total budget" if self.name == "total_budget" else f"the total of {self.name}"
+        return "the total budget" if self.name == TOTAL_BUDGET else f"the total of {self.name}"
 
 
 class Point(NamedTuple):

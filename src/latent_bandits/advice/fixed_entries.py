@@ -11,7 +11,7 @@ from latent_bandits.base.formatting import in_words
 from latent_bandits.model.action_sets import ActionSet, Menu
 from latent_bandits.rules.constraints import Fixed
 from latent_bandits.rules.inequalities import Mask
-from latent_bandits.rules.spanning import Rule
+from latent_bandits.rules.spanning import Rule, levers_held_on
 
 _NEARLY_NEVER_OPEN = 0.05
 _HELD = "levers keep their value on weekdays on which the log never varied them, unless you give their levels"
@@ -50,9 +50,7 @@ def fixed_entries(
 
     # An arm cannot rest, nor can a price, nor a lever that must stay on or move gently.
     rests = (low == 0) & (high > 0) & (outlook.goal.margins == 0)
-    rests[
-        [rule.lever for rule in rules if rule.kind in ("min_run", "max_step") and rule.lever is not None]
-    ] = False
+    rests[levers_held_on(rules)] = False
     rests[[lever for group in outlook.model.vocabulary.arm_groups for lever in group]] = False
     shut = (
         np.zeros(len(times), dtype=bool)

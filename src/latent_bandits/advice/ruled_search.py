@@ -23,8 +23,9 @@ from latent_bandits.planning.problem import Planner, Problem
 from latent_bandits.planning.result import Plan
 from latent_bandits.planning.task_plans import certified, solved
 from latent_bandits.rules.constraints import Constraint, Total
-from latent_bandits.rules.inequalities import ROUNDING
-from latent_bandits.rules.spanning import Rule, constraints_of, counted_history, off_levels
+from latent_bandits.rules.limits import off_levels
+from latent_bandits.rules.spanning import Rule, constraints_of, counted_history
+from latent_bandits.rules.violations import check_steps
 
 # For the many searches around the main one.
 QUICK_EFFORT, _QUICK_PATIENCE = 0.025, 0.004
@@ -57,28 +58,11 @@ class RuledSearch:
         ]
         self.past, log = outlook.history, outlook.log
         if log is not None:
-            self.past = counted_history(log.times, log.actions, outlook.ending.next_round, least)
-            # Over a gap before the plan, a lever that must move gently has stayed where it was.
-            gentle = [rule.lever for rule in rules if rule.kind == "max_step" and rule.lever is not None]
-            self.past[-1:, gentle] = log.actions[-1, gentle]
-            self._check_steps(log.actions[-1])
+            self.past = counted_history(log.times, log.actions, outlook.ending.next_round, least, rules)
+            check_steps(rules, model.vocabulary, self.action_set.levels, log.actions[-1])
         self.options = Options.of(
             self.action_set, None if outlook.predictor is None else outlook.predictor.coding.saturation
         )
-
-    def _check_steps(self, last: Floats) -> None:
-        """A grid that is too coarse would pass for a conflict between rules, or silently hold the lever."""
-        for rule in self.rules:
-            if rule.kind == "max_step" and rule.lever is not None:
-                levels, step = self.action_set.levels[rule.lever], rule.numbers[0] * (1 + ROUNDING)
-                stranded = np.abs(levels - last[rule.lever]).min() > step
-                if stranded or (len(levels) > 1 and 0 < step < np.diff(levels).min()):
-                    start = f"its last value in the log, {last[rule.lever]:g}," if stranded else "one level"
-                    raise InfeasibleError(
-                        f"No step from {start} to another of its levels keeps this rule: "
-                        f"{(words := rule.words(self.outlook.model.vocabulary))}. Give it closer levels.",
-                        (words,),
-                    )
 
     @cached_property
     def task(self) -> Task:

@@ -24,9 +24,8 @@ from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.planning.constrained.solving import by_either
-from latent_bandits.planning.planners import check_kept
 from latent_bandits.planning.task_plans import solved
-from latent_bandits.rules.constraints import Total
+from latent_bandits.rules.constraints import Total, check_kept
 
 _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
@@ -149,10 +148,7 @@ def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) 
     (share, units, seconds), request = given, unit.request
     starts = []
     if share is not None:
-        limited = (
-            own.model_copy(update={"numbers": (share.limit,)}) if own.kind == "total_budget" else own
-            for own in request.rules
-        )
+        limited = (own.with_amount(share.limit) if own.is_shared else own for own in request.rules)
         unit.request = replace(request, rules=tuple(limited))
         starts = [[point for point in share.points if point.spent <= share.limit][-1].chosen]
     search, outlook, deadline = unit.search, unit.outlook, Deadline(seconds)
@@ -181,7 +177,7 @@ def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) 
 
 
 def _shared(unit: UnitRequest) -> Total:
-    return next(total for rule, total in unit.search.totals if rule.kind == "total_budget")
+    return next(total for rule, total in unit.search.totals if rule.is_shared)
 
 
 def _affordable(unit: UnitRequest, limits: Sequence[float], least: float) -> list[float]:

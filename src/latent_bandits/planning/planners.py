@@ -16,7 +16,7 @@ from latent_bandits.planning.exact import Exact
 from latent_bandits.planning.periodic.planner import Periodic
 from latent_bandits.planning.problem import Planner, Problem, Solution
 from latent_bandits.planning.qubo_planners import BruteForce, SdpGw, SignIteration
-from latent_bandits.rules.constraints import Constraint
+from latent_bandits.rules.constraints import Constraint, check_kept
 
 PLANNERS: dict[str, Callable[[], Planner]] = {
     planner.name: planner for planner in (Auto, Exact, Periodic, Annealing, SdpGw, SignIteration, BruteForce)
@@ -58,12 +58,6 @@ def check_keeps(planner: Planner, constraints: Iterable[Constraint]) -> None:
                 f"The planner {_name_of(planner)} cannot keep this rule: {constraint}. Use auto, exact or "
                 "annealing, or a planner whose method keeps(constraint) accepts it."
             )
-
-
-def check_kept(name: str, actions: Floats, constraints: Iterable[Constraint], past: Floats | None) -> None:
-    for constraint in constraints:
-        if excess := constraint.violation(actions, past):
-            raise InputError(f"The plan of {name} breaks this rule by {excess:g}: {constraint}.")
 
 
 def _name_of(planner: Planner) -> str:

@@ -388,6 +388,18 @@ def parts_of(constraint: Constraint, horizon: int, history: Floats) -> list[Part
     return constraint._parts(horizon, history)
 
 
+def stepped_lever(constraint: Constraint) -> int | None:
+    """The lever whose steps it limits, if it does. Over a pause, such a lever has stayed where it was."""
+    return constraint.lever if isinstance(constraint, MaxStep) else None
+
+
+def check_kept(name: str, actions: Floats, constraints: Iterable[Constraint], past: Floats | None) -> None:
+    """Refuse the plan that `name` has made, if it breaks a constraint."""
+    for constraint in constraints:
+        if excess := constraint.violation(actions, past):
+            raise InputError(f"The plan of {name} breaks this rule by {excess:g}: {constraint}.")
+
+
 def as_constraints(constraints: Iterable[Constraint] | Constraint | None) -> tuple[Constraint, ...]:
     listed = (
         tuple(constraints)

@@ -16,10 +16,15 @@ class Measure:
     """What a rule counts in an action u: weights·u, or with `off`, weights·(u > off)."""
 
     weights: Floats
-    off: float | None = None
+    off: Floats | float | None = None
 
     def by_lever(self, actions: Floats) -> Floats:
         return self.weights * (actions if self.off is None else actions > self.off)
+
+    def of_first(self, levers: int) -> "Measure":
+        """What it counts in the first few levers of an action."""
+        off = self.off[:levers] if isinstance(self.off, np.ndarray) else self.off
+        return Measure(self.weights[:levers], off)
 
     def __call__(self, actions: Floats) -> Floats:
         return np.asarray(self.by_lever(actions).sum(axis=-1))
@@ -120,6 +125,11 @@ class Mask:
 
 
 Part = Sum | Sliding | Mask
+
+
+def exceeds(amount: Floats | float, limit: float) -> Bools:
+    """Whether it is over the limit by more than rounding."""
+    return np.asarray(amount > limit + ROUNDING * abs(limit))
 
 
 def _size(measure: Measure, amounts: Floats) -> float:

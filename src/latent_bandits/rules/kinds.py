@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from latent_bandits.base.arrays import Floats
 
 
+TOTAL_BUDGET = "total_budget"
+
+
 @dataclass(frozen=True)
 class Subject:
     """What a rule is about: one lever, or what all of them cost.
@@ -32,7 +35,19 @@ class Subject:
 
 @dataclass(frozen=True)
 class RuleKind:
-    """`words` describes a rule, from its lever and its numbers: an `amount`, some `rounds`, or both."""
+    """All that sets one kind of rule apart from the others.
+
+    Attributes:
+        numbers: What a rule has: an `amount`, some `rounds`, or both.
+        words: Describes a rule, from its lever and its numbers.
+        build: Makes its constraint, from a `Subject` and its numbers.
+        by_lever: A rule is about one lever. Otherwise it is about the costs, and all units share it.
+        is_total: It limits a sum over all rounds.
+        limits_steps: It limits a lever's move from one round to the next.
+        sets_runs: It sets how long a lever stays on.
+        holds_on: It may forbid turning the lever off.
+        rest: From its rounds, how long the lever must be off until what came before no longer counts.
+    """
 
     numbers: tuple[str, ...]
     meaning: str
@@ -40,16 +55,22 @@ class RuleKind:
     words: str
     build: Callable[..., "lb.Constraint"]
     by_lever: bool = True
+    is_total: bool = False
+    limits_steps: bool = False
+    sets_runs: bool = False
+    holds_on: bool = False
+    rest: Callable[[int], int] = lambda rounds: 0
 
 
 RULE_KINDS = {
-    "total_budget": RuleKind(
+    TOTAL_BUDGET: RuleKind(
         ("amount",),
         "The most that all rounds may cost. Without costs, the most that all levers may sum to",
         "30000",
         "a total budget of {amount}",
         lambda on, most: lb.Total(on.weights, at_most=most),
         by_lever=False,
+        is_total=True,
     ),
     "totals": RuleKind(
         ("amount",),
@@ -57,6 +78,7 @@ RULE_KINDS = {
         "promo=30",
         "{lever} at most {amount} in all",
         lambda on, most: lb.Total(on.weights, at_most=most),
+        is_total=True,
     ),
     "per_window": RuleKind(
         ("amount", "rounds"),
@@ -64,6 +86,7 @@ RULE_KINDS = {
         "send=3/7",
         "{lever} at most {amount} in any {rounds}",
         lambda on, most, rounds: lb.Window(on.weights, rounds, at_most=most, lenient=True),
+        rest=lambda rounds: rounds,
     ),
     "min_gap": RuleKind(
         ("rounds",),
@@ -71,6 +94,7 @@ RULE_KINDS = {
         "coupon=14",
         "uses of {lever} at least {rounds} apart",
         lambda on, rounds: lb.MinGap(on.lever, rounds, off=on.off, between_runs=on.has_runs),
+        rest=lambda rounds: rounds,
     ),
     "min_run": RuleKind(
         ("rounds",),
@@ -78,6 +102,8 @@ RULE_KINDS = {
         "tv=2",
         "{lever} on for at least {rounds} running",
         lambda on, rounds: lb.MinRun(on.lever, rounds, off=on.off, open_ended=on.open_ended),
+        sets_runs=True,
+        holds_on=True,
     ),
     "max_run": RuleKind(
         ("rounds",),
@@ -85,6 +111,8 @@ RULE_KINDS = {
         "promo=5",
         "{lever} on for at most {rounds} running",
         lambda on, rounds: lb.MaxRun(on.lever, rounds, off=on.off),
+        sets_runs=True,
+        rest=lambda rounds: 1,
     ),
     "max_step": RuleKind(
         ("amount",),
@@ -92,5 +120,7 @@ RULE_KINDS = {
         "price=0.5",
         "{lever} moves by at most {amount} a {noun}",
         lambda on, size: lb.MaxStep(on.lever, size),
+        limits_steps=True,
+        holds_on=True,
     ),
 }

@@ -1,6 +1,7 @@
 """What a plan may do and what it pays, in the user's names and units."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count, quoted
 from latent_bandits.model.action_sets import ActionSet, check_menu_size
+from latent_bandits.rules.inequalities import Measure, exceeds
 from latent_bandits.tables.logs import read_actions
 from latent_bandits.tables.reading import DETECT, Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
@@ -26,6 +28,38 @@ def by_name(argument: str, given: Mapping[str, _Value] | None) -> dict[str, _Val
     if not hasattr(given, "items") or not all(isinstance(name, str) for name, _ in given.items()):
         raise InputError(f"{argument} must be a dict whose keys are names of levers, but is {quoted(given)}.")
     return dict(given.items())
+
+
+def spending_weights(costs: Sequence[float]) -> Floats:
+    """What a budget counts: the costs, or without any, the levers themselves."""
+    return np.array(costs if any(costs) else np.ones(len(costs)), dtype=np.float64)
+
+
+def off_levels(levels: Sequence[Floats]) -> Floats:
+    """Each lever's least level. One that is held at a single level is on unless that is 0."""
+    return np.array([own[0] if len(own) > 1 else min(own[0], 0) for own in levels])
+
+
+@dataclass(frozen=True, eq=False)
+class RoundLimit:
+    """low ≤ measure(u) ≤ high for the action u of every round."""
+
+    words: str
+    measure: Measure
+    low: float
+    high: float
+
+    def broken_by(self, actions: Floats) -> Bools:
+        amounts = self.measure(actions)
+        return np.asarray(exceeds(amounts, self.high) | (amounts < self.low))
+
+    def can_complete(self, starts: Floats, bounds: Floats) -> Bools:
+        """Whether each row, the first few levers of an action within `bounds`, can still keep the limit."""
+        known = starts.shape[1]
+        ends = self.measure.by_lever(bounds)[:, known:]
+        total = self.measure.of_first(known)(starts)
+        least, most = ends.min(axis=0).sum(), ends.max(axis=0).sum()
+        return ~exceeds(total + least, self.high) & (total + most >= self.low)
 
 
 class Limits(Record):
@@ -88,18 +122,22 @@ class Limits(Record):
         """The actions that keep every limit. A lever is on when it is above its least level."""
         levels = [own or tuple(default) for own, default in zip(self.levels, default_levels, strict=True)]
         whole = ActionSet.product(levels) if self.menu is None else ActionSet.menu(self.menu)
-        rules = self._rules(vocabulary, whole)
+        one_arm = [
+            RoundLimit("one arm", Measure(np.eye(whole.levers)[group].sum(axis=0)), 1, 1)
+            for group in vocabulary.arm_groups
+        ]
+        rules = [*one_arm, *self.on_each_round(off_levels(whole.levels))]
         if not rules:
             return whole
         if self.menu is None:
             allowed = _allowed_product(whole, rules)
         else:
-            allowed = whole.vectors[np.all([rule.kept_by(whole.vectors) for rule in rules], axis=0)]
+            allowed = whole.vectors[~np.any([rule.broken_by(whole.vectors) for rule in rules], axis=0)]
         if not len(allowed):
             remedy = "Loosen one"
             if self.budget is not None:
                 others = self.model_copy(update={"budget": None}).action_set(vocabulary, default_levels)
-                prices = np.array(self.costs if any(self.costs) else np.ones(len(levels)))
+                prices = spending_weights(self.costs)
                 remedy = f"Raise the budget to {others.best_for(-prices[None])[0] @ prices:,.10g}"
             raise InputError(f"No action keeps all the limits at once. {remedy}, or allow other levels.")
         return ActionSet.menu(allowed)
@@ -128,52 +166,33 @@ class Limits(Record):
         rules = [
             count(allowed.size, "possible action"),
             *(f"{name} costs {cost:g} a unit" for name, cost in costs if cost),
-            *([] if self.budget is None else [f"a budget of {self.budget:g} a round"]),
-            *([] if self.at_most is None else [f"at most {self.at_most} on"]),
-            *(["exactly one on"] if self.exactly_one else []),
+            *(limit.words for limit in self.on_each_round(off_levels(allowed.levels))),
         ]
         yield "; ".join(rules)
 
-    def _rules(self, vocabulary: Vocabulary, whole: ActionSet) -> list["_Rule"]:
-        levels, rules = whole.levels, []
-        # A lever that is held at one level is on unless that level is off.
-        on = [(own > (own[0] if len(own) > 1 else 0)).astype(np.float64) for own in levels]
-        for group in vocabulary.arm_groups:
-            rules.append(_Rule(levels, [own * (lever in group) for lever, own in enumerate(levels)], 1, 1))
+    def on_each_round(self, off: Floats) -> list[RoundLimit]:
+        """Those that tie the levers of a round together. A lever is on when it is above `off`."""
+        on, limits = Measure(np.ones(len(off)), off), []
         if self.budget is not None:
-            prices = self.costs if any(self.costs) else np.ones(len(levels))
-            spent = [price * own for price, own in zip(prices, levels, strict=True)]
-            rules.append(_Rule(levels, spent, -np.inf, self.budget + 1e-9 * abs(self.budget)))
+            spent = Measure(spending_weights(self.costs))
+            limits.append(RoundLimit(f"a budget of {self.budget:g} a round", spent, -np.inf, self.budget))
         if self.at_most is not None:
-            rules.append(_Rule(levels, on, 0, self.at_most))
+            limits.append(RoundLimit(f"at most {self.at_most} on", on, 0, self.at_most))
         if self.exactly_one:
-            rules.append(_Rule(levels, on, 1, 1))
-        return rules
+            limits.append(RoundLimit("exactly one on", on, 1, 1))
+        return limits
 
 
-class _Rule:
-    """low ≤ Σ_i amounts[i][the level of lever i] ≤ high."""
-
-    def __init__(self, levels: Sequence[Floats], amounts: Sequence[Floats], low: float, high: float) -> None:
-        self._levels, self._amounts, self._low, self._high = levels, amounts, low, high
-
-    def kept_by(self, starts: Floats) -> Bools:
-        """Whether each row, the first few levers of an action, can still be completed within the rule."""
-        known = zip(starts.T, self._levels, self._amounts, strict=False)
-        total = sum(amounts[levels.searchsorted(column)] for column, levels, amounts in known)
-        rest = self._amounts[starts.shape[1] :]
-        least, most = sum(map(np.min, rest)), sum(map(np.max, rest))
-        return np.asarray((total + least <= self._high) & (total + most >= self._low))
-
-
-def _allowed_product(whole: ActionSet, rules: Sequence[_Rule]) -> Floats:
+def _allowed_product(whole: ActionSet, rules: Sequence[RoundLimit]) -> Floats:
     """Built lever by lever, so that a tight rule never meets the whole product."""
     starts = np.zeros((1, 0))
     for levels in whole.levels:
         longer = []
         for level in levels:
             extended = np.column_stack([starts, np.full(len(starts), level)])
-            longer.append(extended[np.all([rule.kept_by(extended) for rule in rules], axis=0)])
+            longer.append(
+                extended[np.all([rule.can_complete(extended, whole.bounds) for rule in rules], axis=0)]
+            )
             check_menu_size(sum(map(len, longer)))
         starts = np.concatenate(longer)
     return starts

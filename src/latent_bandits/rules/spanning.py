@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count, quoted
 from latent_bandits.rules.constraints import MAX_SPAN, Constraint, as_span
-from latent_bandits.rules.kinds import RULE_KINDS, Subject
-from latent_bandits.rules.limits import by_name
+from latent_bandits.rules.kinds import RULE_KINDS, RuleKind, Subject
+from latent_bandits.rules.limits import by_name, spending_weights
 from latent_bandits.tables.reading import Column
 from latent_bandits.tables.vocabulary import Vocabulary
 
@@ -27,15 +27,42 @@ class Rule(Record):
     numbers: tuple[float, ...]
 
     @property
+    def traits(self) -> RuleKind:
+        return RULE_KINDS[self.kind]
+
+    @property
     def is_total(self) -> bool:
-        return self.kind in ("total_budget", "totals")
+        return self.traits.is_total
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is the budget that all units share. Each unit keeps any other rule by itself."""
+        return not self.traits.by_lever
+
+    @property
+    def amount(self) -> float:
+        """The limit of a total, a window or a step."""
+        return self.numbers[self.traits.numbers.index("amount")]
+
+    @property
+    def span(self) -> int:
+        """The rounds of a window, a gap or a run, and 0 for any other rule."""
+        return int(dict(zip(self.traits.numbers, self.numbers, strict=True)).get("rounds", 0))
+
+    def with_amount(self, amount: float) -> Self:
+        numbers = dict(zip(self.traits.numbers, self.numbers, strict=True)) | {"amount": amount}
+        return self.model_copy(update={"numbers": tuple(numbers.values())})
+
+    def weights(self, costs: Sequence[float]) -> Floats:
+        """What it counts of each lever."""
+        return spending_weights(costs) if self.lever is None else np.eye(len(costs))[self.lever]
 
     def subject(self, vocabulary: Vocabulary) -> str:
         """What a total is called: its lever, or its keyword."""
         return self.kind if self.lever is None else vocabulary.names[self.lever]
 
     def words(self, vocabulary: Vocabulary, noun: str = "round") -> str:
-        kind = RULE_KINDS[self.kind]
+        kind = self.traits
         numbers = {
             name: count(int(number), noun) if name == "rounds" else f"{number:,.10g}"
             for name, number in zip(kind.numbers, self.numbers, strict=True)
@@ -72,15 +99,12 @@ def constraints_of(
     noun: str = "round",
 ) -> list[Constraint]:
     """One for each rule, named in the user's words. A lever is on when it is above `off`."""
-    with_runs = {rule.lever for rule in rules if rule.kind in ("min_run", "max_run")}
+    with_runs = {rule.lever for rule in rules if rule.traits.sets_runs}
     constraints = []
     for rule in rules:
-        subject = Subject(spending_weights(costs))
+        subject, kind = Subject(rule.weights(costs)), rule.traits
         if (lever := rule.lever) is not None:
-            subject = Subject(
-                np.eye(len(off))[lever], lever, float(off[lever]), lever in with_runs, open_ended
-            )
-        kind = RULE_KINDS[rule.kind]
+            subject = Subject(subject.weights, lever, float(off[lever]), lever in with_runs, open_ended)
         numbers = (
             int(own) if name == "rounds" else own
             for name, own in zip(kind.numbers, rule.numbers, strict=True)
@@ -89,18 +113,42 @@ def constraints_of(
     return constraints
 
 
-def spending_weights(costs: Sequence[float]) -> Floats:
-    """What a budget counts: the costs, or without any, the levers themselves."""
-    return np.array(costs if any(costs) else np.ones(len(costs)), dtype=np.float64)
+def overridden(rules: Iterable[Rule]) -> list[Rule]:
+    """With each later rule in place of an earlier one of the same kind and lever."""
+    return list({(rule.kind, rule.lever): rule for rule in rules}.values())
 
 
-def off_levels(levels: Sequence[Floats]) -> Floats:
-    """Each lever's least level. One that is held at a single level is on unless that is 0."""
-    return np.array([own[0] if len(own) > 1 else min(own[0], 0) for own in levels])
+def shared_budget(rules: Iterable[Rule]) -> Rule | None:
+    return next((rule for rule in rules if rule.is_shared), None)
 
 
-def counted_history(times: Iterable[int], actions: Floats, start: int, off: Floats) -> Floats:
-    """The rounds before `start` that a rule can reach. In one that is unknown, the levers count as off."""
+def longest_span(rules: Iterable[Rule]) -> int:
+    """That of any window, gap or run. It is 0 if there is none."""
+    return max((rule.span for rule in rules), default=0)
+
+
+def clearing_rest(rules: Iterable[Rule]) -> int:
+    """How long the levers must be off until any of them may be turned on, whatever came before."""
+    return max((rule.traits.rest(rule.span) for rule in rules), default=0)
+
+
+def step_rules(rules: Iterable[Rule]) -> dict[int, Rule]:
+    """By lever, those that limit its move from one round to the next."""
+    return {rule.lever: rule for rule in rules if rule.traits.limits_steps and rule.lever is not None}
+
+
+def levers_held_on(rules: Iterable[Rule]) -> list[int]:
+    """Those that cannot be turned off at will, since they must finish a run or come down in steps."""
+    return [rule.lever for rule in rules if rule.traits.holds_on and rule.lever is not None]
+
+
+def counted_history(
+    times: Iterable[int], actions: Floats, start: int, off: Floats, rules: Iterable[Rule] = ()
+) -> Floats:
+    """The rounds before `start` that a rule can reach. In one that is unknown, the levers count as off.
+
+    Over a pause just before `start`, a lever whose steps `rules` limit has stayed where it was.
+    """
     rounds = np.fromiter(times, dtype=np.int64)
     known = (rounds < start) & (rounds >= start - MAX_SPAN - 1)
     if not known.any():
@@ -108,6 +156,8 @@ def counted_history(times: Iterable[int], actions: Floats, start: int, off: Floa
     first = int(rounds[known].min())
     history = np.tile(off, (start - first, 1))
     history[rounds[known] - first] = actions[known]
+    stepped = list(step_rules(rules))
+    history[-1, stepped] = actions[-1, stepped]
     return history
 
 

@@ -1,16 +1,36 @@
-"""Which of a user's limits and rules a given schedule breaks."""
+"""Which limits and rules a schedule breaks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats
+from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.formatting import count
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.rules.inequalities import ROUNDING
+from latent_bandits.rules.inequalities import exceeds
 from latent_bandits.rules.limits import Limits
-from latent_bandits.rules.spanning import Rule, constraints_of, spending_weights
+from latent_bandits.rules.spanning import Rule, constraints_of, step_rules
 from latent_bandits.tables.vocabulary import Vocabulary
+
+
+def check_steps(
+    rules: Iterable[Rule], vocabulary: Vocabulary, levels: Sequence[Floats], last: Floats
+) -> None:
+    """Refuse `levels` that are too far from each other, or from the `last` action, for a limit on steps.
+
+    They would pass for a conflict between rules, or silently hold the lever.
+    """
+    for lever, rule in step_rules(rules).items():
+        own, words = levels[lever], rule.words(vocabulary)
+        stranded = exceeds(np.abs(own - last[lever]).min(), rule.amount)
+        if stranded or (len(own) > 1 and rule.amount > 0 and exceeds(np.diff(own).min(), rule.amount)):
+            start = f"its last value in the log, {last[lever]:g}," if stranded else "one level"
+            raise InfeasibleError(
+                f"No step from {start} to another of its levels keeps this rule: {words}. "
+                "Give it closer levels.",
+                (words,),
+            )
 
 
 def broken_rules(
@@ -28,11 +48,10 @@ def broken_rules(
         if wrong.any():
             rounds, first = count(int(wrong.sum()), noun), label(int(wrong.argmax()))
             yield f"{words}: broken in {rounds}, first at {first}"
-    for constraint in constraints_of(rules, vocabulary, limits.costs, off, noun=noun):
+    constraints = constraints_of(rules, vocabulary, limits.costs, off, noun=noun)
+    for rule, constraint in zip(rules, constraints, strict=True):
         if excess := constraint.violation(actions, history):
-            yield f"{constraint}: broken" + f" by {excess:,.6g}" * (
-                constraint.kind in ("total", "window", "max_step")
-            )
+            yield f"{constraint}: broken" + f" by {excess:,.6g}" * ("amount" in rule.traits.numbers)
 
 
 def _by_round(
@@ -41,13 +60,7 @@ def _by_round(
     for name, levels, values in zip(vocabulary.names, limits.levels, actions.T, strict=True):
         if levels is not None:
             yield f"the levels of {name}", ~np.isin(values, levels)
-    on = (actions > off).sum(axis=1)
-    if limits.budget is not None:
-        most = limits.budget + ROUNDING * abs(limits.budget)
-        yield f"a budget of {limits.budget:g} a round", actions @ spending_weights(limits.costs) > most
-    if limits.at_most is not None:
-        yield f"at most {limits.at_most} on", on > limits.at_most
-    if limits.exactly_one:
-        yield "exactly one on", on != 1
+    for limit in limits.on_each_round(off):
+        yield limit.words, limit.broken_by(actions)
     if limits.menu is not None:
         yield "the menu", ~ActionSet.menu(limits.menu).contains(actions)

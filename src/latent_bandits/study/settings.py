@@ -11,8 +11,8 @@ from latent_bandits.base.checks import as_count
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.rules.limits import Limits
-from latent_bandits.rules.spanning import Rule, off_levels
+from latent_bandits.rules.limits import Limits, off_levels
+from latent_bandits.rules.spanning import Rule
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Columns
 from latent_bandits.tables.name_matching import folded

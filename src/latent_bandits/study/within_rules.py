@@ -19,10 +19,10 @@ from latent_bandits.planning.constrained.options import Options
 from latent_bandits.planning.constrained.rulebook import Rulebook
 from latent_bandits.planning.constrained.solving import by_either
 from latent_bandits.planning.constrained.task import Task
-from latent_bandits.planning.planners import check_kept
 from latent_bandits.planning.problem import Problem
-from latent_bandits.rules.constraints import Constraint, Fixed, Total
-from latent_bandits.rules.spanning import constraints_of, counted_history, off_levels
+from latent_bandits.rules.constraints import Constraint, Fixed, Total, check_kept
+from latent_bandits.rules.limits import off_levels
+from latent_bandits.rules.spanning import constraints_of, counted_history
 from latent_bandits.study.rounds import OWN, Round
 from latent_bandits.study.settings import Settings
 

@@ -84,7 +84,7 @@ class Scenario:
         self.broken += [
             line + f" for {_some(units)}" * self._by_unit for line, units in self._breakers.items()
         ]
-        shared = [rule for rule in request.rules if rule.kind == "total_budget"]
+        shared = [rule for rule in request.rules if rule.is_shared]
         costs_alone = request.limits.model_copy(
             update={
                 "levels": (None,) * played.shape[1],
@@ -140,7 +140,7 @@ class Scenario:
         assert outlook.log is not None
         off = np.minimum(outlook.off, [min(own or [np.inf]) for own in request.limits.levels])
         history = counted_history(outlook.log.times, outlook.log.actions, outlook.ending.next_round, off)
-        rules = [rule for rule in request.rules if rule.kind != "total_budget"]
+        rules = [rule for rule in request.rules if not rule.is_shared]
         lines = broken_rules(
             actions,
             history,

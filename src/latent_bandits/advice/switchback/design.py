@@ -125,7 +125,9 @@ def design(
         options, key=lambda own: (own[0].units, own[0].rounds * (rounds is None), -own[0].power)
     )
     deviation = noise or float(np.sqrt(spread.semivariogram(np.ones(1))[0]))
-    chosen = Design(
+    layout = replace(layout, pairs=best.pairs, across_units=spread.across_units)
+    keeper.check_totals(layout, best.rounds, best.units)
+    return Design(
         best.rounds,
         best.units,
         best.power,
@@ -134,11 +136,9 @@ def design(
         memory,
         level,
         model,
-        replace(layout, pairs=best.pairs, across_units=spread.across_units),
+        layout,
         Readers.of(rules) & (model.readers if model else EVERYONE),
     )
-    keeper.check_totals(chosen)
-    return chosen
 
 
 def _levers(model: Model | None, names: Sequence[str]) -> tuple[Vocabulary, list[int]]:

@@ -7,16 +7,17 @@ import numpy as np
 
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.switchback.blocks import Block, candidates
-from latent_bandits.advice.switchback.result import Design, Layout
+from latent_bandits.advice.switchback.result import Layout
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.rules.constraints import MAX_SPAN
+from latent_bandits.rules.inequalities import exceeds
 from latent_bandits.rules.limits import Limits
-from latent_bandits.rules.spanning import Rule, spending_weights
+from latent_bandits.rules.spanning import Rule, clearing_rest, longest_span
 from latent_bandits.rules.violations import broken_rules
 
 
 class RuleKeeper:
-    """Checks blocks against the rules, in the order that strains them most."""
+    """Checks blocks against the rules, in the order that is hardest on them."""
 
     def __init__(self, draft: Layout, limits: Limits, rules: Sequence[Rule], model: Model | None) -> None:
         self._draft, self._limits, self._model = draft, limits, model
@@ -34,34 +35,25 @@ class RuleKeeper:
 
     def with_lead_in(self, layout: Layout) -> Layout:
         """With a first rest that is long enough for the rules, whatever the log ended with."""
-        spans = [rule.numbers[-1] for rule in self._sliding if rule.kind in ("per_window", "min_gap")]
-        rest = max([*spans, *(1 for rule in self._sliding if rule.kind == "max_run")], default=0)
-        return replace(layout, lead_in=int(rest) * (self._model is not None))
+        return replace(layout, lead_in=clearing_rest(self._sliding) * (self._model is not None))
 
-    def check_totals(self, chosen: Design) -> None:
-        layout, vocabulary = chosen._layout, self._draft.vocabulary
+    def check_totals(self, layout: Layout, rounds: int, units: int) -> None:
+        """Refuse an experiment of this size if its dearest order would break a total."""
         turns = len(layout.tested) if layout.block.in_turn else 1
         raised = layout.block.held * min(-(-layout.pairs // turns) + (turns > 1), layout.pairs)
-        amounts = chosen.rounds * layout.low + raised * (layout.high - layout.low)
+        amounts = rounds * layout.low + raised * (layout.high - layout.low)
         for rule in self._totals:
-            used = (
-                chosen.units * amounts @ spending_weights(self._limits.costs)
-                if rule.lever is None
-                else amounts[rule.lever]
-            )
-            if used > rule.numbers[0] + 1e-9 * abs(rule.numbers[0]):
-                remedy = "Raise it, or ask for a larger lift" + ", or for more units" * (
-                    rule.lever is not None
-                )
+            used = (units if rule.is_shared else 1) * amounts @ rule.weights(self._limits.costs)
+            if exceeds(used, rule.amount):
+                remedy = "Raise it, or ask for a larger lift" + ", or for more units" * (not rule.is_shared)
                 raise InfeasibleError(
                     f"The experiment needs {used:,.10g}, which breaks this rule: "
-                    f"{rule.words(vocabulary)}. {remedy}."
+                    f"{rule.words(layout.vocabulary)}. {remedy}."
                 )
 
     def _broken(self, layout: Layout) -> list[str]:
         levers, block = len(layout.tested), layout.block
-        span = max((rule.numbers[-1] for rule in self._sliding if rule.kind != "max_step"), default=0)
-        pairs = int(span // (2 * block.length)) + 2
+        pairs = longest_span(self._sliding) // (2 * block.length) + 2
         # High blocks crowd most where the order changes from late to early, wherever that happens.
         orders = [[-1] * late + [1] * (pairs + 1 - late) for late in {1, pairs // 2, pairs}] + [
             [-1, 1] * pairs

@@ -9,7 +9,7 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.estimation.closures import closed
 from latent_bandits.rules.limits import Limits
-from latent_bandits.rules.spanning import Rule
+from latent_bandits.rules.spanning import Rule, step_rules
 
 _SETTLED, _MEMORY_IN_DOUBT = 0.1, 7
 
@@ -54,15 +54,11 @@ def tested_levels(
     if model is not None:
         for group in model.vocabulary.arm_groups:
             low[group] = np.arange(len(group)) == np.argmax(np.array(model.context.mean_action)[group])
-    for rule in rules:
-        if (
-            rule.kind == "max_step"
-            and rule.lever in tested
-            and np.subtract(high, low)[rule.lever] > rule.numbers[0]
-        ):
+    for lever, rule in step_rules(rules).items():
+        if lever in tested and high[lever] - low[lever] > rule.amount:
             raise InputError(
-                f"A switch from the low level to the high one breaks this rule: {names[rule.lever or 0]} "
-                f"moves by at most {rule.numbers[0]:g}. Give it two levels that are closer."
+                f"A switch from the low level to the high one breaks this rule: {names[lever]} "
+                f"moves by at most {rule.amount:g}. Give it two levels that are closer."
             )
     if still := [names[lever] for lever in tested if low[lever] == high[lever]]:
         raise InputError(f"{still[0]} has only one level, so it cannot be tested. Give it two levels.")

@@ -8,8 +8,9 @@ import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.planning.receding.kernels import Rows, can_go_on
-from latent_bandits.rules.constraints import MAX_SPAN, Constraint, MaxStep, parts_of
+from latent_bandits.rules.constraints import MAX_SPAN, Constraint, parts_of, stepped_lever
 from latent_bandits.rules.inequalities import Sliding, Sum
+from latent_bandits.rules.pacing import paced, spare
 
 # A total may be spent this many rounds, and half an action, ahead of an even pace.
 _LEAD = 7
@@ -63,8 +64,8 @@ class Viability:
         looking_back = [rule for rule, own in zip(constraints, parts, strict=True) if _slides(own)]
         pasts = _pasts(looking_back, standing.histories, len(sliding), span)
         for measure, rule in enumerate(looking_back):
-            if isinstance(rule, MaxStep):
-                pasts[:, measure, -1] = standing.footing[:, rule.lever]
+            if (lever := stepped_lever(rule)) is not None:
+                pasts[:, measure, -1] = standing.footing[:, lever]
 
         # Deep enough to finish a run, or to step a lever all the way down.
         depth = max(2 * span, *(len(np.unique(own)) for own in rows.amounts), 1)
@@ -126,16 +127,14 @@ def _pasts(rules: Sequence[Constraint], histories: Floats, measures: int, span: 
 
 def _caps(sums: Sequence[Sum], actions: Floats, standing: Standing, steps: int) -> tuple[Floats, Floats]:
     """With the totals paced evenly up to the end, if there is one, and as they stand."""
-    paced, unpaced = np.zeros((2, len(standing.spent), len(sums), steps))
+    evenly, unpaced = np.zeros((2, len(standing.spent), len(sums), steps))
     left, elapsed = standing.rounds_left, standing.elapsed[:, None]
     for total, part in enumerate(sums):
         least, most = part.measure(actions).min(), part.measure(actions).max()
-        spare = (part.high - part.measure(standing.spent) - least * (left or 1))[:, None]
-        # Where the user has overspent, the cheapest action is still issued if it costs nothing.
-        spare = (spare if least > 0 else np.maximum(spare, 0)) + part.slack / 2
-        paced[:, total] = unpaced[:, total] = spare
+        available = spare(part.high - part.measure(standing.spent), least, left or 1)[:, None]
+        unpaced[:, total] = available + part.slack / 2
         if left is not None:
-            later = np.maximum(left - 1 - _LEAD - np.arange(steps), 0) / (elapsed + left)
-            for_later = (part.high - least * (elapsed + left)) * later - (most - least) / 2
-            paced[:, total] -= for_later.clip(0, np.maximum(spare - part.slack / 2, 0))
-    return np.where(standing.paced[:, None, None], paced, unpaced), unpaced
+            later = np.maximum(left - 1 - _LEAD - np.arange(steps), 0)
+            available = paced(available, part.high, least, elapsed + left, later, (most - least) / 2)
+        evenly[:, total] = available + part.slack / 2
+    return np.where(standing.paced[:, None, None], evenly, unpaced), unpaced
