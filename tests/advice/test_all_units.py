@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.advice.allocation import shares
-from latent_bandits.advice.budgets import Point
+from latent_bandits.advice.budgets import Point, shared_limits
 from tests.advice.stores import COLUMNS, future_of, store_log
 
 RULES = {"all_units": True, "total_budget": 14, "max_run": {"promo": 2}, "forecast": True}
@@ -96,7 +95,7 @@ def test_shares_keep_the_budget_and_lose_at_most_one_step(seed):
         for _ in range(4)
     ]
     budget = sum(points[rng.integers(5)].spent for points in frontiers) + 0.1
-    limits = shares(frontiers, budget)
+    limits = shared_limits(frontiers, budget)
     assert sum(limits) <= budget + 1e-9
     reached = sum(
         max(own.value for own in points if own.spent <= limit)

@@ -7,11 +7,10 @@ import pytest
 import latent_bandits as lb
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.planning.bounds.coordinates import by_choice, on_unit_box
-from latent_bandits.planning.bounds.envelope import excess
+from latent_bandits.planning.bounds.stationary.cuts import Window
 from latent_bandits.planning.bounds.stationary.grid import ScaledSpectrum
-from latent_bandits.planning.bounds.stationary.proof import with_cuts, without_memory
-from latent_bandits.planning.bounds.stationary.search import StationarySearch
-from latent_bandits.planning.bounds.stationary.separation import Window
+from latent_bandits.planning.bounds.stationary.search import StationarySearch, with_cuts, without_memory
+from latent_bandits.planning.spectrum import excess
 from tests.truth import (
     cases,
     enumerated_optimum,

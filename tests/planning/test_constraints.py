@@ -8,15 +8,11 @@ import pytest
 import latent_bandits as lb
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.model.saturation import Saturation
-from latent_bandits.planning.constrained import feasibility
-from latent_bandits.planning.constrained.binary_form import binary_program
-from latent_bandits.planning.constrained.envelope import envelope
-from latent_bandits.planning.constrained.objective import CURVES, Objective
-from latent_bandits.planning.constrained.options import Options
-from latent_bandits.planning.constrained.rulebook import Rulebook
-from latent_bandits.planning.constrained.separable_bound import separable_bound
+from latent_bandits.planning.bounds.relaxations import binary_program, envelope, separable_bound
+from latent_bandits.planning.coded import Options, Rulebook, Task
+from latent_bandits.planning.constrained import solving
 from latent_bandits.planning.constrained.solving import by_annealing, by_table
-from latent_bandits.planning.constrained.task import Task
+from latent_bandits.planning.objective import CURVES, Objective
 from latent_bandits.qubo.cuts.bound import upper_bound
 from tests.rule_truth import every_plan, literal_objective, promotion_plan, random_rules
 from tests.truth import cases, literal_values, random_action_set, random_problem
@@ -180,7 +176,7 @@ def test_only_the_rules_in_conflict_are_named(planner):
 
 
 def test_none_found_is_told_apart_from_none_exists(monkeypatch):
-    monkeypatch.setattr(feasibility, "_MOST_VARIABLES", 0)
+    monkeypatch.setattr(solving, "_MOST_VARIABLES", 0)
     with pytest.raises(lb.InfeasibleError, match="although one may exist") as refusal:
         lb.plan(FATIGUE, 30, planner="annealing", action_set=SWITCH, constraints=CONFLICT)
     assert not refusal.value.conflict
@@ -218,7 +214,7 @@ def test_an_exact_total_over_levers_of_very_different_scales(scale):
     plan = lb.plan(response, 10, constraints=[exactly], **setting)
     assert plan.actions.sum(axis=0).tolist() == [12 * scale, 21]
     rules = Rulebook([exactly], Options.of(setting["action_set"]), 10, np.zeros((0, 2)))
-    assert rules.options.played(feasibility.any_plan(rules, Deadline()))[0].sum() == total
+    assert rules.options.played(solving.any_plan(rules, Deadline()))[0].sum() == total
     with pytest.raises(lb.InfeasibleError, match="exists"):
         lb.plan(
             response, 10, constraints=[lb.Total([1, 1], at_least=total + 3, at_most=total + 3)], **setting

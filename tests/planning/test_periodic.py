@@ -7,7 +7,7 @@ import latent_bandits as lb
 from latent_bandits.base import threads
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.periodic.annealer import Annealer
-from latent_bandits.planning.periodic.boundary_repair import best_phases
+from latent_bandits.planning.periodic.planner import best_phases
 from tests.truth import cases, literal_values, random_action_set, random_response, system_of
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits.planning.planners import PLANNERS
-from latent_bandits.planning.whole_system import system_constant
+from latent_bandits.planning.truncation import system_constant
 from tests.truth import enumerated_optimum, full_system, literal_values, random_problem, random_response
 
 EXACT = {"auto", "exact", "brute-force"}

@@ -7,9 +7,8 @@ import numpy as np
 
 from latent_bandits.advice.ruled_search import RuledSearch
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.planning.constrained.objective import Objective
-from latent_bandits.planning.constrained.rulebook import Rulebook
-from latent_bandits.planning.constrained.task import Task
+from latent_bandits.planning.coded import Rulebook, Task
+from latent_bandits.planning.objective import Objective
 from latent_bandits.rules.constraints import Constraint
 
 _NEARBY_ROUNDS, _FADING = 8, 0.7

@@ -14,11 +14,9 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.sequence import ActionSequence
-from latent_bandits.planning.constrained.objective import Objective
-from latent_bandits.planning.constrained.options import Options
-from latent_bandits.planning.constrained.rulebook import Rulebook
+from latent_bandits.planning.coded import Options, Rulebook, Task
 from latent_bandits.planning.constrained.solving import Found, by_either
-from latent_bandits.planning.constrained.task import Task
+from latent_bandits.planning.objective import Objective
 from latent_bandits.planning.problem import Planner, Problem
 from latent_bandits.planning.result import Plan
 from latent_bandits.planning.task_plans import certified, solved

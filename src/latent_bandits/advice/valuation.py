@@ -11,7 +11,7 @@ from latent_bandits.advice.practice import without_gaps
 from latent_bandits.base.arrays import Floats
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.sequence import ActionSequence
-from latent_bandits.planning.constrained.objective import Objective
+from latent_bandits.planning.objective import Objective
 
 if TYPE_CHECKING:
     from latent_bandits.advice.outlook import Outlook

@@ -111,7 +111,7 @@ def _say_briefing(result: "Schedule | Portfolio") -> None:
 
 
 def _say_certificate(plan: "Plan", more: dict[str, str]) -> None:
-    from latent_bandits.planning.gap_figures import gap_figures
+    from latent_bandits.planning.result import gap_figures
 
     say_facts({"horizon": plan.horizon, **gap_figures(plan), "planner": plan.planner, **more})
 

@@ -8,8 +8,8 @@ from latent_bandits.base.arrays import Ints
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.seeds import Seed, as_entropy
+from latent_bandits.planning.coded import Task
 from latent_bandits.planning.constrained.solving import Found, by_either
-from latent_bandits.planning.constrained.task import Task
 from latent_bandits.planning.exact import Exact, predicted_seconds
 from latent_bandits.planning.periodic.planner import Periodic
 from latent_bandits.planning.problem import Problem, Solution

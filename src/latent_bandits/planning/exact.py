@@ -15,8 +15,8 @@ from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import Seed
 from latent_bandits.model.sequence import ActionSequence, shortest_cycle
 from latent_bandits.planning.bounds.termwise import remainder_bound, termwise_bound
+from latent_bandits.planning.coded import Task
 from latent_bandits.planning.constrained.solving import Found, by_table
-from latent_bandits.planning.constrained.task import Task
 from latent_bandits.planning.problem import Problem, Solution
 from latent_bandits.planning.trellis import Trellis
 from latent_bandits.rules.constraints import Constraint

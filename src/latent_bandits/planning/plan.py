@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from numpy.typing import ArrayLike
 
@@ -10,19 +11,21 @@ from latent_bandits.base.checks import as_number
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import Seed, as_entropy
-from latent_bandits.base.threads import single_threaded_blas
+from latent_bandits.base.threads import in_background, single_threaded_blas
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
 from latent_bandits.model.system import System
 from latent_bandits.planning.auto import Auto
-from latent_bandits.planning.bounds.certify import PATIENCE, Certifier
+from latent_bandits.planning.bounds.certify import PATIENCE, Certifier, stationary_search
+from latent_bandits.planning.bounds.stationary.search import StationarySearch
 from latent_bandits.planning.bounds.termwise import termwise_bound
+from latent_bandits.planning.coded import Task
 from latent_bandits.planning.constrained.certifier import TaskCertifier
-from latent_bandits.planning.constrained.task import Task
-from latent_bandits.planning.planners import as_planner
-from latent_bandits.planning.problem import Planner, Problem
-from latent_bandits.planning.result import Plan
-from latent_bandits.planning.searching import solve_beside_bound
+from latent_bandits.planning.periodic.planner import MAX_LAGS as MAX_PERIODIC_LAGS
+from latent_bandits.planning.periodic.planner import Periodic
+from latent_bandits.planning.planners import as_planner, solve
+from latent_bandits.planning.problem import Planner, Problem, Solution
+from latent_bandits.planning.result import Plan, relative_gap
 from latent_bandits.planning.truncation import MAX_LAGS, Truncation
 from latent_bandits.rules.constraints import Constraint, as_constraints
 
@@ -30,6 +33,9 @@ from latent_bandits.rules.constraints import Constraint, as_constraints
 _PATIENCE_FOR_GAP, _PATIENCE_UNDER_RULES = 30.0, 3.0
 _NOTABLE_TRUNCATION = 1e-3
 GAP_MISSED = "The gap is"
+PLANNER_SHARE = 0.85
+# `auto` starts with this share of its effort, and spends the whole of it only if the gap is still wide.
+_FIRST_SHARE, _WIDE_GAP = 0.3, 0.025
 
 
 def plan(
@@ -168,3 +174,24 @@ def with_shortfalls(
         cause = "time was up" if out_of_time else "progress stalled"
         notes.append(f"{GAP_MISSED} {found.gap:.2%}, not the {gap:.2%} asked for: {cause}.")
     return replace(found, notes=tuple(notes))
+
+
+def solve_beside_bound(
+    planner: Planner, problem: Problem, seed: int, deadline: Deadline
+) -> tuple[Solution, StationarySearch | None]:
+    """Only `Periodic` gets a bound beside it, since an exact planner makes one needless."""
+    searching = Deadline(time_limit := deadline.remaining(PLANNER_SHARE))
+    chosen = planner
+    if isinstance(planner, Auto) and not problem.constraints:
+        chosen = planner.choose(problem, time_limit)
+    if not isinstance(chosen, Periodic) or problem.constraints or problem.lags > MAX_PERIODIC_LAGS:
+        return solve(planner, problem, seed, time_limit), None
+    pending = in_background(partial(stationary_search, problem, deadline))
+    if chosen is planner:
+        return solve(chosen, problem, seed, time_limit), pending()
+    first = solve(replace(chosen, effort=_FIRST_SHARE * chosen.effort), problem, seed, time_limit)
+    stationary, value = pending(), problem.value(first.sequence)
+    if stationary is None or relative_gap(value, stationary.bound, problem.baseline()) <= _WIDE_GAP:
+        return first, stationary
+    second = solve(replace(chosen, start=first.sequence), problem, seed, searching.remaining())
+    return replace(second, cut_short=first.cut_short), stationary

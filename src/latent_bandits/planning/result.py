@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import frozen
 from latent_bandits.base.errors import LimitError
+from latent_bandits.base.formatting import amount, known, percent
 from latent_bandits.base.frames import rounds_frame
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.sequence import ActionSequence
@@ -90,3 +91,17 @@ def relative_gap(value: float, upper_bound: float, baseline: float) -> float:
     if upper_bound <= value:
         return 0.0
     return (upper_bound - value) / (value - baseline) if value > baseline else math.inf
+
+
+def gap_figures(plan: Plan) -> dict[str, str]:
+    room, gain = max(plan.upper_bound - plan.value, 0.0), plan.value - plan.baseline
+    margin = min(filter(None, (room, abs(gain) / 10)), default=0.0)
+    figures = {name: known(getattr(plan, name), margin) for name in ("value", "baseline", "upper_bound")}
+    if math.isinf(room):
+        return figures | {"upper_bound": "none", "gap": "unknown"}
+    if plan.optimal:
+        return figures | {"gap": "0, so the plan is proven optimal"}
+    if math.isinf(plan.gap):
+        return figures | {"gap": "unknown, as the plan does not beat the baseline"}
+    sums = f"(upper bound - value) / (value - baseline) = {amount(room)} / {amount(gain)}"
+    return figures | {"gap": f"{percent(plan.gap)} = {sums}"}

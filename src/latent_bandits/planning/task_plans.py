@@ -7,14 +7,13 @@ from latent_bandits.base.seeds import stream
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.auto import Auto
+from latent_bandits.planning.coded import Task
 from latent_bandits.planning.constrained.certifier import TaskCertifier
 from latent_bandits.planning.constrained.solving import Found
-from latent_bandits.planning.constrained.task import Task
-from latent_bandits.planning.plan import planner_for, with_shortfalls
+from latent_bandits.planning.plan import PLANNER_SHARE, planner_for, with_shortfalls
 from latent_bandits.planning.planners import solve
 from latent_bandits.planning.problem import Planner, Problem
 from latent_bandits.planning.result import Plan
-from latent_bandits.planning.searching import PLANNER_SHARE
 from latent_bandits.rules.constraints import check_kept
 
 

@@ -5,8 +5,7 @@ from functools import partial
 
 from latent_bandits.base.formatting import amount, count, percent
 from latent_bandits.model.sequence import shortest_cycle
-from latent_bandits.planning.gap_figures import gap_figures
-from latent_bandits.planning.result import Plan
+from latent_bandits.planning.result import Plan, gap_figures
 from latent_bandits.report.html_elements import WIDE, Block, Bullets, Picture, Section, Table, Text
 from latent_bandits.report.panels import draw_timetable
 from latent_bandits.report.timetable import SHOWN_LEVERS, Timetable

@@ -51,7 +51,7 @@ class RoundLimit:
 
     def broken_by(self, actions: Floats) -> Bools:
         amounts = self.measure(actions)
-        return np.asarray(exceeds(amounts, self.high) | (amounts < self.low))
+        return exceeds(amounts, self.high) | (amounts < self.low)
 
     def can_complete(self, starts: Floats, bounds: Floats) -> Bools:
         """Whether each row, the first few levers of an action within `bounds`, can still keep the limit."""
@@ -59,7 +59,7 @@ class RoundLimit:
         ends = self.measure.by_lever(bounds)[:, known:]
         total = self.measure.of_first(known)(starts)
         least, most = ends.min(axis=0).sum(), ends.max(axis=0).sum()
-        return ~exceeds(total + least, self.high) & (total + most >= self.low)
+        return np.asarray(~exceeds(total + least, self.high) & (total + most >= self.low))
 
 
 class Limits(Record):

@@ -18,8 +18,7 @@ from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.system import System
 from latent_bandits.planning.problem import Planner, Problem, Solution
 from latent_bandits.planning.result import Plan
-from latent_bandits.planning.truncation import Truncation
-from latent_bandits.planning.whole_system import system_value
+from latent_bandits.planning.truncation import Truncation, system_value
 from latent_bandits.policies.protocol import Policy, policy_name
 from latent_bandits.simulation.oracle import (
     certified_plan,

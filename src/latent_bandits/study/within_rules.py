@@ -14,11 +14,9 @@ from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
-from latent_bandits.planning.constrained.objective import Objective
-from latent_bandits.planning.constrained.options import Options
-from latent_bandits.planning.constrained.rulebook import Rulebook
+from latent_bandits.planning.coded import Options, Rulebook, Task
 from latent_bandits.planning.constrained.solving import by_either
-from latent_bandits.planning.constrained.task import Task
+from latent_bandits.planning.objective import Objective
 from latent_bandits.planning.problem import Problem
 from latent_bandits.rules.constraints import Constraint, Fixed, Total, check_kept
 from latent_bandits.rules.limits import off_levels

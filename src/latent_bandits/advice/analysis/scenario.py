@@ -21,7 +21,7 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import in_words
 from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.model.sequence import ActionSequence
-from latent_bandits.planning.constrained.rulebook import check_horizon
+from latent_bandits.planning.coded import check_horizon
 from latent_bandits.rules.spanning import counted_history
 from latent_bandits.rules.violations import broken_rules
 from latent_bandits.tables.reading import Dialect, Source

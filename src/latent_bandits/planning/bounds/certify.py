@@ -9,14 +9,14 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.model.action_sets import FEW_ACTIONS, Menu
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.bounds.coordinates import by_choice
-from latent_bandits.planning.bounds.envelope import excess
+from latent_bandits.planning.bounds.relaxations import binary_program
 from latent_bandits.planning.bounds.stationary.search import StationarySearch
 from latent_bandits.planning.bounds.termwise import remainder_bound, termwise_bound
+from latent_bandits.planning.coded import Task
 from latent_bandits.planning.constant import best_constant
-from latent_bandits.planning.constrained.binary_form import binary_program
-from latent_bandits.planning.constrained.task import Task
 from latent_bandits.planning.exact import Exact, lags_within
 from latent_bandits.planning.problem import Problem
+from latent_bandits.planning.spectrum import excess
 from latent_bandits.qubo.cuts.bound import fits, upper_bound
 
 _CUT_EDGES = 2**18

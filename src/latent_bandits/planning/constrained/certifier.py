@@ -3,11 +3,9 @@
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.deadline import Deadline
-from latent_bandits.planning.constrained.binary_form import binary_program, binary_size
-from latent_bandits.planning.constrained.envelope import envelope
-from latent_bandits.planning.constrained.separable_bound import separable_bound
+from latent_bandits.planning.bounds.relaxations import binary_program, binary_size, envelope, separable_bound
+from latent_bandits.planning.coded import Task
 from latent_bandits.planning.constrained.table import SECONDS_PER_UPDATE, Tables
-from latent_bandits.planning.constrained.task import Task
 from latent_bandits.qubo.cuts.bound import fits, upper_bound
 
 # The semidefinite bound runs unasked up to this many bits × their reach, which takes a few seconds.

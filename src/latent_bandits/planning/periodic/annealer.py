@@ -1,5 +1,6 @@
-"""Local search on a row of rounds, or on a ring of them."""
+"""Local search on a row of rounds or on a ring, which spends its sweeps on the most promising starts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.scaling import binary_scale
+from latent_bandits.base.threads import map_threads
 from latent_bandits.model.action_sets import Menu
 from latent_bandits.planning.periodic import annealing_kernels as kernels
 from latent_bandits.planning.periodic.annealing_kernels import Singles
@@ -16,6 +18,8 @@ _DESCENT_SWEEPS = 50
 _SLICE_WORK = 5e6
 # The search leaves out the last lags, if together they are less than this share of the carry-over.
 _NEGLIGIBLE_TAIL = 2e-5
+# Below this many nanoseconds of work, handing it to a thread costs more than it saves.
+_THREADED_WORK = 3e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,3 +146,49 @@ def _move_size(markov: Floats, same_round: Floats, steady: Floats) -> float:
     markov, same_round, steady = markov / scale, same_round / scale, steady / scale
     squares = 2 * np.vdot(markov, markov) + 4 * np.vdot(same_round, same_round)
     return scale * float(np.sqrt(max(squares, 1e-6 * steady @ steady) / len(steady)))
+
+
+Entry = tuple[Subproblem, Found]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The best `entries` so far are each annealed for `sweeps`, once from each of `heats`."""
+
+    entries: int
+    sweeps: float
+    heats: tuple[float, ...]
+
+
+def successive_halving(annealer: Annealer, entries: Sequence[Entry], stages: Sequence[Stage]) -> list[Entry]:
+    """`entries` after all the stages, best first."""
+    ranked = _ranked(entries)
+    for number, stage in enumerate(stages):
+        if stage.sweeps >= 2 and ranked and not annealer.deadline.passed:
+            ranked[: stage.entries] = _annealed(annealer, ranked[: stage.entries], stage, number)
+            ranked = _ranked(ranked)
+    return ranked
+
+
+def _annealed(annealer: Annealer, entries: list[Entry], stage: Stage, number: int) -> list[Entry]:
+    def attempt(job: int) -> Found:
+        heat, place = divmod(job, len(entries))
+        key = (number * 1009 + job) * 7919
+        return annealer.anneal(*entries[place], sweeps=int(stage.sweeps), heat=stage.heats[heat], key=key)
+
+    jobs = range(len(entries) * len(stage.heats))
+    rounds = max(len(subproblem.free) for subproblem, _ in entries)
+    threaded = stage.sweeps * rounds * annealer.round_work(rounds) > _THREADED_WORK
+    results = map_threads(attempt, jobs) if threaded else list(map(attempt, jobs))
+    return [
+        (subproblem, max(results[place :: len(entries)], key=lambda found: found.score))
+        for place, (subproblem, _) in enumerate(entries)
+    ]
+
+
+def _ranked(entries: Sequence[Entry]) -> list[Entry]:
+    """Best first. An equal score is nearly always the same plan, shifted or repeated, and is dropped."""
+    distinct: dict[float, Entry] = {}
+    for entry in sorted(entries, key=lambda entry: len(entry[1].actions)):
+        distinct.setdefault(round(entry[1].score, 6), entry)
+    return [distinct[score] for score in sorted(distinct, reverse=True)]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.planning.constrained.objective import CURVES
+from latent_bandits.planning.objective import CURVES
 from latent_bandits.planning.receding.kernels import first_of_best_path
 from latent_bandits.planning.receding.viability import Viability
 

@@ -8,7 +8,7 @@ from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.system import System
 from latent_bandits.planning.problem import MAX_HORIZON, as_horizon
-from latent_bandits.planning.whole_system import system_constant
+from latent_bandits.planning.truncation import system_constant
 from latent_bandits.policies.baselines.open_loop import OpenLoopAgent, check_system
 
 

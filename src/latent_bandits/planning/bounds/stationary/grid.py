@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.planning.bounds.stationary.terms import MEANS, SAME_ROUND
+from latent_bandits.planning.bounds.stationary.cuts import MEANS, SAME_ROUND
 from latent_bandits.planning.periodic.annealing_kernels import Singles
 from latent_bandits.planning.problem import Problem
 from latent_bandits.planning.spectrum import Complexes, spectrum_on_grid

@@ -12,8 +12,8 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.compiling import kernel
+from latent_bandits.planning.bounds.stationary.cuts import WIDTH, Choices, Terms
 from latent_bandits.planning.bounds.stationary.grid import Grid
-from latent_bandits.planning.bounds.stationary.terms import WIDTH, Choices, Terms
 from latent_bandits.planning.periodic.annealing_kernels import Singles
 
 _MEMORY = 8
