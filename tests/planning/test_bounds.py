@@ -7,7 +7,7 @@ import pytest
 import latent_bandits as lb
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.planning.bounds.coordinates import by_choice, on_unit_box
-from latent_bandits.planning.bounds.stationary.cuts import Window
+from latent_bandits.planning.bounds.stationary.cuts import Separator
 from latent_bandits.planning.bounds.stationary.grid import ScaledSpectrum
 from latent_bandits.planning.bounds.stationary.search import StationarySearch, with_cuts, without_memory
 from latent_bandits.planning.spectrum import excess
@@ -54,7 +54,7 @@ def test_any_multipliers_raise_the_value_of_every_plan():
     for given, _, _, rng in moving_problems(120):
         problem = on_unit_box(given)[0]
         spectrum, reach = ScaledSpectrum(problem, 3), min(3, problem.horizon - 1)
-        size, window = len(spectrum.weights), Window(reach, problem.levers, len(spectrum.weights))
+        size, window = len(spectrum.weights), Separator(reach, problem.levers, len(spectrum.weights))
         moments = rng.uniform(-1, 1, (reach + 2, size, size))
         plans = [problem.action_set.sample(problem.horizon, rng) for _ in range(30)]
         cuts = window.triangles(moments, 2).join(window.pentagons(moments, 2, rng))

@@ -9,7 +9,7 @@ import latent_bandits as lb
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.model.saturation import Saturation
 from latent_bandits.planning.bounds.relaxations import binary_program, envelope, separable_bound
-from latent_bandits.planning.coded import Options, Rulebook, Task
+from latent_bandits.planning.coded import CodedProblem, Options, Rulebook
 from latent_bandits.planning.constrained import solving
 from latent_bandits.planning.constrained.solving import by_annealing, by_table
 from latent_bandits.planning.objective import CURVES, Objective
@@ -85,7 +85,9 @@ def curved_task(seed):
         curve=str(rng.choice(CURVES)),
     )
     constraints, plans, kept = random_rules(rng, action_set, horizon, history)
-    task = Task(objective, Rulebook(constraints, Options.of(action_set, saturation), horizon, history))
+    task = CodedProblem(
+        objective, Rulebook(constraints, Options.of(action_set, saturation), horizon, history)
+    )
     return task, plans[kept.all(axis=0)], literal_objective(objective, saturation, plans[kept.all(axis=0)])
 
 

@@ -50,7 +50,7 @@ def test_an_unreachable_tolerance_ends_with_a_tight_bound(banded):
 
 def test_the_rank_grows_when_eight_is_too_few():
     # The optimum of a random matrix of this size has a rank above 8.
-    dense = problem.Problem.of(np.random.default_rng(0).normal(size=(500, 500)))
+    dense = problem.Qubo.of(np.random.default_rng(0).normal(size=(500, 500)))
     vectors, bound, _ = low_rank.solve_low_rank(dense, 1e-5, np.random.default_rng(0), Deadline())
     assert vectors.shape[1] > 8
     assert bound == pytest.approx(dense.products(vectors).sum(), rel=1.01e-5)

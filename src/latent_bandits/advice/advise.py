@@ -11,7 +11,7 @@ from latent_bandits.advice.gains import GainEstimator
 from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.model import Model, check_model
 from latent_bandits.advice.portfolio import Portfolio
-from latent_bandits.advice.request import Request
+from latent_bandits.advice.request import AdviceRequest
 from latent_bandits.advice.rivals import FreeRivals
 from latent_bandits.advice.ruled_rivals import RuledRivals
 from latent_bandits.advice.schedule import Schedule
@@ -122,7 +122,7 @@ def advise(
         zip(LIMITS, (levels, costs, budget, at_most, exactly_one, menu), strict=True)
     )
     conditions |= dict(zip(FOR_PLANS, (calendar, unit_cost, minimise, value), strict=True))
-    request = Request.of(
+    request = AdviceRequest.of(
         model, horizon, conditions | spanning, rules, Dialect.of(decimal, sheet, encoding, dayfirst)
     )
     request = replace(
@@ -145,7 +145,9 @@ def advise(
     return plan_all_units(model, request, Deadline(time_limit), executor and as_executor(executor))
 
 
-def plan_one_unit(model: Model, request: Request, name: str | None, time_limit: float | None) -> Schedule:
+def plan_one_unit(
+    model: Model, request: AdviceRequest, name: str | None, time_limit: float | None
+) -> Schedule:
     unit = UnitRequest(Habits(model), request, model.ending(name))
     outlook, support, deadline = unit.outlook, unit.support, Deadline(time_limit)
     over_even, budgets, remarks = None, None, unit.remarks()

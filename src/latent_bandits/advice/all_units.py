@@ -32,7 +32,7 @@ from latent_bandits.advice.model import Model
 from latent_bandits.advice.outlook import Forecast
 from latent_bandits.advice.portfolio import Portfolio
 from latent_bandits.advice.practice import ending_of
-from latent_bandits.advice.request import Request
+from latent_bandits.advice.request import AdviceRequest
 from latent_bandits.advice.ruled_rivals import RuledRivals
 from latent_bandits.advice.schedule_table import schedule_frame, unit_labels
 from latent_bandits.advice.unit import UnitRequest
@@ -90,7 +90,7 @@ def for_each_unit(
     label: str,
     job: Callable[[UnitRequest, _Given], _Result],
     model: Model,
-    request: Request,
+    request: AdviceRequest,
     given: Sequence[_Given],
     executor: Executor | None,
 ) -> list[_Result]:
@@ -130,7 +130,7 @@ def for_each_unit(
 def _batch(
     job: Callable[[UnitRequest, _Given], _Result],
     model: Model,
-    request: Request,
+    request: AdviceRequest,
     first: int,
     given: Sequence[_Given],
     advance: Callable[[float], None] = lambda _: None,
@@ -216,7 +216,7 @@ def _affordable(unit: UnitRequest, limits: Sequence[float], least: float) -> lis
 
 
 def plan_all_units(
-    model: Model, request: Request, deadline: Deadline, executor: Executor | None
+    model: Model, request: AdviceRequest, deadline: Deadline, executor: Executor | None
 ) -> Portfolio:
     layout = model.context.layout
     if layout is None or layout.columns.unit is None:
@@ -309,7 +309,7 @@ def _marginal(model: Model, plans: Sequence[UnitPlan], shares: Sequence[Share | 
     return None
 
 
-def _choices(plans: Sequence[UnitPlan], request: Request, model: Model) -> list[str]:
+def _choices(plans: Sequence[UnitPlan], request: AdviceRequest, model: Model) -> list[str]:
     """Those that hold for every unit."""
     uses = Counter(line for plan in plans for line in plan.choices)
     shared = [line for line, used in uses.items() if used == len(plans)]

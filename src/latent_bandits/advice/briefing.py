@@ -12,7 +12,7 @@ from latent_bandits.advice.gains import Gain
 from latent_bandits.advice.instructions import instructions
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.outlook import Forecast
-from latent_bandits.advice.request import Request
+from latent_bandits.advice.request import AdviceRequest
 from latent_bandits.advice.trust import trust_in
 from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.uncertainty import Interval
@@ -37,7 +37,9 @@ class Course(NamedTuple):
 
 
 class Briefing:
-    def __init__(self, model: Model, request: Request, courses: Sequence[Course], over_log: Gain) -> None:
+    def __init__(
+        self, model: Model, request: AdviceRequest, courses: Sequence[Course], over_log: Gain
+    ) -> None:
         self.model, self.goal, self.request, self._over_log = model, request.goal, request, over_log
         self.gain = over_log.interval(model)
         self.trust = trust_in(model, self.gain)

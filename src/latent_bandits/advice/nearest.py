@@ -7,7 +7,7 @@ import numpy as np
 
 from latent_bandits.advice.ruled_search import RuledSearch
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.planning.coded import Rulebook, Task
+from latent_bandits.planning.coded import CodedProblem, Rulebook
 from latent_bandits.planning.objective import Objective
 from latent_bandits.rules.constraints import Constraint
 
@@ -27,7 +27,7 @@ def nearest(search: RuledSearch, target: Floats, also: Sequence[Constraint], fal
         -2 * fading[:, None, None] * np.diag(weights), -np.diag(weights), 0 * target
     )
     closeness = replace(squares, direct=-squares.slopes(target))
-    return search.quick(Task(closeness, rules), [rounded, fallback])
+    return search.quick(CodedProblem(closeness, rules), [rounded, fallback])
 
 
 def _diffused(rules: Rulebook, target: Floats, weights: Floats) -> Ints:

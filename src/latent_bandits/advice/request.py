@@ -16,7 +16,7 @@ from latent_bandits.tables.reading import Dialect
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class AdviceRequest:
     """All but the model, the unit and the time limit."""
 
     horizon: int

@@ -14,8 +14,8 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.sequence import ActionSequence
-from latent_bandits.planning.coded import Options, Rulebook, Task
-from latent_bandits.planning.constrained.solving import Found, by_either
+from latent_bandits.planning.coded import CodedProblem, Options, Rulebook
+from latent_bandits.planning.constrained.solving import CodedSolution, by_either
 from latent_bandits.planning.objective import Objective
 from latent_bandits.planning.problem import Planner, Problem
 from latent_bandits.planning.result import Plan
@@ -30,7 +30,7 @@ QUICK_EFFORT, _QUICK_PATIENCE = 0.025, 0.004
 
 
 class RuledSearch:
-    """A plan is a row of options for each round, as in `Task`.
+    """A plan is a row of options for each round, as in `CodedProblem`.
 
     Attributes:
         constraints: One for each of `rules`, and then the fixed entries.
@@ -63,8 +63,8 @@ class RuledSearch:
         )
 
     @cached_property
-    def task(self) -> Task:
-        return Task(self.outlook.if_available.objective(), self.rulebook(self.constraints))
+    def task(self) -> CodedProblem:
+        return CodedProblem(self.outlook.if_available.objective(), self.rulebook(self.constraints))
 
     @property
     def totals(self) -> list[tuple[Rule, Total]]:
@@ -84,10 +84,10 @@ class RuledSearch:
     def rulebook(self, constraints: Sequence[Constraint]) -> Rulebook:
         return Rulebook(constraints, self.options, self.outlook.horizon, self.past)
 
-    def with_limit(self, total: Total, limit: float | None) -> Task:
+    def with_limit(self, total: Total, limit: float | None) -> CodedProblem:
         """The task with another limit on one total, or with none."""
         others = [own for own in self.constraints if own is not total]
-        return Task(
+        return CodedProblem(
             self.task.objective,
             self.rulebook(others if limit is None else [*others, replace(total, at_most=limit)]),
         )
@@ -107,19 +107,19 @@ class RuledSearch:
                 if (least := self.spent(total, self.least_spending(total))) > (total.at_most or 0):
                     yield f"The least that works, in place of {total}, is {least:,.10g}."
 
-    def quick(self, task: Task, starts: Sequence[Ints], effort: float = QUICK_EFFORT) -> Ints:
+    def quick(self, task: CodedProblem, starts: Sequence[Ints], effort: float = QUICK_EFFORT) -> Ints:
         return by_either(task, self.seed, Deadline(), _QUICK_PATIENCE, effort, starts).chosen
 
-    def nudged(self, draw: Floats) -> Task:
+    def nudged(self, draw: Floats) -> CodedProblem:
         """The task if the effects were off by `draw`, in standard errors."""
-        return Task(self.outlook.if_available.objective(draw), self.task.rules)
+        return CodedProblem(self.outlook.if_available.objective(draw), self.task.rules)
 
     def least_spending(self, total: Total) -> Ints:
         """The plan that spends least on one total, within the other rules."""
         rules, weights = self.with_limit(total, None).rules, np.asarray(total.weights)
         nothing = np.zeros((self.outlook.horizon, len(weights)))
         saving = Objective.quadratic(np.zeros((0, len(weights), len(weights))), np.diag(0 * weights), nothing)
-        return self.quick(Task(replace(saving, prices=nothing + weights), rules), [])
+        return self.quick(CodedProblem(replace(saving, prices=nothing + weights), rules), [])
 
     def spent(self, total: Total, chosen: Ints) -> float:
         return float(self.task.actions(chosen).sum(axis=0) @ np.asarray(total.weights))
@@ -137,7 +137,9 @@ class RuledSearch:
     def sequence(self, chosen: Ints) -> ActionSequence:
         return ActionSequence.listed(self.task.actions(chosen))
 
-    def plan_of(self, found: Found, deadline: Deadline, gap: float | None, *, quick: bool = False) -> Plan:
+    def plan_of(
+        self, found: CodedSolution, deadline: Deadline, gap: float | None, *, quick: bool = False
+    ) -> Plan:
         """In the units of the valuation, which differs from the task by a constant."""
         plan = certified(self.task, found, self.action_set, deadline, gap, quick=quick)
         value = self.outlook.if_available.of(plan.sequence).value

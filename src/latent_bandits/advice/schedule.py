@@ -12,7 +12,7 @@ from latent_bandits.advice.context import Ending
 from latent_bandits.advice.gains import GainEstimator
 from latent_bandits.advice.instructions import action_in_words
 from latent_bandits.advice.model import Model
-from latent_bandits.advice.request import Request
+from latent_bandits.advice.request import AdviceRequest
 from latent_bandits.advice.schedule_table import schedule_frame
 from latent_bandits.advice.wording import EVEN, as_good, budget_lines, fair_summary
 from latent_bandits.base.arrays import Floats
@@ -53,7 +53,7 @@ class Schedule:
     warnings: tuple[str, ...]
     _ending: Ending
     _gains: GainEstimator
-    _request: Request
+    _request: AdviceRequest
     over_even: Interval | None = None
     expected: Floats | None = None
     _budgets: Budgets | None = None

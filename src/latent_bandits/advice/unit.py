@@ -10,7 +10,7 @@ from latent_bandits.advice.default_levels import allowed_actions
 from latent_bandits.advice.fixed_entries import CLOSED
 from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.outlook import Outlook
-from latent_bandits.advice.request import Request
+from latent_bandits.advice.request import AdviceRequest
 from latent_bandits.advice.ruled_search import RuledSearch
 from latent_bandits.advice.support import Support
 from latent_bandits.base.errors import InputError
@@ -20,7 +20,7 @@ from latent_bandits.base.formatting import count
 class UnitRequest:
     """The outlook, the log's boundaries and the allowed actions of the unit that has `ending`."""
 
-    def __init__(self, habits: Habits, request: Request, ending: Ending) -> None:
+    def __init__(self, habits: Habits, request: AdviceRequest, ending: Ending) -> None:
         self.request, limits = request, request.limits
         self.outlook = Outlook(
             habits.model,

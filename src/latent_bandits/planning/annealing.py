@@ -8,8 +8,8 @@ from latent_bandits.base.arrays import Ints
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.seeds import Seed, as_entropy
-from latent_bandits.planning.coded import Task
-from latent_bandits.planning.constrained.solving import Found, by_annealing
+from latent_bandits.planning.coded import CodedProblem
+from latent_bandits.planning.constrained.solving import CodedSolution, by_annealing
 from latent_bandits.planning.problem import Problem, Solution
 from latent_bandits.rules.constraints import Constraint
 
@@ -64,8 +64,10 @@ class Annealing:
             InfeasibleError: No plan keeps the constraints, or none was found.
             LimitError: The horizon is over 100,000.
         """
-        deadline, task = Deadline(time_limit), Task.of(problem)
+        deadline, task = Deadline(time_limit), CodedProblem.of(problem)
         return self._solve_task(task, as_entropy(seed), deadline).solution(task)
 
-    def _solve_task(self, task: Task, seed: int, deadline: Deadline, starts: Sequence[Ints] = ()) -> Found:
+    def _solve_task(
+        self, task: CodedProblem, seed: int, deadline: Deadline, starts: Sequence[Ints] = ()
+    ) -> CodedSolution:
         return by_annealing(task, seed, deadline, self.effort, starts)

@@ -8,8 +8,8 @@ from latent_bandits.base.arrays import Ints
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.seeds import Seed, as_entropy
-from latent_bandits.planning.coded import Task
-from latent_bandits.planning.constrained.solving import Found, by_either
+from latent_bandits.planning.coded import CodedProblem
+from latent_bandits.planning.constrained.solving import CodedSolution, by_either
 from latent_bandits.planning.exact import Exact, predicted_seconds
 from latent_bandits.planning.periodic.planner import Periodic
 from latent_bandits.planning.problem import Problem, Solution
@@ -85,7 +85,7 @@ class Auto:
                 the horizon is over 100,000.
         """
         if problem.constraints:
-            deadline, task = Deadline(time_limit), Task.of(problem)
+            deadline, task = Deadline(time_limit), CodedProblem.of(problem)
             return self._solve_task(task, as_entropy(seed), deadline).solution(task)
         deadline, planner = Deadline(time_limit), self.choose(problem, time_limit)
         solution = planner.solve(problem, seed, time_limit)
@@ -99,6 +99,8 @@ class Auto:
                 sequence, name = polished.sequence, Periodic.name
         return Solution(sequence, bound, name, cut_short)
 
-    def _solve_task(self, task: Task, seed: int, deadline: Deadline, starts: Sequence[Ints] = ()) -> Found:
+    def _solve_task(
+        self, task: CodedProblem, seed: int, deadline: Deadline, starts: Sequence[Ints] = ()
+    ) -> CodedSolution:
         patience = deadline.remaining(0.5)
         return by_either(task, seed, deadline, self.patience if patience is None else patience, starts=starts)

@@ -207,7 +207,7 @@ def _check_entries(entries: int, what: str) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class CodedProblem:
     """Maximise `objective` over a row of options for each round, which is called `chosen`, within `rules`."""
 
     objective: Objective

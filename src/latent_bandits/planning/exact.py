@@ -15,8 +15,8 @@ from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import Seed
 from latent_bandits.model.sequence import ActionSequence, shortest_cycle
 from latent_bandits.planning.bounds.termwise import remainder_bound, termwise_bound
-from latent_bandits.planning.coded import Task
-from latent_bandits.planning.constrained.solving import Found, by_table
+from latent_bandits.planning.coded import CodedProblem
+from latent_bandits.planning.constrained.solving import CodedSolution, by_table
 from latent_bandits.planning.problem import Problem, Solution
 from latent_bandits.planning.trellis import Trellis
 from latent_bandits.rules.constraints import Constraint
@@ -87,7 +87,7 @@ class Exact:
         """
         deadline = Deadline(time_limit)
         if problem.constraints:
-            task = Task.of(problem)
+            task = CodedProblem.of(problem)
             return by_table(task, self.lags, deadline, cut=problem.endless and self.lags is None).solution(
                 task
             )
@@ -112,7 +112,9 @@ class Exact:
         cut_short = (hurried or deadline.passed) and bound > search.value + short.tolerance
         return Solution(sequence, bound + remainder_bound(problem, lags), cut_short=cut_short)
 
-    def _solve_task(self, task: Task, seed: int, deadline: Deadline, starts: Sequence[Ints] = ()) -> Found:
+    def _solve_task(
+        self, task: CodedProblem, seed: int, deadline: Deadline, starts: Sequence[Ints] = ()
+    ) -> CodedSolution:
         return by_table(task, self.lags, deadline)
 
 

@@ -16,10 +16,10 @@ from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
 from latent_bandits.model.system import System
 from latent_bandits.planning.auto import Auto
-from latent_bandits.planning.bounds.certify import PATIENCE, Certifier, stationary_search
+from latent_bandits.planning.bounds.certify import PATIENCE, Prover, stationary_search
 from latent_bandits.planning.bounds.stationary.search import StationarySearch
 from latent_bandits.planning.bounds.termwise import termwise_bound
-from latent_bandits.planning.coded import Task
+from latent_bandits.planning.coded import CodedProblem
 from latent_bandits.planning.constrained.certifier import TaskCertifier
 from latent_bandits.planning.periodic.planner import MAX_LAGS as MAX_PERIODIC_LAGS
 from latent_bandits.planning.periodic.planner import Periodic
@@ -126,13 +126,13 @@ def plan_problem(
             raise InputError(
                 f"{solution.planner} gave the bound {claimed}, but its plan is worth {cut_value}."
             )
-        certifier: Certifier | TaskCertifier
+        certifier: Prover | TaskCertifier
         if problem.constraints:
-            task, claimed = Task.of(problem), min(claimed, termwise_bound(problem))
+            task, claimed = CodedProblem.of(problem), min(claimed, termwise_bound(problem))
             certifier = TaskCertifier(task, task.options.coded(sequence.expand()), claimed, deadline)
             baseline = task.baseline(value, baseline)
         else:
-            certifier = Certifier(problem, cut_value, claimed, deadline, stationary, patience)
+            certifier = Prover(problem, cut_value, claimed, deadline, stationary, patience)
         if gap is not None or deadline.limited:
             certifier.tighten(value + (gap or 0) * max(value - baseline, 0) - error)
         else:

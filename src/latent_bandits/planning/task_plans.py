@@ -7,9 +7,9 @@ from latent_bandits.base.seeds import stream
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.auto import Auto
-from latent_bandits.planning.coded import Task
+from latent_bandits.planning.coded import CodedProblem
 from latent_bandits.planning.constrained.certifier import TaskCertifier
-from latent_bandits.planning.constrained.solving import Found
+from latent_bandits.planning.constrained.solving import CodedSolution
 from latent_bandits.planning.plan import PLANNER_SHARE, planner_for, with_shortfalls
 from latent_bandits.planning.planners import solve
 from latent_bandits.planning.problem import Planner, Problem
@@ -18,19 +18,30 @@ from latent_bandits.rules.constraints import check_kept
 
 
 def solved(
-    task: Task, closest: Problem, planner: Planner | str, deadline: Deadline, gap: float | None, seed: int
-) -> Found:
+    task: CodedProblem,
+    closest: Problem,
+    planner: Planner | str,
+    deadline: Deadline,
+    gap: float | None,
+    seed: int,
+) -> CodedSolution:
     """A planner that takes no task gives the search its start, from the `closest` quadratic problem."""
     chosen, starts = planner_for(planner, gap, constrained=True)[0], []
     if not hasattr(chosen, "_solve_task"):
         start = solve(chosen, closest, seed, deadline.remaining(0.4)).sequence.expand()
         chosen, starts = Auto(), [task.within_masks(task.options.coded(start))]
-    found: Found = chosen._solve_task(task, seed, Deadline(deadline.remaining(PLANNER_SHARE)), starts)
+    found: CodedSolution = chosen._solve_task(task, seed, Deadline(deadline.remaining(PLANNER_SHARE)), starts)
     return found
 
 
 def certified(
-    task: Task, found: Found, action_set: ActionSet, deadline: Deadline, gap: float | None, *, quick: bool
+    task: CodedProblem,
+    found: CodedSolution,
+    action_set: ActionSet,
+    deadline: Deadline,
+    gap: float | None,
+    *,
+    quick: bool,
 ) -> Plan:
     """The plan, checked against every rule. If `quick`, only a `gap` pays for a costly bound."""
     actions, value, edges = task.actions(found.chosen), task.value(found.chosen), task.options.edges

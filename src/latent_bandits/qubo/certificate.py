@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.compiling import kernel
 from latent_bandits.base.deadline import Deadline
-from latent_bandits.qubo.problem import SLICE_WORK, Indices, Problem, Sparse
+from latent_bandits.qubo.problem import SLICE_WORK, Indices, Qubo, Sparse
 
 MAX_FACTOR_ENTRIES = 60_000_000  # 480 MB
 MAX_FACTOR_WORK = 2e10  # multiplications: a dense matrix of 4,900 rows
@@ -77,7 +77,7 @@ class Envelope:
 class Certifier:
     """Keeps in `bound` the lowest bound on the score proven so far, which at first is Gershgorin's."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Qubo) -> None:
         self.envelope = Envelope.narrowest(problem.couplings)
         self.bound = problem.gershgorin_bound
         self.can_factor = bool(

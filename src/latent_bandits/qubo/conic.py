@@ -8,7 +8,7 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.extras import needing_extra
 from latent_bandits.qubo.certificate import Certifier
-from latent_bandits.qubo.problem import Problem, Relaxation
+from latent_bandits.qubo.problem import Qubo, Relaxation
 
 CONIC_SOLVERS = ("clarabel", "scs", "mosek")
 MAX_CONIC_VARIABLES = 1000
@@ -30,7 +30,7 @@ def check_conic(solver: str, size: int) -> None:
         )
 
 
-def solve_conic(problem: Problem, solver: str, tolerance: float, deadline: Deadline) -> Relaxation:
+def solve_conic(problem: Qubo, solver: str, tolerance: float, deadline: Deadline) -> Relaxation:
     """Vectors V, shape (d, d), with VVᵀ the solver's X, and a proven bound on the SDP.
 
     It poses the dual, min Σy subject to Diag y - A ⪰ 0, which keeps the sparsity of A for the solver to use.

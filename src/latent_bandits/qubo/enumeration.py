@@ -8,7 +8,7 @@ from latent_bandits.base.arrays import Ints
 from latent_bandits.base.compiling import kernel
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import LimitError
-from latent_bandits.qubo.problem import Matrix, Problem, Result
+from latent_bandits.qubo.problem import Matrix, Qubo, Result
 
 MAX_VARIABLES = 30
 _SLICE_POINTS = 1 << 17
@@ -33,7 +33,7 @@ def brute_force(W: Matrix, *, time_limit: float | None = None) -> Result:
     """
     deadline = Deadline(time_limit)
     _check_size(W)
-    problem = Problem.of(W)
+    problem = Qubo.of(W)
     # Four times a row's weight, the most that one flip can change, must still fit in an int64.
     _, exponent = math.frexp(problem.gershgorin_bound)
     couplings = np.rint(np.ldexp(problem.couplings.toarray(), 61 - exponent)).astype(np.int64)
@@ -53,7 +53,7 @@ def brute_force(W: Matrix, *, time_limit: float | None = None) -> Result:
 
 
 def _check_size(W: Matrix) -> None:
-    """Refuse a large W before it is copied. `Problem` reports every other fault."""
+    """Refuse a large W before it is copied. `Qubo` reports every other fault."""
     shape = (len(W),) if isinstance(W, list | tuple) else getattr(W, "shape", ())
     if shape and min(shape) > MAX_VARIABLES:
         raise LimitError(

@@ -8,7 +8,7 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.compiling import kernel
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.qubo.certificate import Certifier
-from latent_bandits.qubo.problem import SLICE_WORK, Indices, Problem, Relaxation
+from latent_bandits.qubo.problem import SLICE_WORK, Indices, Qubo, Relaxation
 
 _LANES = 8  # the sums that the kernel keeps in registers: the first rank, and the step in which it grows
 _SHUFFLE_WINDOW = 4096  # rows whose vectors fit in the cache together
@@ -18,7 +18,7 @@ _MAX_WORK = 2e11  # multiplications: about a minute
 
 
 def solve_low_rank(
-    problem: Problem, tolerance: float, random: np.random.Generator, deadline: Deadline
+    problem: Qubo, tolerance: float, random: np.random.Generator, deadline: Deadline
 ) -> Relaxation:
     """Unit vectors V, shape (d, rank), that nearly maximise tr(AVVᵀ), and a proven bound on that maximum.
 
@@ -71,7 +71,7 @@ def _unit_rows(vectors: Floats) -> Floats:
 
 
 def _ascend(
-    problem: Problem, vectors: Floats, order: Ints, relaxation: float, sweeps: int, deadline: Deadline
+    problem: Qubo, vectors: Floats, order: Ints, relaxation: float, sweeps: int, deadline: Deadline
 ) -> None:
     rows = problem.couplings.indptr, problem.couplings.indices, problem.couplings.data
     per_slice = max(1, SLICE_WORK // ((problem.couplings.nnz + 10 * problem.size) * vectors.shape[1]))

@@ -51,7 +51,7 @@ class Relaxation(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Qubo:
     """xᵀWx = Σ diagonal + scale · xᵀAx, where A, the `couplings`, is symmetric with a zero diagonal.
 
     The largest entry of A is near 1, so that no solver depends on the units of W. `scale` is a power of two,

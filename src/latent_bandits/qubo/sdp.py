@@ -10,7 +10,7 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.seeds import Seed, as_entropy, stream
 from latent_bandits.qubo.conic import CONIC_SOLVERS, check_conic, solve_conic
 from latent_bandits.qubo.low_rank import solve_low_rank
-from latent_bandits.qubo.problem import Matrix, Problem, Result
+from latent_bandits.qubo.problem import Matrix, Qubo, Result
 
 SOLVERS = ("low-rank", *CONIC_SOLVERS)
 
@@ -64,7 +64,7 @@ def sdp_gw(
     solver = as_choice("solver", solver, SOLVERS)
     tolerance = as_number("tolerance", tolerance, 0, strict=True)
     seed = as_entropy(seed)
-    problem = Problem.of(W)
+    problem = Qubo.of(W)
     if solver in CONIC_SOLVERS:
         check_conic(solver, problem.size)
     if problem.couplings.nnz == 0:
@@ -80,7 +80,7 @@ def sdp_gw(
 
 
 def _best_rounding(
-    problem: Problem, vectors: Floats, roundings: int, random: np.random.Generator, deadline: Deadline
+    problem: Qubo, vectors: Floats, roundings: int, random: np.random.Generator, deadline: Deadline
 ) -> Floats:
     best_score, best = -math.inf, np.ones(problem.size)
     for count in problem.batches(roundings):

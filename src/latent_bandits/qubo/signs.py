@@ -8,7 +8,7 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_count
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.seeds import Seed, stream
-from latent_bandits.qubo.problem import Matrix, Problem, Result
+from latent_bandits.qubo.problem import Matrix, Qubo, Result
 
 
 def sign_iteration(
@@ -45,7 +45,7 @@ def sign_iteration(
     restarts = as_count("restarts", restarts, 1)
     max_iterations = as_count("max_iterations", max_iterations)
     random = stream(seed)
-    problem = Problem.of(W)
+    problem = Qubo.of(W)
 
     best_score, best = -math.inf, np.ones(problem.size)
     for count in problem.batches(restarts):
@@ -58,7 +58,7 @@ def sign_iteration(
     return problem.result(best, problem.gershgorin_bound, cut_short=deadline.passed)
 
 
-def _final_iterates(problem: Problem, starts: Floats, iterations: int, deadline: Deadline) -> Floats:
+def _final_iterates(problem: Qubo, starts: Floats, iterations: int, deadline: Deadline) -> Floats:
     """Where each column of `starts` is after `iterations` updates, shape (d, starts)."""
     final = np.empty_like(starts)
     moving = np.arange(starts.shape[1])

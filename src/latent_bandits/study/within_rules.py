@@ -14,7 +14,7 @@ from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
-from latent_bandits.planning.coded import Options, Rulebook, Task
+from latent_bandits.planning.coded import CodedProblem, Options, Rulebook
 from latent_bandits.planning.constrained.solving import by_either
 from latent_bandits.planning.objective import Objective
 from latent_bandits.planning.problem import Problem
@@ -63,7 +63,7 @@ def within_rules(
 
     refusal = None
     for constraints in rules.strictest_first(horizon, gentle):
-        task = Task(objective, Rulebook(constraints, options, horizon, history))
+        task = CodedProblem(objective, Rulebook(constraints, options, horizon, history))
         try:
             actions = task.actions(
                 by_either(task, as_entropy(generator), Deadline(), _PATIENCE, _EFFORT).chosen

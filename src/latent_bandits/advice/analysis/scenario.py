@@ -13,7 +13,7 @@ from latent_bandits.advice.calendar import Calendar
 from latent_bandits.advice.gains import Appraisal, Gain
 from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.practice import ending_of
-from latent_bandits.advice.request import Request
+from latent_bandits.advice.request import AdviceRequest
 from latent_bandits.advice.schedule_table import schedule_frame, unit_labels
 from latent_bandits.advice.unit import UnitRequest
 from latent_bandits.base.arrays import Floats
@@ -35,7 +35,7 @@ class Scenario:
     """
 
     def __init__(
-        self, habits: Habits, request: Request, source: Source, unit: str | None, dialect: Dialect
+        self, habits: Habits, request: AdviceRequest, source: Source, unit: str | None, dialect: Dialect
     ) -> None:
         self._model = model = habits.model
         table, log, layout = (

@@ -16,7 +16,7 @@ from latent_bandits.advice.analysis.scenario import Scenario
 from latent_bandits.advice.analysis.scenarios import Scenarios
 from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.model import Model, check_model
-from latent_bandits.advice.request import Request
+from latent_bandits.advice.request import AdviceRequest
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.tables.reading import Dialect, Source
@@ -69,7 +69,7 @@ def what_if(
         Habits(model),
         ForecastErrors(model),
     )
-    request = Request.of(model, 0, conditions, rules, dialect)
+    request = AdviceRequest.of(model, 0, conditions, rules, dialect)
     sources = _by_name(schedules)
     named = {name: Scenario(habits, request, source, unit, dialect) for name, source in sources.items()}
     warnings = [f"{name}: {text}" for name, own in named.items() for text in own.warnings]

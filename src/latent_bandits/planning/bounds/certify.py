@@ -12,7 +12,7 @@ from latent_bandits.planning.bounds.coordinates import by_choice
 from latent_bandits.planning.bounds.relaxations import binary_program
 from latent_bandits.planning.bounds.stationary.search import StationarySearch
 from latent_bandits.planning.bounds.termwise import remainder_bound, termwise_bound
-from latent_bandits.planning.coded import Task
+from latent_bandits.planning.coded import CodedProblem
 from latent_bandits.planning.constant import best_constant
 from latent_bandits.planning.exact import Exact, lags_within
 from latent_bandits.planning.problem import Problem
@@ -42,7 +42,7 @@ def stationary_search(problem: Problem, deadline: Deadline) -> StationarySearch 
     return StationarySearch(problem, Deadline(deadline.remaining(1 - _CHECK_SHARE)))
 
 
-class Certifier:
+class Prover:
     """The least bound found so far on the optimum of `problem`, given a plan that is worth `value`."""
 
     def __init__(
@@ -112,7 +112,7 @@ class Certifier:
         )
         bits, reach = problem.horizon * each, (problem.lags + 1) * each
         if each <= _MOST_BITS_A_ROUND and bits * max(reach, 32) <= most_moments and fits(bits, reach):
-            program = binary_program(Task.of(problem))
+            program = binary_program(CodedProblem.of(problem))
             self.bound = min(self.bound, upper_bound(program, self._value, target, self._searching))
 
     def _try_first_lags(self) -> None:

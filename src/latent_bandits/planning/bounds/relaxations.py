@@ -15,29 +15,29 @@ from scipy.special import logit
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.model.lags import carry_over
-from latent_bandits.planning.coded import Task
+from latent_bandits.planning.coded import CodedProblem
 from latent_bandits.planning.objective import Objective
 from latent_bandits.qubo.cuts.program import BinaryProgram
 
 _MOST_SCORES, _MOST_STEPS, _WORK = 2**24, 120, 3e7
 
 
-def envelope(task: Task, chosen: Ints) -> Task:
+def envelope(coded: CodedProblem, chosen: Ints) -> CodedProblem:
     """Each round's term gives way to a plane above it, which is as low as it can be at the plan `chosen`."""
-    objective = task.objective
+    objective = coded.objective
     if objective.is_quadratic:
-        return task
-    actions, effective = task.options.played(chosen)
-    ends, predictors = _predictor_ranges(task), objective.predictors(effective)
+        return coded
+    actions, effective = coded.options.played(chosen)
+    ends, predictors = _predictor_ranges(coded), objective.predictors(effective)
 
     # McCormick: scale · mean ≤ s · mean + m · scale - s · m, at either of two corners (s, m).
-    lows, highs = task.rules.extremes(task.options.actions @ objective.margins[:, None])
+    lows, highs = coded.rules.extremes(coded.options.actions @ objective.margins[:, None])
     after = np.full(objective.lags, objective.after[0] @ objective.margins)
     margins = objective.margin + np.array([np.append(lows, after), np.append(highs, after)])
     scales, means = np.sort(objective.shares * margins, axis=0), objective.mean(ends)[::-1]
     excess = (scales - objective.scales(actions)) * (objective.mean(predictors) - means)
     scale, mean = np.where(excess[0] < excess[1], [scales[0], means[0]], [scales[1], means[1]])
-    fixed = objective.shares * (objective.margin + np.append(np.zeros(task.horizon), after))
+    fixed = objective.shares * (objective.margin + np.append(np.zeros(coded.horizon), after))
 
     slopes, intercepts = _lines(objective, scale, ends, predictors)
     above = replace(
@@ -46,15 +46,15 @@ def envelope(task: Task, chosen: Ints) -> Task:
         shares=slopes,
         margin=1.0,
         margins=np.zeros_like(objective.margins),
-        prices=objective.prices - np.outer((mean * objective.shares)[: task.horizon], objective.margins),
+        prices=objective.prices - np.outer((mean * objective.shares)[: coded.horizon], objective.margins),
         constant=objective.constant + float(intercepts.sum() + mean @ (fixed - scale)),
     )
-    return Task(above, task.rules)
+    return CodedProblem(above, coded.rules)
 
 
-def _predictor_ranges(task: Task) -> Floats:
+def _predictor_ranges(coded: CodedProblem) -> Floats:
     """The least and the greatest that each round's predictor can be, by interval arithmetic."""
-    objective, (low, high), lags = task.objective, task.box, task.objective.lags
+    objective, (low, high), lags = coded.objective, coded.box, coded.objective.lags
     middle, radius = (low + high) / 2, (high - low) / 2
     centre, reach = middle[lags:], radius[lags:]
     slopes = objective.linear + 2 * centre @ objective.same_round
@@ -63,7 +63,7 @@ def _predictor_ranges(task: Task) -> Floats:
     spread = ((np.abs(slopes) + pairs) * reach).sum(axis=1)
     for lag, (additive, markov) in enumerate(zip(objective.additive, objective.markov, strict=True), 1):
         spread += (np.abs(additive + centre @ markov) * radius[lags - lag : -lag]).sum(axis=1)
-    return np.asarray(objective.predictors(centre[: task.horizon]) + np.outer([-1, 1], spread))
+    return np.asarray(objective.predictors(centre[: coded.horizon]) + np.outer([-1, 1], spread))
 
 
 def _lines(objective: Objective, scale: Floats, ends: Floats, at: Floats) -> tuple[Floats, Floats]:
@@ -84,24 +84,24 @@ def _lines(objective: Objective, scale: Floats, ends: Floats, at: Floats) -> tup
     return scale * np.where(heights[0] < heights[1], *slopes), np.where(heights[0] < heights[1], *intercepts)
 
 
-def separable_bound(task: Task, chosen: Ints, deadline: Deadline) -> float:
-    """For a quadratic task and its best plan so far. It is tight if rounds do not interact."""
-    if task.horizon * len(task.options) > _MOST_SCORES:
+def separable_bound(coded: CodedProblem, chosen: Ints, deadline: Deadline) -> float:
+    """For a quadratic problem and its best plan so far. It is tight if rounds do not interact."""
+    if coded.horizon * len(coded.options) > _MOST_SCORES:
         return math.inf
-    centres = [chosen, task.lowest()] if task.objective.markov.any() else [chosen]
-    known = task.value(chosen)
-    return min(_priced(task, *_scores(task, centre), known, deadline) for centre in centres)
+    centres = [chosen, coded.lowest()] if coded.objective.markov.any() else [chosen]
+    known = coded.value(chosen)
+    return min(_priced(coded, *_scores(coded, centre), known, deadline) for centre in centres)
 
 
-def _scores(task: Task, centre: Ints) -> tuple[float, Floats]:
+def _scores(coded: CodedProblem, centre: Ints) -> tuple[float, Floats]:
     """A constant and a score for each round and option, whose sum for a plan is at least its value.
 
     Each product w·a·b of two departures from `centre` is at most |w|(a² + b²) / 2, in units of the levers'
     ranges, and at most 0 if the signs that they can take make it so.
     """
-    objective, options, horizon = task.objective, task.options, task.horizon
+    objective, options, horizon = coded.objective, coded.options, coded.horizon
     actions, effective = options.played(centre)
-    low, high = task.rules.extremes(options.effective)
+    low, high = coded.rules.extremes(options.effective)
     ranges = np.where((high > low).any(axis=0), (high - low).max(axis=0), 1.0)
     rises, falls = np.array([high > effective, low < effective], dtype=np.float64)
     shares, own = objective.shares[:horizon, None], np.diag(objective.same_round)
@@ -122,9 +122,9 @@ def _scores(task: Task, centre: Ints) -> tuple[float, Floats]:
     scores = (slopes - 2 * squares * effective) @ levels.T + squares @ (levels**2).T
     constant = np.vdot(squares * effective - slopes, effective) + np.vdot(objective.prices, actions)
     scores = np.where(
-        task.rules.allowed[task.rules.patterns], scores - objective.prices @ options.actions.T, -np.inf
+        coded.rules.allowed[coded.rules.patterns], scores - objective.prices @ options.actions.T, -np.inf
     )
-    return task.value(centre) + float(constant), scores
+    return coded.value(centre) + float(constant), scores
 
 
 def _pairings(
@@ -139,14 +139,14 @@ def _pairings(
     ]
 
 
-def _priced(task: Task, constant: float, scores: Floats, known: float, deadline: Deadline) -> float:
+def _priced(coded: CodedProblem, constant: float, scores: Floats, known: float, deadline: Deadline) -> float:
     """The least Lagrangian bound found by Polyak's subgradient steps towards `known`."""
-    rules, rounds = task.rules, np.arange(task.horizon)[:, None]
+    rules, rounds = coded.rules, np.arange(coded.horizon)[:, None]
     sizes = np.maximum(rules.matrix.power(2).sum(axis=1), 1) * rules.steps[rules.part_of_row] ** 2
     prices, best, pace, transposed = np.zeros(len(rules.limits)), math.inf, 1.0, rules.matrix.T.tocsr()
     for _ in range(int(min(max(_WORK / scores.size, 10), _MOST_STEPS))):
-        net = scores - (transposed @ prices).reshape(-1, task.horizon).T @ rules.amounts
-        chosen = task.options.best(net)
+        net = scores - (transposed @ prices).reshape(-1, coded.horizon).T @ rules.amounts
+        chosen = coded.options.best(net)
         bound = constant + float(net[rounds, chosen].sum() + prices @ rules.limits)
         best, pace = min(best, bound), pace * (1 if bound < best else 0.9)
         excesses = rules.excesses(chosen)
@@ -157,16 +157,16 @@ def _priced(task: Task, constant: float, scores: Floats, known: float, deadline:
     return best
 
 
-def binary_size(task: Task) -> tuple[int, int]:
+def binary_size(coded: CodedProblem) -> tuple[int, int]:
     """At most how many bits the program has, and how far apart two that interact can lie."""
-    bits = len(task.options) - task.options.factors
-    return task.horizon * bits, (task.objective.lags + 1) * bits
+    bits = len(coded.options) - coded.options.factors
+    return coded.horizon * bits, (coded.objective.lags + 1) * bits
 
 
-def binary_program(task: Task) -> BinaryProgram:
+def binary_program(coded: CodedProblem) -> BinaryProgram:
     """A bit says that an allowed option is taken in place of its factor's lowest."""
-    objective, options, rules, horizon = task.objective, task.options, task.rules, task.horizon
-    lowest, free = task.lowest(), rules.allowed[rules.patterns]
+    objective, options, rules, horizon = coded.objective, coded.options, coded.rules, coded.horizon
+    lowest, free = coded.lowest(), rules.allowed[rules.patterns]
     np.put_along_axis(free, lowest, False, axis=1)
     rounds, taken = np.nonzero(free)
     factors, bits = options.factor_of[taken], np.arange(len(taken))
@@ -185,7 +185,7 @@ def binary_program(task: Task) -> BinaryProgram:
     costs = (objective.prices[rounds] * (options.actions[taken] - options.actions[left])).sum(axis=1)
     one_each = by_bit(rounds * options.factors + factors, horizon * options.factors)
     return BinaryProgram(
-        constant=task.value(lowest),
+        constant=coded.value(lowest),
         linear=moves.T @ objective.slopes(options.played(lowest)[1]).ravel() - costs,
         couplings=sparse.csr_array(moves.T @ sum(by_lag[1:], by_lag[0]) @ moves),
         rows=sparse.csr_array(sparse.vstack([rules.by_option() @ swaps, one_each])),

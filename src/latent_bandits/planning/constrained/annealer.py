@@ -13,9 +13,9 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.seeds import stream
 from latent_bandits.base.threads import map_threads
-from latent_bandits.planning.coded import Task
+from latent_bandits.planning.coded import CodedProblem
 from latent_bandits.planning.constrained import annealing_kernels as kernels
-from latent_bandits.planning.constrained.annealing_kernels import Chain, Move, Rules, Terms
+from latent_bandits.planning.constrained.annealing_kernels import Chain, Move, ObjectiveArrays, RuleArrays
 from latent_bandits.planning.objective import CURVES
 
 # Each stage has a number of chains, which start from the best plans of the stage before. It has a share of
@@ -39,14 +39,14 @@ class _Ranked:
     chosen: Ints = field(compare=False)
 
 
-class Annealer:
-    """Searches one task. Its results depend on the seed alone, and not on the number of cores."""
+class ConstrainedAnnealer:
+    """Searches one problem. Its results depend on the seed alone, and not on the number of cores."""
 
-    def __init__(self, task: Task, deadline: Deadline) -> None:
-        self._task, self._deadline = task, deadline
-        objective, options = task.objective, task.options
-        self._unit = _typical_change(task)
-        self._terms = Terms(
+    def __init__(self, coded: CodedProblem, deadline: Deadline) -> None:
+        self._coded, self._deadline = coded, deadline
+        objective, options = coded.objective, coded.options
+        self._unit = _typical_change(coded)
+        self._terms = ObjectiveArrays(
             curve=-1 if objective.is_quadratic else CURVES.index(objective.curve),
             paired=bool(objective.markov.any()),
             markov=np.array(objective.markov, order="C"),
@@ -61,7 +61,7 @@ class Annealer:
             actions=np.array(options.actions, order="C"),
             effective=np.array(options.effective, order="C"),
         )
-        self._rules, self._total_rows = _compiled(task)
+        self._rules, self._total_rows = _compiled(coded)
         levers = len(objective.margins)
         self._move_work = 1 + (levers / 4 if options.factors < levers else 0) + self._rules.span / 30
         if not objective.is_quadratic:
@@ -69,8 +69,8 @@ class Annealer:
 
     def search(self, starts: Sequence[Ints], seed: int, effort: float = 1.0) -> Ints | None:
         """The best plan found that keeps the rules, and is no worse than any of `starts` that does."""
-        task = self._task
-        places = task.horizon * float(np.log2(np.diff(task.options.edges)).sum())
+        coded = self._coded
+        places = coded.horizon * float(np.log2(np.diff(coded.options.edges)).sum())
         sweeps = np.clip(_AMPLE_WORK / self._move_work / max(places, 1), _FEWEST_SWEEPS, _SWEEPS)
         # A short search gains more from cooling slowly than from starting often.
         stages = _STAGES if effort * sweeps > _SWEEPS / 3 else _SHORT_STAGES if effort > 0.1 else _ONE_STAGE
@@ -83,23 +83,23 @@ class Annealer:
                 found = map_threads(partial(self._annealed, rates), jobs)
                 ranked = sorted([*ranked, *map(self._ranked, found)])
                 advance(share)
-        return self.descended(ranked[0].chosen) if task.rules.kept_by(ranked[0].chosen) else None
+        return self.descended(ranked[0].chosen) if coded.rules.kept_by(ranked[0].chosen) else None
 
     def descended(self, start: Ints) -> Ints:
         """After giving each round and factor its best option in turn. `start` must keep the rules."""
-        task, best = self._task, start
-        for _ in range(10 * bool(task.horizon)):
+        coded, best = self._coded, start
+        for _ in range(10 * bool(coded.horizon)):
             chain = self._chain(best, stream(0))
-            self._walk(chain, np.ones(kernels.batches(task.horizon * len(task.options))), in_order=True)
-            if chain.numbers[kernels.BEST] <= 0 or not task.rules.kept_by(chain.best):
+            self._walk(chain, np.ones(kernels.batches(coded.horizon * len(coded.options))), in_order=True)
+            if chain.numbers[kernels.BEST] <= 0 or not coded.rules.kept_by(chain.best):
                 break
             best = chain.best
         return best
 
     def _ranked(self, chosen: Ints) -> _Ranked:
-        rules = self._task.rules
+        rules = self._coded.rules
         broken = rules.excesses(chosen).clip(0) / rules.steps[rules.part_of_row]
-        return _Ranked(float(broken.sum()), -self._task.value(chosen), chosen)
+        return _Ranked(float(broken.sum()), -self._coded.value(chosen), chosen)
 
     def _annealed(self, rates: Floats, job: tuple[Ints, np.random.Generator]) -> Ints:
         chain = self._chain(*job)
@@ -131,8 +131,8 @@ class Annealer:
             )
 
     def _chain(self, start: Ints, generator: np.random.Generator) -> Chain:
-        objective, rules, horizon = self._task.objective, self._task.rules, self._task.horizon
-        actions, effective = self._task.options.played(start)
+        objective, rules, horizon = self._coded.objective, self._coded.rules, self._coded.horizon
+        actions, effective = self._coded.options.played(start)
         excesses = rules.excesses(start) / rules.steps[rules.part_of_row]
         overspent, excesses = np.split(excesses, [self._total_rows])
         predictors = objective.predictors(effective)
@@ -154,23 +154,23 @@ class Annealer:
         )
 
 
-def _typical_change(task: Task) -> float:
+def _typical_change(coded: CodedProblem) -> float:
     """About what changing one lever in one round does, which is the unit of the temperature."""
-    if not task.horizon:
+    if not coded.horizon:
         return 1.0
-    edges = task.options.edges
-    plans = stream(0).integers(edges[:-1], edges[1:], (4, task.horizon, task.options.factors))
-    return float(np.ptp([task.value(plan) for plan in plans])) / math.sqrt(plans[0].size) or 1.0
+    edges = coded.options.edges
+    plans = stream(0).integers(edges[:-1], edges[1:], (4, coded.horizon, coded.options.factors))
+    return float(np.ptp([coded.value(plan) for plan in plans])) / math.sqrt(plans[0].size) or 1.0
 
 
-def _compiled(task: Task) -> tuple[Rules, int]:
+def _compiled(coded: CodedProblem) -> tuple[RuleArrays, int]:
     """With the number of limits on totals, which are the first rows."""
-    rules, horizon = task.rules, task.horizon
+    rules, horizon = coded.rules, coded.horizon
     sums, amounts = len(rules.sums), (rules.amounts / rules.steps[:, None]).T
     total_rows = int(np.count_nonzero(rules.part_of_row < sums))
     signs = rules.matrix[:total_rows].sum(axis=1) / max(horizon, 1)
     sliding = sparse.csc_array(rules.matrix[total_rows:, sums * horizon :])
-    compiled = Rules(
+    compiled = RuleArrays(
         patterns=np.array(rules.patterns),
         allowed=rules.allowed,
         totals=np.ascontiguousarray(amounts[:, rules.part_of_row[:total_rows]] * signs),

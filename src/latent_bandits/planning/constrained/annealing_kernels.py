@@ -20,7 +20,7 @@ _SHORT_BLOCK = 8
 _DAMPING = 0.3
 
 
-class Terms(NamedTuple):
+class ObjectiveArrays(NamedTuple):
     """An `Objective` and its `Options`. `curve` is -1 if it is quadratic."""
 
     curve: int
@@ -38,7 +38,7 @@ class Terms(NamedTuple):
     effective: Floats
 
 
-class Rules(NamedTuple):
+class RuleArrays(NamedTuple):
     """A `Rulebook`, in which no option moves an amount by more than 1.
 
     Attributes:
@@ -104,7 +104,13 @@ class Move(NamedTuple):
 
 @kernel
 def walk(
-    terms: Terms, rules: Rules, chain: Chain, move: Move, rates: Floats, pace: float, first: int
+    terms: ObjectiveArrays,
+    rules: RuleArrays,
+    chain: Chain,
+    move: Move,
+    rates: Floats,
+    pace: float,
+    first: int,
 ) -> None:
     """A batch of moves for each of `rates`, which is the share of moves that should be taken at a loss.
 
@@ -141,7 +147,9 @@ def batches(moves: float) -> int:
 
 
 @inlined
-def _tried(terms: Terms, rules: Rules, chain: Chain, move: Move, changes: int, greedy: bool) -> bool:
+def _tried(
+    terms: ObjectiveArrays, rules: RuleArrays, chain: Chain, move: Move, changes: int, greedy: bool
+) -> bool:
     """Take the move or leave it. True if it was taken at a loss."""
     numbers = chain.numbers
     penalty = _penalty(rules, chain, move, changes, greedy)
@@ -189,7 +197,9 @@ def _below(chain: Chain, count: int) -> int:
 
 
 @inlined
-def _change(rules: Rules, chain: Chain, move: Move, changes: int, now: int, factor: int, option: int) -> int:
+def _change(
+    rules: RuleArrays, chain: Chain, move: Move, changes: int, now: int, factor: int, option: int
+) -> int:
     """Add to the move's `changes`, and return their number. It is -1 once a mask has forbidden one."""
     if changes < 0 or option == chain.chosen[now, factor]:
         return changes
@@ -200,7 +210,7 @@ def _change(rules: Rules, chain: Chain, move: Move, changes: int, now: int, fact
 
 
 @inlined
-def _other_option(terms: Terms, chain: Chain, now: int, factor: int) -> int:
+def _other_option(terms: ObjectiveArrays, chain: Chain, now: int, factor: int) -> int:
     first, count = terms.edges[factor], terms.edges[factor + 1] - terms.edges[factor]
     place, kind = chain.chosen[now, factor] - first, _uniform(chain) if count > 3 else 1.0
     if kind < 0.3:  # among many options, those that other rounds use are the promising ones
@@ -213,7 +223,7 @@ def _other_option(terms: Terms, chain: Chain, now: int, factor: int) -> int:
 
 
 @inlined
-def _proposed(terms: Terms, rules: Rules, chain: Chain, move: Move) -> int:
+def _proposed(terms: ObjectiveArrays, rules: RuleArrays, chain: Chain, move: Move) -> int:
     chosen, changes = chain.chosen, 0
     horizon, factors = chosen.shape
     now, factor, kind = _below(chain, horizon), _below(chain, factors), _uniform(chain)
@@ -259,12 +269,12 @@ def _proposed(terms: Terms, rules: Rules, chain: Chain, move: Move) -> int:
     return changes
 
 
-def most_changes(rules: Rules, factors: int) -> int:
+def most_changes(rules: RuleArrays, factors: int) -> int:
     return 2 * max(rules.span, 2 * _SHORT_BLOCK, _SHORT_BLOCK * factors)
 
 
 @inlined
-def _penalty(rules: Rules, chain: Chain, move: Move, changes: int, hard: bool) -> float:
+def _penalty(rules: RuleArrays, chain: Chain, move: Move, changes: int, hard: bool) -> float:
     """What the move adds to the penalty on the totals."""
     penalty = 0.0
     for total in range(len(chain.weights)):
@@ -281,7 +291,7 @@ def _penalty(rules: Rules, chain: Chain, move: Move, changes: int, hard: bool) -
 
 
 @inlined
-def _by_lever(terms: Terms, chain: Chain, move: Move, changes: int) -> int:
+def _by_lever(terms: ObjectiveArrays, chain: Chain, move: Move, changes: int) -> int:
     """Fill `places` and `steps`, and return their number."""
     places, menu = 0, len(terms.edges) == 2
     for change in range(changes):
@@ -297,7 +307,7 @@ def _by_lever(terms: Terms, chain: Chain, move: Move, changes: int) -> int:
 
 
 @inlined
-def _quadratic_gain(terms: Terms, chain: Chain, move: Move, places: int) -> float:
+def _quadratic_gain(terms: ObjectiveArrays, chain: Chain, move: Move, places: int) -> float:
     gain, lags = 0.0, len(terms.markov)
     for place in range(places):
         now, i, step = move.places[place, 0], move.places[place, 1], move.steps[place, 1]
@@ -315,7 +325,7 @@ def _quadratic_gain(terms: Terms, chain: Chain, move: Move, places: int) -> floa
 
 
 @inlined
-def _shift_slopes(terms: Terms, chain: Chain, move: Move, places: int) -> None:
+def _shift_slopes(terms: ObjectiveArrays, chain: Chain, move: Move, places: int) -> None:
     (horizon, levers), lags = chain.slopes.shape, len(terms.markov)
     for place in range(places):
         now, i, step = move.places[place, 0], move.places[place, 1], move.steps[place, 1]
@@ -332,7 +342,7 @@ def _shift_slopes(terms: Terms, chain: Chain, move: Move, places: int) -> None:
 
 
 @inlined
-def _linked_gain(terms: Terms, chain: Chain, move: Move, places: int) -> tuple[float, int]:
+def _linked_gain(terms: ObjectiveArrays, chain: Chain, move: Move, places: int) -> tuple[float, int]:
     """Also returns how many rounds it touched. It moves `played`, until `_settle_predictors`."""
     gain, touched, played, trial = 0.0, 0, chain.played, move.trial
     lags, levers = terms.additive.shape
@@ -377,7 +387,7 @@ def _mean(curve: int, predictor: float, before: float, shift: float) -> float:
 
 @inlined
 def _settle_predictors(
-    terms: Terms, chain: Chain, move: Move, places: int, touched: int, taken: bool
+    terms: ObjectiveArrays, chain: Chain, move: Move, places: int, touched: int, taken: bool
 ) -> None:
     for place in range(touched):
         t = move.touched[place]
@@ -393,7 +403,9 @@ def _settle_predictors(
 
 
 @inlined
-def _shift_excesses(rules: Rules, chain: Chain, move: Move, changes: int, sign: float) -> tuple[float, int]:
+def _shift_excesses(
+    rules: RuleArrays, chain: Chain, move: Move, changes: int, sign: float
+) -> tuple[float, int]:
     """By how much the sliding inequalities are now broken further, and how many more of them are."""
     worse, broken = 0.0, 0
     for change in range(changes):

@@ -4,8 +4,8 @@ from latent_bandits.base import progress
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.planning.bounds.relaxations import binary_program, binary_size, envelope, separable_bound
-from latent_bandits.planning.coded import Task
-from latent_bandits.planning.constrained.table import SECONDS_PER_UPDATE, Tables
+from latent_bandits.planning.coded import CodedProblem
+from latent_bandits.planning.constrained.table import SECONDS_PER_UPDATE, TableBuilder
 from latent_bandits.qubo.cuts.bound import fits, upper_bound
 
 # The semidefinite bound runs unasked up to this many bits × their reach, which takes a few seconds.
@@ -16,9 +16,9 @@ _MOST_BITS_A_ROUND, _TABLE_SECONDS = 64, 5.0
 class TaskCertifier:
     """The least bound found so far on the optimum of `task`, given the plan `chosen`."""
 
-    def __init__(self, task: Task, chosen: Ints, bound: float, deadline: Deadline) -> None:
+    def __init__(self, task: CodedProblem, chosen: Ints, bound: float, deadline: Deadline) -> None:
         self._task, self._value, self._deadline, self.bound = task, task.value(chosen), deadline, bound
-        self._relaxed: Task | None = None
+        self._relaxed: CodedProblem | None = None
         if not self.reached(self._value):
             self._relaxed = envelope(task, chosen)
             self.bound = min(bound, separable_bound(self._relaxed, chosen, deadline))
@@ -43,7 +43,7 @@ class TaskCertifier:
             self._semidefinite(target)
             if not self.reached(target) and not self.out_of_time:
                 seconds = min(self._deadline.remaining(0.5) or _TABLE_SECONDS, 10 * _TABLE_SECONDS)
-                if table := Tables(self._task, seconds / SECONDS_PER_UPDATE).largest():
+                if table := TableBuilder(self._task, seconds / SECONDS_PER_UPDATE).largest():
                     self.bound = min(self.bound, table.solve(self._deadline)[1])
 
     def _semidefinite(self, target: float | None) -> None:

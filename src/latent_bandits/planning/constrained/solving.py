@@ -16,9 +16,9 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError, LimitError
 from latent_bandits.base.formatting import count
-from latent_bandits.planning.coded import Rulebook, Task
-from latent_bandits.planning.constrained.annealer import Annealer
-from latent_bandits.planning.constrained.table import SECONDS_PER_UPDATE, Table, Tables
+from latent_bandits.planning.coded import CodedProblem, Rulebook
+from latent_bandits.planning.constrained.annealer import ConstrainedAnnealer
+from latent_bandits.planning.constrained.table import SECONDS_PER_UPDATE, TableBuilder, ValueTable
 from latent_bandits.planning.problem import Solution
 from latent_bandits.rules.inequalities import ROUNDING
 
@@ -30,7 +30,7 @@ _INFEASIBLE = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class CodedSolution:
     """A plan that keeps the rules, and a bound, which may be infinite."""
 
     chosen: Ints
@@ -38,14 +38,16 @@ class Found:
     planner: str
     cut_short: bool = False
 
-    def solution(self, task: Task) -> Solution:
-        return Solution(task.actions(self.chosen), self.bound, self.planner, self.cut_short)
+    def solution(self, coded: CodedProblem) -> Solution:
+        return Solution(coded.actions(self.chosen), self.bound, self.planner, self.cut_short)
 
 
-def by_table(task: Task, lags: int | None, deadline: Deadline, *, cut: bool = False) -> Found:
+def by_table(
+    coded: CodedProblem, lags: int | None, deadline: Deadline, *, cut: bool = False
+) -> CodedSolution:
     """On `lags`, or on all. With `cut`, on as many as fit."""
-    _refuse_plain_conflicts(task, deadline)
-    tables = Tables(task, (5.0 if cut else _MOST_TABLE_SECONDS) / SECONDS_PER_UPDATE)
+    _refuse_plain_conflicts(coded, deadline)
+    tables = TableBuilder(coded, (5.0 if cut else _MOST_TABLE_SECONDS) / SECONDS_PER_UPDATE)
     table = tables.largest() if cut else tables.with_lags(tables.all_lags if lags is None else lags)
     if table is None:
         raise LimitError(
@@ -54,56 +56,56 @@ def by_table(task: Task, lags: int | None, deadline: Deadline, *, cut: bool = Fa
         )
     chosen, bound = _read_off(table, deadline)
     if chosen is None:
-        return replace(by_annealing(task, 0, deadline), bound=bound)
-    return Found(chosen, bound, "exact")
+        return replace(by_annealing(coded, 0, deadline), bound=bound)
+    return CodedSolution(chosen, bound, "exact")
 
 
 def by_annealing(
-    task: Task, seed: int, deadline: Deadline, effort: float = 1.0, starts: Sequence[Ints] = ()
-) -> Found:
+    coded: CodedProblem, seed: int, deadline: Deadline, effort: float = 1.0, starts: Sequence[Ints] = ()
+) -> CodedSolution:
     """`starts` need not keep the rules, but for the masks."""
-    _refuse_plain_conflicts(task, deadline)
-    annealer, starts = Annealer(task, deadline), [*starts, task.lowest()]
-    if not any(map(task.rules.kept_by, starts)):
+    _refuse_plain_conflicts(coded, deadline)
+    annealer, starts = ConstrainedAnnealer(coded, deadline), [*starts, coded.lowest()]
+    if not any(map(coded.rules.kept_by, starts)):
         # A short search usually finds a plan. Integer programming is slower, but can prove that none exists.
         repaired = annealer.search(starts, seed, effort=0.03)
-        starts.append(any_plan(task.rules, deadline) if repaired is None else repaired)
+        starts.append(any_plan(coded.rules, deadline) if repaired is None else repaired)
     chosen = annealer.search(starts, seed, effort)
     assert chosen is not None
-    return Found(chosen, math.inf, "annealing", deadline.passed)
+    return CodedSolution(chosen, math.inf, "annealing", deadline.passed)
 
 
 def by_either(
-    task: Task,
+    coded: CodedProblem,
     seed: int,
     deadline: Deadline,
     patience: float,
     effort: float = 1.0,
     starts: Sequence[Ints] = (),
-) -> Found:
+) -> CodedSolution:
     """By the table if it is predicted to take at most `patience` seconds, and otherwise by the search."""
-    _refuse_plain_conflicts(task, deadline)
-    tables = Tables(task, patience / SECONDS_PER_UPDATE)
+    _refuse_plain_conflicts(coded, deadline)
+    tables = TableBuilder(coded, patience / SECONDS_PER_UPDATE)
     table = tables.with_lags(tables.all_lags)
-    table = table or Tables(task, _ROUGH_SHARE * min(patience, 10) / SECONDS_PER_UPDATE).largest()
+    table = table or TableBuilder(coded, _ROUGH_SHARE * min(patience, 10) / SECONDS_PER_UPDATE).largest()
     chosen, bound = (None, math.inf) if table is None else _read_off(table, deadline)
     if chosen is not None:
-        if bound <= task.value(chosen) + task.tolerance:
-            return Found(chosen, bound, "exact")
+        if bound <= coded.value(chosen) + coded.tolerance:
+            return CodedSolution(chosen, bound, "exact")
         starts = [*starts, chosen]
-    return replace(by_annealing(task, seed, deadline, effort, starts), bound=bound)
+    return replace(by_annealing(coded, seed, deadline, effort, starts), bound=bound)
 
 
-def _read_off(table: Table, deadline: Deadline) -> tuple[Ints | None, float]:
+def _read_off(table: ValueTable, deadline: Deadline) -> tuple[Ints | None, float]:
     chosen, bound = table.solve(deadline)
     if bound == -math.inf:
-        refuse(table.task.rules, deadline)
+        refuse(table.coded.rules, deadline)
     return chosen, bound
 
 
-def _refuse_plain_conflicts(task: Task, deadline: Deadline) -> None:
-    if plainly_impossible(task.rules):
-        refuse(task.rules, deadline)
+def _refuse_plain_conflicts(coded: CodedProblem, deadline: Deadline) -> None:
+    if plainly_impossible(coded.rules):
+        refuse(coded.rules, deadline)
 
 
 def plainly_impossible(rules: Rulebook) -> bool:

@@ -14,7 +14,7 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.threads import split_range
 from latent_bandits.model.action_sets import MAX_MENU
 from latent_bandits.model.lags import quadratic_form
-from latent_bandits.planning.coded import Task
+from latent_bandits.planning.coded import CodedProblem
 from latent_bandits.planning.constrained.states import Automaton, Graph, Spend
 from latent_bandits.planning.objective import CURVES
 
@@ -25,24 +25,24 @@ _MOST_EDGES, _MOST_STORED, _KEPT_CELLS = 2**23, 2**28, 2**23
 _MOST_TRANSITIONS, _WORTH_THREADS = 2**17, 2**19
 
 
-class Tables:
-    """The tables of one task that take at most `work` updates, by how many lags they remember."""
+class TableBuilder:
+    """The tables of one problem that take at most `work` updates, by how many lags they remember."""
 
-    def __init__(self, task: Task, work: float) -> None:
-        self._task, self._work, rules = task, work, task.rules
-        self.all_lags = min(task.objective.lags, task.horizon)
+    def __init__(self, coded: CodedProblem, work: float) -> None:
+        self._coded, self._work, rules = coded, work, coded.rules
+        self.all_lags = min(coded.objective.lags, coded.horizon)
         self._ready = False
-        if math.prod(np.diff(task.options.edges).tolist()) > MAX_MENU or task.horizon * _ROUND_WORK > work:
+        if math.prod(np.diff(coded.options.edges).tolist()) > MAX_MENU or coded.horizon * _ROUND_WORK > work:
             return
-        self._combinations = task.options.combinations()
+        self._combinations = coded.options.combinations()
         amounts = rules.amounts[:, self._combinations].sum(axis=2)
-        most_cells = min(work / max(task.horizon * amounts.shape[1], 1), _KEPT_CELLS)
-        spend = Spend.of(rules.sums, amounts[: len(rules.sums)], task.horizon, int(most_cells))
+        most_cells = min(work / max(coded.horizon * amounts.shape[1], 1), _KEPT_CELLS)
+        spend = Spend.of(rules.sums, amounts[: len(rules.sums)], coded.horizon, int(most_cells))
         counted = rules.sums if spend is None else []
         spend = spend or Spend(np.zeros(amounts.shape[1], dtype=np.int64), np.zeros(1), np.zeros(1))
-        cells, curved = len(spend.inside), task.objective.curve != "identity"
-        edge_work = task.horizon * (cells + _EDGE_WORK + _CURVE_WORK * curved) + _BUILD_WORK
-        stored = _MOST_STORED / (2 * math.sqrt(task.horizon + 1) * cells)
+        cells, curved = len(spend.inside), coded.objective.curve != "identity"
+        edge_work = coded.horizon * (cells + _EDGE_WORK + _CURVE_WORK * curved) + _BUILD_WORK
+        stored = _MOST_STORED / (2 * math.sqrt(coded.horizon + 1) * cells)
         self._spend, self._automata = spend, list[Automaton]()
         self._edges = int(min(work / edge_work, _MOST_EDGES, stored * amounts.shape[1]))
         transitions = min(self._edges, _MOST_TRANSITIONS, int(work / _ROUND_WORK) * 4)
@@ -51,19 +51,19 @@ class Tables:
             partial(Automaton.of, rule, amounts[i]) for i, rule in enumerate(rules.sliding, len(rules.sums))
         ]
         for build in builders:
-            if (automaton := build(task.horizon, transitions)) is None:
+            if (automaton := build(coded.horizon, transitions)) is None:
                 return
             self._automata.append(automaton)
         self._ready = True
 
-    def with_lags(self, lags: int) -> "Table | None":
+    def with_lags(self, lags: int) -> "ValueTable | None":
         if not self._ready:
             return None
-        lags, task = min(lags, self.all_lags), self._task
-        graph = Graph.of(self._automata, len(self._combinations), lags, task.horizon, self._edges)
-        return None if graph is None else Table(task, self._combinations, graph, self._spend)
+        lags, coded = min(lags, self.all_lags), self._coded
+        graph = Graph.of(self._automata, len(self._combinations), lags, coded.horizon, self._edges)
+        return None if graph is None else ValueTable(coded, self._combinations, graph, self._spend)
 
-    def largest(self) -> "Table | None":
+    def largest(self) -> "ValueTable | None":
         best, fitting, too_many = None, -1, self.all_lags + 1
         while fitting + 1 < too_many:
             lags = (
@@ -77,14 +77,14 @@ class Tables:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ValueTable:
     """The best value still to come, for each round, node and spend.
 
     Lags that the graph does not remember are given the most that they could add. So its value is a bound, and
     its plan keeps the rules, and if it remembers every lag the two meet.
     """
 
-    task: Task
+    coded: CodedProblem
     combinations: Ints
     graph: Graph
     spend: Spend
@@ -95,11 +95,11 @@ class Table:
 
     @property
     def is_exact(self) -> bool:
-        return self.lags >= min(self.task.objective.lags, self.task.horizon)
+        return self.lags >= min(self.coded.objective.lags, self.coded.horizon)
 
     def solve(self, deadline: Deadline) -> tuple[Ints | None, float]:
         """A plan and a bound. With no plan the bound is -inf if none exists, and inf if time ran out."""
-        horizon, last = self.task.horizon, self._last_table()
+        horizon, last = self.coded.horizon, self._last_table()
         # Only the table at the end of each stretch is kept, and the others are made again when traced.
         length = max(math.isqrt(horizon), _KEPT_CELLS // max(last.size, len(self.combinations)), 1)
         stretches = [range(first, min(first + length, horizon)) for first in range(0, horizon, length)]
@@ -111,7 +111,7 @@ class Table:
                     return None, math.inf
                 advance(1)
             node, cell, played = 0, 0, []
-            if (bound := self.task.objective.constant + float(tables[0][node, cell])) == -math.inf:
+            if (bound := self.coded.objective.constant + float(tables[0][node, cell])) == -math.inf:
                 return None, bound
             for rounds, end in zip(stretches, reversed(ends), strict=True):
                 if rounds.start and not (tables := self._swept(rounds, end, deadline)):
@@ -138,17 +138,17 @@ class Table:
 
     @cached_property
     def _played(self) -> tuple[Floats, Floats]:
-        return self.task.options.played(self.combinations)
+        return self.coded.options.played(self.combinations)
 
     def _weights(self, effective: Floats) -> Floats:
         """For each action and lag, the weights of the action played that long before: (actions, lags, p)."""
-        objective = self.task.objective
+        objective = self.coded.objective
         return np.asarray(objective.additive + np.einsum("ai,kij->akj", effective, objective.markov))
 
     @cached_property
     def _edges(self) -> tuple[int, Ints, Ints, Floats]:
         """What is the same in every round. The last is what each edge adds to the predictor."""
-        effective, objective = self._played[1], self.task.objective
+        effective, objective = self._played[1], self.coded.objective
         weights = self._weights(effective)[:, : self.lags].reshape(len(effective), -1)
         remembered = effective[self.graph.memories].reshape(len(self.graph.memories), -1)
         predictors = remembered @ weights.T + quadratic_form(objective.same_round, effective)
@@ -156,7 +156,7 @@ class Table:
 
     def _terms(self, rounds: range) -> Floats:
         """For each round and action: its part of the predictor, the curve's scale, and what else it earns."""
-        (actions, effective), objective, rules = self._played, self.task.objective, self.task.rules
+        (actions, effective), objective, rules = self._played, self.coded.objective, self.coded.rules
         now = np.array(rounds)
         scales = np.outer(objective.shares[now], objective.margin + actions @ objective.margins)
         # Where the graph remembers a round of the history, it has action 0 in place of what was played.
@@ -175,12 +175,12 @@ class Table:
 
     def _last_table(self) -> Floats:
         """What each node earns in the rounds after the horizon."""
-        objective, effective, memories = self.task.objective, self._played[1], self.graph.memories
+        objective, effective, memories = self.coded.objective, self._played[1], self.graph.memories
         values, after = self.graph.final.copy(), objective.after[1]
-        scales = objective.scales(np.zeros_like(objective.direct))[self.task.horizon :]
+        scales = objective.scales(np.zeros_like(objective.direct))[self.coded.horizon :]
         weights = self._weights(after[None])
         for ahead in np.flatnonzero(scales):
-            now = np.array([self.task.horizon + ahead])
+            now = np.array([self.coded.horizon + ahead])
             low, high = (end.copy() for end in self._pasts(now))
             low[:, ahead : ahead + self.lags] = high[:, ahead : ahead + self.lags] = 0
             predictors = np.full(len(values), _at_best(weights, low, high, scales[ahead]).item())
@@ -195,8 +195,8 @@ class Table:
     def _pasts(self, rounds: Ints) -> tuple[Floats, Floats]:
         """The least and the greatest effective action at each lag of `rounds`: (rounds, lags, p)."""
         low, high = (
-            sliding_window_view(end, self.task.objective.lags, axis=0)[rounds].transpose(0, 2, 1)[:, ::-1]
-            for end in self.task.box
+            sliding_window_view(end, self.coded.objective.lags, axis=0)[rounds].transpose(0, 2, 1)[:, ::-1]
+            for end in self.coded.box
         )
         return low, high
 

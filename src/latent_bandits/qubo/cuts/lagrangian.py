@@ -13,7 +13,7 @@ from latent_bandits.qubo.cuts.ascent import ascend
 from latent_bandits.qubo.cuts.band import Band, Singles
 from latent_bandits.qubo.cuts.program import SpinProgram
 from latent_bandits.qubo.cuts.separation import linear_cuts, product_cuts, triangle_cuts
-from latent_bandits.qubo.problem import Problem
+from latent_bandits.qubo.problem import Qubo
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _RANK = 32
@@ -103,7 +103,7 @@ class Lagrangian:
             return float((fields * vectors).sum(dtype=np.float64) + means) / 2, fields
 
         _, vectors = ascend(linear, self._widened(self.vectors, 8), self._stiffness(0), evaluations, deadline)
-        problem = Problem.of(band.matrix(weights))
+        problem = Qubo.of(band.matrix(weights))
         score = 0.0
         if problem.gershgorin_bound > 0:
             factor = np.vstack([vectors[: band.size], np.eye(1, vectors.shape[1])])

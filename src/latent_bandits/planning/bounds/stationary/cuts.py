@@ -44,7 +44,7 @@ class Terms(NamedTuple):
         return total.astype(np.float64).reshape(shape)
 
 
-class Choices(NamedTuple):
+class RoundChoices(NamedTuple):
     """What the first terms can be in one round. Factors choose independently: a whole menu, or one lever.
 
     Attributes:
@@ -58,7 +58,7 @@ class Choices(NamedTuple):
     levers: Floats
 
 
-def round_terms(action_set: ActionSet, size: int) -> tuple[Terms, Choices]:
+def round_terms(action_set: ActionSet, size: int) -> tuple[Terms, RoundChoices]:
     """The products within one round that the action set limits, among `size` variables."""
     levers, constant = action_set.levers, size > action_set.levers
     if isinstance(action_set, Menu) and action_set.size * size**2 <= 2 * _MOST_TABLE_ENTRIES:
@@ -76,12 +76,12 @@ def round_terms(action_set: ActionSet, size: int) -> tuple[Terms, Choices]:
     planes = np.where((second == levers) & (first < levers), MEANS, SAME_ROUND)
     places = ((planes * size + first) * size + second)[:, None].repeat(WIDTH, axis=1)
     starts = np.cumsum([0, *map(len, tables)])
-    return Terms(places, np.eye(1, WIDTH).repeat(len(places), axis=0)), Choices(
+    return Terms(places, np.eye(1, WIDTH).repeat(len(places), axis=0)), RoundChoices(
         np.vstack(tables), starts, shares
     )
 
 
-class Window:
+class Separator:
     """The variables of `reach` + 1 rounds running, newest first, and then the constant if there is one."""
 
     def __init__(self, reach: int, levers: int, size: int) -> None:

@@ -16,7 +16,7 @@ _MOST_ENTRIES = 2**20
 _LANES = 32
 
 
-class Grid(NamedTuple):
+class FrequencyGrid(NamedTuple):
     """Frequencies run along the last axis, so that all their small matrices are multiplied at once.
 
     Attributes:
@@ -59,7 +59,7 @@ class ScaledSpectrum:
         self.weights: Floats = strengths * height
         self.top, self.depth = eigenvalues.max() / height, max(np.ptp(eigenvalues) / height, 1.0)
 
-    def grid(self, reach: int, density: float, tolerance: float, most: int) -> Grid:
+    def grid(self, reach: int, density: float, tolerance: float, most: int) -> FrequencyGrid:
         """At least `density` frequencies for each lag of `reach`, and at `most` so many in all.
 
         They crowd where the spectrum bends, until it is within `tolerance` of the lines between them.
@@ -78,4 +78,4 @@ class ScaledSpectrum:
         waves = np.zeros((2, reach + 2, count), np.float32)
         waves[0, MEANS], waves[:, SAME_ROUND:] = chosen == 0, (np.cos(angles), -np.sin(angles))
         flat = matrices[chosen].reshape(count, -1).T
-        return Grid(np.array([flat.real, flat.imag], np.float32, order="C"), waves, scales)
+        return FrequencyGrid(np.array([flat.real, flat.imag], np.float32, order="C"), waves, scales)

@@ -12,8 +12,8 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.compiling import kernel
-from latent_bandits.planning.bounds.stationary.cuts import WIDTH, Choices, Terms
-from latent_bandits.planning.bounds.stationary.grid import Grid
+from latent_bandits.planning.bounds.stationary.cuts import WIDTH, RoundChoices, Terms
+from latent_bandits.planning.bounds.stationary.grid import FrequencyGrid
 from latent_bandits.planning.periodic.annealing_kernels import Singles
 
 _MEMORY = 8
@@ -32,7 +32,12 @@ class Softening(NamedTuple):
 
 @kernel
 def minimise(
-    start: Floats, terms: Terms, choices: Choices, grid: Grid, softening: Softening, evaluations: int
+    start: Floats,
+    terms: Terms,
+    choices: RoundChoices,
+    grid: FrequencyGrid,
+    softening: Softening,
+    evaluations: int,
 ) -> tuple[Floats, float, Floats]:
     """The multipliers, the softened bound and the moments, by L-BFGS that holds those of inequalities ≥ 0."""
     count, free, size = len(start), choices.values.shape[1], len(grid.scales)
@@ -113,7 +118,12 @@ def _direction(
 
 @kernel
 def _softened(
-    multipliers: Floats, terms: Terms, choices: Choices, grid: Grid, softening: Softening, work: Singles
+    multipliers: Floats,
+    terms: Terms,
+    choices: RoundChoices,
+    grid: FrequencyGrid,
+    softening: Softening,
+    work: Singles,
 ) -> tuple[float, Floats, Floats]:
     """The softened bound on the rate, its gradient, and the moments of the plan that the soft maxima pick."""
     size, free = len(grid.scales), choices.values.shape[1]
@@ -133,7 +143,7 @@ def _softened(
 
 @kernel
 def _best_round(
-    multipliers: Floats, choices: Choices, scales: Floats, sharpness: float, gradient: Floats
+    multipliers: Floats, choices: RoundChoices, scales: Floats, sharpness: float, gradient: Floats
 ) -> float:
     """The soft maximum of the round terms. Writes their means to the start of `gradient`."""
     values, starts, total = choices.values, choices.starts, 0.0
@@ -159,7 +169,9 @@ def _best_round(
 
 
 @kernel
-def _top_eigenvalue(weights: Floats, grid: Grid, softening: Softening, work: Singles) -> tuple[float, Floats]:
+def _top_eigenvalue(
+    weights: Floats, grid: FrequencyGrid, softening: Softening, work: Singles
+) -> tuple[float, Floats]:
     """The softened penalty when the moments are charged `weights`, and how it falls with each weight."""
     planes, size, _ = weights.shape
     order = 2**softening.squarings + 2

@@ -21,7 +21,7 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.seeds import stream
 from latent_bandits.planning.bounds.coordinates import measured_from, on_unit_box, padded_sum
 from latent_bandits.planning.bounds.stationary import kernels
-from latent_bandits.planning.bounds.stationary.cuts import MEANS, SAME_ROUND, Terms, Window, round_terms
+from latent_bandits.planning.bounds.stationary.cuts import MEANS, SAME_ROUND, Separator, Terms, round_terms
 from latent_bandits.planning.bounds.stationary.grid import ScaledSpectrum
 from latent_bandits.planning.bounds.termwise import termwise_bound
 from latent_bandits.planning.problem import Problem
@@ -121,7 +121,7 @@ class StationaryDual:
         """Go on at a `resolution` that reaches no less far."""
         reach = min(resolution.reach, self._problem.horizon - 1)
         most = min(_MOST_GRID_WORK // self._size**3, _MOST_FREQUENCIES)
-        self._resolution, self._window = resolution, Window(reach, self._problem.levers, self._size)
+        self._resolution, self._window = resolution, Separator(reach, self._problem.levers, self._size)
         self._grid = self._spectrum.grid(reach, resolution.density, resolution.tolerance, most)
         self._moments = np.zeros((reach + 2, self._size, self._size))
 
