@@ -81,3 +81,22 @@ def test_reference_counts_are_left_out_only_while_numba_has_that_option(monkeypa
     assert inlined(lambda x: 2 * x).targetoptions["_nrt"] is False
     monkeypatch.delattr(next(own for own in CPUTargetOptions.__mro__ if "_nrt" in vars(own)), "_nrt")
     assert inlined(lambda x: 2 * x)(2) == 4
+
+
+def test_an_edit_to_a_callee_in_another_file_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    start = "from latent_bandits.base.compiling import inlined, kernel\n"
+    (tmp_path / "caller.py").write_text(
+        f"{start}from callee import grown\n@kernel\ndef f(x): return grown(x)"
+    )
+
+    def run(factor):
+        (tmp_path / "callee.py").write_text(f"{start}@inlined\ndef grown(x): return {factor} * x")
+        for name in ("callee", "caller"):
+            spec = importlib.util.spec_from_file_location(name, tmp_path / f"{name}.py")
+            monkeypatch.setitem(sys.modules, name, module := importlib.util.module_from_spec(spec))
+            spec.loader.exec_module(module)
+        return module.f(1), module.f.stats.cache_hits.total()
+
+    assert [run(2), run(2), run(3)] == [(2, 0), (2, 1), (3, 0)]

@@ -1,16 +1,19 @@
 """Compiling numerical kernels with Numba.
 
 A kernel ignores Ctrl-C, so call it in bounded slices. Numba's cache misses edits to a callee in another
-file, so a kernel calls only kernels of its own file.
+file, so a kernel must import such a callee by name, at the top. Its cache then depends on that file too.
 
 What is private in Numba is used only where it is found. Without it, kernels give the same results.
 """
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 
 from latent_bandits.base.stopwatch import STOPWATCH
 
@@ -24,7 +27,9 @@ def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk where that is possible."""
     try:
         compiled = numba.njit(**_OPTIONS, cache=True)(function)
-    except (RuntimeError, OSError):  # no cache folder is writable
+        if callees := _imported_sources(function):
+            compiled._cache._cache_file._source_stamp = (compiled._cache._cache_file._source_stamp, callees)
+    except (RuntimeError, OSError, AttributeError):  # no folder is writable, or an edit could go unseen
         compiled = numba.njit(**_OPTIONS)(function)
     # Under NUMBA_DISABLE_JIT it has neither of these.
     with suppress(AttributeError):
@@ -41,6 +46,16 @@ def inlined(function: Function) -> Function:
         if hasattr(compiled.targetdescr.options, "_nrt"):
             compiled.targetoptions["_nrt"] = False
     return cast(Function, compiled)
+
+
+def _imported_sources(function: Callable[..., object]) -> list[str]:
+    """A digest of each other file whose compiled functions it can call, directly or through those."""
+    digests = set()
+    for value in function.__globals__.values():
+        if numba.extending.is_jitted(value) and (callee := value.py_func).__module__ != function.__module__:
+            digests.add(hashlib.sha256(Path(callee.__code__.co_filename).read_bytes()).hexdigest())
+            digests.update(_imported_sources(callee))
+    return sorted(digests)
 
 
 class _OptionalCache:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.compiling import inlined, kernel
+from latent_bandits.planning.link_kernels import shifted_link_mean
 
 # The places of `Chain.numbers`.
 VALUE, BEST, TEMPERATURE, BROKEN, UNSAVED = range(5)
@@ -367,22 +368,11 @@ def _linked_gain(terms: ObjectiveArrays, chain: Chain, move: Move, places: int) 
         played[now + lags, i] += step
     for place in range(touched):
         t = move.touched[place]
-        trial[t, 2] = mean = _mean(
+        trial[t, 2] = mean = shifted_link_mean(
             terms.curve, chain.predictors[t] + trial[t, 0], chain.means[t], trial[t, 0]
         )
         gain += chain.scales[t] * (mean - chain.means[t]) + trial[t, 1] * mean
     return gain, touched
-
-
-@inlined
-def _mean(curve: int, predictor: float, before: float, shift: float) -> float:
-    """The curve at `predictor`, which has moved by `shift`."""
-    if curve == 0:
-        return predictor
-    if abs(shift) < 0.02 and (curve == 1 or before < 0.99):  # as most are, and a series is far quicker
-        growth = 1 + shift * (1 + shift * (1 / 2 + shift * (1 / 6 + shift * (1 / 24 + shift / 120))))
-        return before * growth if curve == 1 else before * growth / (1 + before * (growth - 1))
-    return math.exp(min(predictor, 300)) if curve == 1 else 1 / (1 + math.exp(-predictor))
 
 
 @inlined

@@ -16,6 +16,7 @@ from latent_bandits.model.action_sets import MAX_MENU
 from latent_bandits.model.lags import quadratic_form
 from latent_bandits.planning.coded import CodedProblem
 from latent_bandits.planning.constrained.states import Automaton, Graph, Spend
+from latent_bandits.planning.link_kernels import link_mean
 from latent_bandits.planning.objective import CURVES
 
 # Work is counted in updates of one cell. An edge costs this many more in each round, and in being found.
@@ -211,9 +212,7 @@ def _at_best(weights: Floats, low: Floats, high: Floats, scales: Floats) -> Floa
 
 @kernel
 def _earned(curve: int, predictor: float, terms: Floats, action: int) -> float:
-    mean = predictor + terms[0, action]
-    if curve:
-        mean = math.exp(min(mean, 300)) if curve == 1 else 1 / (1 + math.exp(-mean))
+    mean = link_mean(curve, predictor + terms[0, action])
     return float(terms[1, action] * mean + terms[2, action])
 
 

@@ -1,12 +1,12 @@
 """The searches behind `viability` and `lookahead`. A path is a list of actions from the coming round on."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.compiling import inlined, kernel
+from latent_bandits.planning.link_kernels import link_mean, link_slope
 
 # A search for a way to go on gives up after this many tries for each round of its depth.
 _TRIES = 2000
@@ -92,13 +92,6 @@ def can_go_on(rows: Rows, pasts: Floats, caps: Floats, tried: Ints, depth: int, 
 
 
 @inlined
-def _mean(curve: int, predictor: float) -> float:
-    if curve == 0:
-        return predictor
-    return math.exp(min(predictor, 300.0)) if curve == 1 else 1 / (1 + math.exp(-predictor))
-
-
-@inlined
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -141,8 +134,8 @@ def first_of_best_path(
                     predictor += mean_signal[i] * _dot(tensor[lag, i], mean_signal)
                     for action in range(actions):
                         carried[lag, action, i] = _dot(tensor[lag, i], signals[action])
-            mean = _mean(curve, predictor)
-            slope = 1.0 if curve == 0 else mean if curve == 1 else mean * (1 - mean)
+            mean = link_mean(curve, predictor)
+            slope = link_slope(curve, mean)
             # An action is credited at once with what it would do to usual later rounds, and the credit is
             # taken back as they come. Totals stay the same, and unfinished paths compare fairly.
             for action in range(actions):
@@ -175,7 +168,7 @@ def first_of_best_path(
                         if viable[unit, action] if step == 0 else _fits(rows.needs, room, action):
                             value = before + ahead[step, action]
                             if earns[action]:
-                                value += share[step] * _mean(
+                                value += share[step] * link_mean(
                                     curve, same_round[action] + _dot(signals[action], carry)
                                 )
                             reached = (state * actions + action) % states
