@@ -8,11 +8,13 @@ import pytest
 import latent_bandits as lb
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.model.saturation import Saturation
+from latent_bandits.planning.auto import Replanner
 from latent_bandits.planning.bounds.relaxations import binary_program, envelope, separable_bound
-from latent_bandits.planning.coded import CodedProblem, Options, Rulebook
+from latent_bandits.planning.coded import Options, Rulebook
 from latent_bandits.planning.constrained import solving
 from latent_bandits.planning.constrained.solving import by_annealing, by_table
 from latent_bandits.planning.objective import CURVES, Objective
+from latent_bandits.planning.plan import plan_problem
 from latent_bandits.qubo.cuts.bound import upper_bound
 from tests.rule_truth import every_plan, literal_objective, promotion_plan, random_rules
 from tests.truth import cases, literal_values, random_action_set, random_problem
@@ -58,7 +60,7 @@ def test_every_planner_keeps_the_rules_and_tells_the_truth(seed):
             assert plan.optimal
 
 
-def curved_task(seed):
+def curved_problem(seed):
     rng = np.random.default_rng(seed)
     levers, lags = int(rng.integers(1, 3)), int(rng.integers(4))
     action_set = random_action_set(rng, levers)
@@ -85,39 +87,53 @@ def curved_task(seed):
         curve=str(rng.choice(CURVES)),
     )
     constraints, plans, kept = random_rules(rng, action_set, horizon, history)
-    task = CodedProblem(
-        objective, Rulebook(constraints, Options.of(action_set, saturation), horizon, history)
+    problem = lb.Problem.of_objective(objective, action_set, saturation).with_constraints(
+        constraints, history
     )
-    return task, plans[kept.all(axis=0)], literal_objective(objective, saturation, plans[kept.all(axis=0)])
+    return problem, plans[kept.all(axis=0)], literal_objective(objective, saturation, plans[kept.all(axis=0)])
 
 
 @pytest.mark.parametrize("seed", range(150))
 def test_links_margins_and_saturation_are_solved_and_bounded(seed):
-    task, plans, values = curved_task(seed)
+    problem, plans, values = curved_problem(seed)
+    coded = problem.coded
     if not len(plans):
         with pytest.raises(lb.InfeasibleError, match="exists"):
-            by_annealing(task, 0, Deadline(), 0.02)
+            by_annealing(coded, 0, Deadline(), 0.02)
         return
-    found = by_annealing(task, seed, Deadline(), 0.02).chosen
-    assert task.value(found) == pytest.approx(values[place_of(task.actions(found), plans)])
-    above, poor = envelope(task, found), task.options.coded(plans[values.argmin()])
+    found = by_annealing(coded, seed, Deadline(), 0.02).chosen
+    assert coded.value(found) == pytest.approx(values[place_of(coded.actions(found), plans)])
+    above, poor = envelope(coded, found), coded.options.coded(plans[values.argmin()])
     assert all(
-        above.value(task.options.coded(plan)) >= own - 1e-9
+        above.value(coded.options.coded(plan)) >= own - 1e-9
         for plan, own in zip(plans[::7], values[::7], strict=True)
     )
     assert separable_bound(above, poor, Deadline()) >= values.max() - 1e-9
     assert upper_bound(binary_program(above), values.max(), None, Deadline()) >= values.max() - 1e-9
-    exact, rough = by_table(task, None, Deadline()), by_table(task, 1, Deadline())
+    exact, rough = by_table(coded, None, Deadline()), by_table(coded, 1, Deadline())
     assert exact.bound == pytest.approx(values.max())
-    assert values[place_of(task.actions(exact.chosen), plans)] == pytest.approx(values.max())
+    assert values[place_of(coded.actions(exact.chosen), plans)] == pytest.approx(values.max())
     assert rough.bound >= values.max() - 1e-9
 
 
-def test_the_search_nearly_always_finds_the_optimum_of_a_small_task():
-    tasks = [own for own in map(curved_task, range(60)) if len(own[1])]
+@pytest.mark.parametrize("seed", range(20))
+def test_a_curved_problem_is_certified_like_any_other(seed):
+    problem, plans, values = next(own for own in map(curved_problem, range(10 * seed, 999)) if len(own[1]))
+    for planner in ("auto", lb.Annealing(0.02), Replanner([plans[values.argmax()]], 1e-4, 0)):
+        plan = plan_problem(problem, planner, Deadline(), None, 0)
+        assert plan.value == pytest.approx(values[place_of(plan.actions, plans)])
+        assert plan.upper_bound >= values.max() - 1e-9
+        if not isinstance(planner, lb.Annealing):
+            assert plan.value == pytest.approx(values.max())
+    with pytest.raises(lb.InputError, match="Boastful does not accept"):
+        plan_problem(problem, Boastful(), Deadline(), None, 0)
+
+
+def test_the_search_nearly_always_finds_the_optimum_of_a_small_problem():
+    problems = [own for own in map(curved_problem, range(60)) if len(own[1])]
     found = [
-        task.value(by_annealing(task, 0, Deadline(), 0.05).chosen) >= values.max() - 1e-9
-        for task, _, values in tasks
+        problem.value(lb.Annealing(0.05).solve(problem).actions) >= values.max() - 1e-9
+        for problem, _, values in problems
     ]
     assert np.mean(found) > 0.95
 
@@ -165,6 +181,16 @@ def test_a_planner_that_cannot_keep_a_rule_refuses_it(planner):
 def test_a_planner_that_claims_to_keep_a_rule_is_checked():
     with pytest.raises(lb.InputError, match="Boastful breaks this rule by 3"):
         lb.plan(FATIGUE, 5, planner=Boastful(), action_set=SWITCH, constraints=[lb.Total([1], at_most=2)])
+
+
+def test_a_planner_is_taken_at_its_word_on_what_it_accepts():
+    class Short(Always):
+        def accepts(self, problem):
+            return problem.horizon < 5
+
+    assert lb.plan(FATIGUE, 1, planner=Short(), action_set=SWITCH).value == 1
+    with pytest.raises(lb.InputError, match="Short does not accept"):
+        lb.plan(FATIGUE, 5, planner=Short(), action_set=SWITCH)
 
 
 CONFLICT = [lb.MaxStep(0, 1), lb.Total([1], at_least=11, name="reach"), lb.MinGap(0, 3, name="rest")]

@@ -6,17 +6,14 @@ from dataclasses import replace
 from typing import Any, Literal, overload
 
 from latent_bandits.advice.all_units import plan_all_units
+from latent_bandits.advice.baselines import Baselines
 from latent_bandits.advice.budgets import Budgets
 from latent_bandits.advice.gains import GainEstimator
 from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.model import Model, check_model
 from latent_bandits.advice.portfolio import Portfolio
-from latent_bandits.advice.request import AdviceRequest
-from latent_bandits.advice.rivals import FreeRivals
-from latent_bandits.advice.ruled_rivals import RuledRivals
+from latent_bandits.advice.request import AdviceRequest, UnitRequest
 from latent_bandits.advice.schedule import Schedule
-from latent_bandits.advice.search import best_plan
-from latent_bandits.advice.unit import UnitRequest
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InputError, LimitError
@@ -138,43 +135,31 @@ def advise(
     if not all_units:
         if executor is not None:
             raise InputError("executor shares out the units, so it needs all_units.")
-        return plan_one_unit(model, request, unit, time_limit)
+        return _plan_one_unit(model, request, unit, time_limit)
     if unit is not None or gap is not None:
         raise InputError("unit and gap are for the plan of one unit, so they cannot go with all_units.")
     model._exact("all_units")
     return plan_all_units(model, request, Deadline(time_limit), executor and as_executor(executor))
 
 
-def plan_one_unit(
+def _plan_one_unit(
     model: Model, request: AdviceRequest, name: str | None, time_limit: float | None
 ) -> Schedule:
     unit = UnitRequest(Habits(model), request, model.ending(name))
     outlook, support, deadline = unit.outlook, unit.support, Deadline(time_limit)
-    over_even, budgets, remarks = None, None, unit.remarks()
-    if request.is_plain or not request.horizon:
-        plan = best_plan(
-            outlook, unit.allowed, support.held, request.planner, deadline, request.gap, request.seed
-        )
-        rivals, rounding = (
-            FreeRivals(outlook, support, plan, request.seed),
-            outlook.problem(unit.allowed).tolerance,
-        )
-        gains = GainEstimator(outlook, support, plan.sequence, rivals, rounding)
-    else:
-        with single_threaded_blas():
-            search = unit.search
-            plan = search.best(request.planner, deadline, request.gap)
-            fair = RuledRivals(search, chosen := search.options.coded(plan.actions))
-            gains = GainEstimator(outlook, support, plan.sequence, fair, search.task.tolerance)
-            over_even = gains.over(fair.even).interval(model) if request.rules else None
-            budgets = Budgets(search, chosen, fair, gains)
+    remarks, search = unit.remarks(), unit.search()
+    with single_threaded_blas():
+        plan = search.best(request.planner, deadline, request.gap)
+        gains = GainEstimator(Baselines(search, support, plan.sequence))
+        has_even = request.rules and request.horizon
+        over_even = gains.over(gains.baselines.even).interval(model) if has_even else None
     whose = [f"continuing the log of unit {outlook.ending.unit}"] * (outlook.ending.unit is not None)
     return Schedule(
         model,
         plan,
         gains.over_constant().interval(model),
         gains.over_log.interval(model),
-        (*unit.choices(), *whose),
+        (*unit.choices(search), *whose),
         (
             *model._as_shown_to(outlook.ending.unit).warnings,
             *remarks,
@@ -186,5 +171,5 @@ def plan_one_unit(
         request,
         over_even,
         outlook.forecast(plan.actions).expected if request.forecast else None,
-        budgets,
+        None if search.is_plain else Budgets(gains),
     )

@@ -14,6 +14,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from latent_bandits.advice.baselines import Baselines
 from latent_bandits.advice.briefing import Briefing, Course
 from latent_bandits.advice.budgets import (
     POINTS,
@@ -32,10 +33,9 @@ from latent_bandits.advice.model import Model
 from latent_bandits.advice.outlook import Forecast
 from latent_bandits.advice.portfolio import Portfolio
 from latent_bandits.advice.practice import ending_of
-from latent_bandits.advice.request import AdviceRequest
-from latent_bandits.advice.ruled_rivals import RuledRivals
+from latent_bandits.advice.request import AdviceRequest, UnitRequest
 from latent_bandits.advice.schedule_table import schedule_frame, unit_labels
-from latent_bandits.advice.unit import UnitRequest
+from latent_bandits.advice.search import Search
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
@@ -44,9 +44,11 @@ from latent_bandits.base.formatting import count
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.estimation.uncertainty import Interval
-from latent_bandits.planning.constrained.solving import by_either
-from latent_bandits.planning.task_plans import solved
-from latent_bandits.rules.constraints import Total, check_kept
+from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.planning.auto import Replanner
+from latent_bandits.planning.planners import as_planner, solve
+from latent_bandits.planning.problem import Planner
+from latent_bandits.rules.constraints import Total
 from latent_bandits.rules.inequalities import exceeds
 from latent_bandits.rules.kinds import TOTAL_BUDGET
 from latent_bandits.rules.limits import spending_weights
@@ -153,63 +155,58 @@ def _batch(
 
 def rough_frontier(unit: UnitRequest, fair_share: float) -> list[Point]:
     """From the least that the unit can spend to all that it wants, and closer about an equal share."""
-    least, unlimited = ends = extremes(unit.search, total := _shared(unit))
+    search = unit.search()
+    least, unlimited = ends = extremes(search, total := _shared(search))
     limits = np.linspace(least.spent, unlimited.spent, POINTS)[:-1].tolist()
     limits += [own for own in (fair_share / 2, fair_share, 2 * fair_share) if own < unlimited.spent]
-    return efficient(with_points(unit.search, total, ends, _affordable(unit, limits, least.spent)))
+    return efficient(with_points(search, total, ends, _affordable(search, limits, least.spent)))
 
 
 def finer_frontier(unit: UnitRequest, share: Share) -> list[Point]:
     """With more points between the two known ones on either side of the unit's share."""
-    spends = np.array([point.spent for point in share.points])
+    search, spends = unit.search(), np.array([point.spent for point in share.points])
     low, high = (
         spends[spends < share.limit].max(initial=spends[0]),
         spends[spends > share.limit].min(initial=spends[-1]),
     )
-    limits = _affordable(unit, [share.limit, *np.linspace(low, high, _FINER_POINTS + 1)[1:-1]], spends[0])
-    return efficient(with_points(unit.search, _shared(unit), share.points, set(limits) - set(spends)))
+    limits = _affordable(search, [share.limit, *np.linspace(low, high, _FINER_POINTS + 1)[1:-1]], spends[0])
+    return efficient(with_points(search, _shared(search), share.points, set(limits) - set(spends)))
 
 
 def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) -> UnitPlan:
     """Given its share of any budget, how many units there are, and its seconds for the search."""
-    (share, units, seconds), request = given, unit.request
-    starts = []
-    if share is not None:
-        limited = (own.with_amount(share.limit) if own.is_shared else own for own in request.rules)
-        unit.request = replace(request, rules=tuple(limited))
-        starts = [[point for point in share.points if point.spent <= share.limit][-1].chosen]
-    search, outlook, deadline = unit.search, unit.outlook, Deadline(seconds)
-    task = search.task
+    (share, units, seconds), request, outlook = given, unit.request, unit.outlook
+    search, deadline = unit.search(None if share is None else share.limit), Deadline(seconds)
     if request.planner == "auto":
-        chosen = by_either(task, request.seed, deadline, _PATIENCE, _EFFORT, starts).chosen
+        within = [] if share is None else [own.actions for own in share.points if own.spent <= share.limit]
+        planner: Planner = Replanner(within[-1:], _EFFORT, _PATIENCE)
     else:
-        chosen = solved(task, search.closest, request.planner, deadline, None, request.seed).chosen
-    plan, rivals = search.sequence(chosen), RuledRivals(search, chosen, 1 / np.sqrt(units))
-    check_kept("the search", actions := task.actions(chosen), search.constraints, search.past)
-    gains, more = GainEstimator(outlook, unit.support, plan, rivals, task.tolerance), None
+        planner = as_planner(search.fitting(request.planner, deadline))
+    plan = solve(planner, search.problem, request.seed, deadline.remaining()).sequence
+    baselines = Baselines(search, unit.support, plan, 1 / np.sqrt(units))
+    actions, gains, more = plan.expand(), GainEstimator(baselines), None
     if share is not None and share.step is not None:
-        more = gains.between(*(search.sequence(point.chosen) for point in share.step))
-    unit.request = request
+        more = gains.between(*(ActionSequence.listed(point.actions) for point in share.step))
     return UnitPlan(
         first_round=outlook.ending.next_round,
         actions=actions,
         forecast=outlook.forecast(actions),
-        highest=search.action_set.bounds[1],
-        over_even=gains.over(rivals.even),
+        highest=search.problem.action_set.bounds[1],
+        over_even=gains.over(baselines.even),
         over_log=gains.over_log,
         more=more,
-        choices=unit.choices(),
-        warnings=[*unit.remarks(), *unit.support.warnings(plan, search.action_set)],
+        choices=unit.choices(search),
+        warnings=[*unit.remarks(), *unit.support.warnings(plan, search.problem.action_set)],
     )
 
 
-def _shared(unit: UnitRequest) -> Total:
-    return next(total for rule, total in unit.search.totals if rule.is_shared)
+def _shared(search: Search) -> Total:
+    return next(total for rule, total in search.totals if rule.is_shared)
 
 
-def _affordable(unit: UnitRequest, limits: Sequence[float], least: float) -> list[float]:
+def _affordable(search: Search, limits: Sequence[float], least: float) -> list[float]:
     """Rounded down to whole steps above `least`, so that limits which buy the same are tried once."""
-    step = float(unit.search.steps(_shared(unit)).min())
+    step = float(search.steps(_shared(search)).min())
     return [
         least + step * float(np.floor((limit - least) / step + 1e-9)) for limit in limits if limit >= least
     ]

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from latent_bandits.advice.gains import GainEstimator
-from latent_bandits.advice.ruled_rivals import RuledRivals
-from latent_bandits.advice.ruled_search import QUICK_EFFORT, RuledSearch
-from latent_bandits.base.arrays import Ints
+from latent_bandits.advice.search import Search, spent
+from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.planning.auto import QUICK_EFFORT
 from latent_bandits.rules.constraints import Total
 from latent_bandits.rules.kinds import TOTAL_BUDGET
 
@@ -46,22 +47,22 @@ class Point(NamedTuple):
 
     spent: float
     value: float
-    chosen: Ints
+    actions: Floats
 
 
-def point_of(search: RuledSearch, total: Total, chosen: Ints) -> Point:
-    return Point(search.spent(total, chosen), search.task.value(chosen), chosen)
+def point_of(search: Search, total: Total, actions: Floats) -> Point:
+    return Point(spent(total, actions), search.problem.value(actions), actions)
 
 
-def extremes(search: RuledSearch, total: Total) -> list[Point]:
+def extremes(search: Search, total: Total) -> list[Point]:
     """The plan that spends least, and the best without this limit."""
     least = search.least_spending(total)
-    unlimited = search.quick(search.with_limit(total, None), [least])
-    return [point_of(search, total, chosen) for chosen in (least, unlimited)]
+    unlimited = search.replanned(search.with_limit(total, None), [least])
+    return [point_of(search, total, actions) for actions in (least, unlimited)]
 
 
 def with_points(
-    search: RuledSearch,
+    search: Search,
     total: Total,
     known: list[Point],
     limits: Iterable[float],
@@ -71,9 +72,9 @@ def with_points(
     points = list(known)
     for limit in sorted(set(limits)):
         if within := [point for point in points if point.spent <= limit]:
-            starts = [max(within, key=lambda point: point.value).chosen]
+            starts = [max(within, key=lambda point: point.value).actions]
             points.append(
-                point_of(search, total, search.quick(search.with_limit(total, limit), starts, effort))
+                point_of(search, total, search.replanned(search.with_limit(total, limit), starts, effort))
             )
     return points
 
@@ -88,18 +89,19 @@ def efficient(points: Iterable[Point]) -> list[Point]:
 
 
 class Budgets:
-    """Those of one unit's plan, which is `chosen`."""
+    """Those of one unit's plan."""
 
-    def __init__(self, search: RuledSearch, chosen: Ints, rivals: RuledRivals, gains: GainEstimator) -> None:
-        self._search, self._chosen, self._rivals, self._gains = search, chosen, rivals, gains
+    def __init__(self, gains: GainEstimator) -> None:
+        search = gains.baselines.search
+        self._search, self._actions, self._gains = search, gains.baselines.plan.expand(), gains
         vocabulary = search.outlook.model.vocabulary
         self.totals = {rule.subject(vocabulary): total for rule, total in search.totals}
 
     def use(self, name: str) -> Budget:
         search, total = self._search, self.totals[name]
         assert total.at_most is not None
-        own, marginal = point_of(search, total, self._chosen), None
-        if self._rivals.binds(total):
+        own, marginal = point_of(search, total, self._actions), None
+        if self._gains.baselines.binds(total):
             rise = float(np.median(search.steps(total)))
             rise *= np.ceil(max(_LEAST_RISE * abs(total.at_most), search.steps(total).max() / 2) / rise)
             more = with_points(search, total, [own], [total.at_most + rise], 10 * QUICK_EFFORT)[-1]
@@ -116,14 +118,14 @@ class Budgets:
             if total.at_most > least.spent
             else unlimited.spent
         )
-        known = [least, point_of(search, total, self._chosen)]
+        known = [least, point_of(search, total, self._actions)]
         limits = np.linspace(least.spent, max(top, least.spent), POINTS).tolist()
         points = efficient(with_points(search, total, known, limits, 3 * QUICK_EFFORT))
         rows = [(point.spent, *self._between(point, points[0])) for point in points]
         return pd.DataFrame(rows, columns=["budget", "gain", "low", "high"])
 
     def _between(self, first: Point, second: Point) -> Interval:
-        sequences = (self._search.sequence(point.chosen) for point in (first, second))
+        sequences = (ActionSequence.listed(point.actions) for point in (first, second))
         return self._gains.between(*sequences).interval(self._search.outlook.model)
 
 
@@ -170,8 +172,8 @@ def shared_limits(frontiers: Sequence[Sequence[Point]], budget: float) -> list[f
 def pooled_frontier(frontiers: Sequence[Sequence[Point]]) -> tuple[list[float], list[float]]:
     """The spend after each step, and the gain over spending the least."""
     steps = best_first(frontiers)
-    spent = np.cumsum([sum(points[0].spent for points in frontiers), *(step.cost for step in steps)])
-    return spent.tolist(), np.cumsum([0.0, *(step.gain for step in steps)]).tolist()
+    spends = np.cumsum([sum(points[0].spent for points in frontiers), *(step.cost for step in steps)])
+    return spends.tolist(), np.cumsum([0.0, *(step.gain for step in steps)]).tolist()
 
 
 def _hull(unit: int, points: Sequence[Point]) -> list[Step]:

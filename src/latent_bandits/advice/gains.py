@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from latent_bandits.advice.baselines import Baselines
 from latent_bandits.advice.goal import LEVEL
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.outlook import Outlook
-from latent_bandits.advice.rivals import Rivals
 from latent_bandits.advice.support import Support
 from latent_bandits.advice.valuation import Worth
 from latent_bandits.base.arrays import Floats
@@ -92,17 +92,17 @@ class Appraisal:
         worth = self.outlook.valuation.as_logged()
         return self._gain((worth, worth), bias)
 
-    def _gain(self, rivals: tuple[Worth, Worth], bias: float) -> Gain:
-        pairs = list(zip(self._worths, rivals, strict=True))
-        errors = np.array([mine.error - rival.error for mine, rival in pairs])
+    def _gain(self, others: tuple[Worth, Worth], bias: float) -> Gain:
+        pairs = list(zip(self._worths, others, strict=True))
+        errors = np.array([mine.error - other.error for mine, other in pairs])
         shared, own = np.hsplit(errors, [self.outlook.shared_errors])
         return Gain(
-            fitted=np.array([mine.value - rival.value for mine, rival in pairs]),
+            fitted=np.array([mine.value - other.value for mine, other in pairs]),
             shared_error=shared,
             own_variance=np.square(own).sum(axis=1),
             bias=bias,
             cost=self._worths[0].cost,
-            saved=rivals[0].cost - self._worths[0].cost,
+            saved=others[0].cost - self._worths[0].cost,
             rounding=self._rounding + 1e-14 * abs(self._worths[0].value),
             doubts=int(self.doubted),
         )
@@ -111,28 +111,27 @@ class Appraisal:
 class GainEstimator:
     """Compares a plan that was chosen on the estimates with others, net of costs."""
 
-    def __init__(
-        self, outlook: Outlook, support: Support, plan: ActionSequence, rivals: Rivals, rounding: float
-    ) -> None:
-        self.outlook, self.rivals = outlook, rivals
-        self._appraised = partial(Appraisal, outlook, support, rounding=rounding)
+    def __init__(self, baselines: Baselines) -> None:
+        outlook, plan, rounding = baselines.search.outlook, baselines.plan, baselines.search.problem.tolerance
+        self.outlook, self.baselines = outlook, baselines
+        self._appraised = partial(Appraisal, outlook, baselines.support, rounding=rounding)
         self._plan = self._appraised(plan)
         self._plan_bias = self._constant_bias = 0.0
         # A model from a file of version 1 keeps the gains that it was saved with.
         if len(plan) and (outlook.predictor is not None or outlook.model.fit.method != "bayes"):
-            self._plan_bias, self._constant_bias = rivals.selection_bias()
+            self._plan_bias, self._constant_bias = baselines.selection_bias()
             # Ctrl-C cuts the replanning short, and then the bias is unknown.
             self._plan.doubted |= Deadline().passed
 
     def over_constant(self) -> Gain:
         return self._plan.over(
-            self._appraised(self.rivals.constant[1]), self._plan_bias - self._constant_bias
+            self._appraised(self.baselines.constant[1]), self._plan_bias - self._constant_bias
         )
 
     @cached_property
     def over_log(self) -> Gain:
         """Over going on as the unit's log did."""
-        if replays := self.rivals.replays():
+        if replays := self.baselines.replays():
             return self._plan.over(self._appraised(*replays), self._plan_bias)
         return self._plan.over_log(self._plan_bias)
 

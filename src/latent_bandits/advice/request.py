@@ -1,13 +1,24 @@
-"""What `advise` was asked for, checked."""
+"""What `advise` was asked for: checked, and then set up for one unit."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from latent_bandits.advice.calendar import Calendar
+from latent_bandits.advice.calendar_warnings import calendar_warnings
+from latent_bandits.advice.context import Ending
+from latent_bandits.advice.default_levels import allowed_actions
 from latent_bandits.advice.goal import Goal, check_cost_units
+from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.model import Model
+from latent_bandits.advice.outlook import Outlook
+from latent_bandits.advice.search import CLOSED, Search
+from latent_bandits.advice.support import Support
+from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
+from latent_bandits.base.formatting import count
 from latent_bandits.planning.problem import Planner
 from latent_bandits.rules.limits import Limits
 from latent_bandits.rules.rules_file import FOR_PLANS, LIMITS, with_rules_file
@@ -65,3 +76,59 @@ class AdviceRequest:
     def is_plain(self) -> bool:
         """Whether one unit's reward is maximised with nothing particular to any round."""
         return not (self.rules or self.goal.words or self.calendar or self.all_units)
+
+
+class UnitRequest:
+    """The outlook, the log's boundaries and the allowed actions of the unit that has `ending`."""
+
+    def __init__(self, habits: Habits, request: AdviceRequest, ending: Ending) -> None:
+        self.request, limits = request, request.limits
+        self.outlook = Outlook(
+            habits.model,
+            ending,
+            request.horizon,
+            np.array(limits.costs),
+            request.goal,
+            request.calendar,
+            roundwise=not request.is_plain,
+        )
+        self.support = Support(habits, self.outlook, limits)
+        self.allowed, self._origins = allowed_actions(habits, self.outlook.log, limits)
+        self._skipped = self.outlook.ending.next_round - ending.next_round
+
+    def search(self, share: float | None = None) -> Search:
+        """With `share` as this unit's part of the budget that all units share, if it is given."""
+        request = self.request
+        rules = [
+            own.with_amount(share) if own.is_shared and share is not None else own for own in request.rules
+        ]
+        is_plain = request.is_plain or not (request.horizon or request.all_units)
+        return Search(self.outlook, self.allowed, self.support.held, rules, request.seed, is_plain)
+
+    def choices(self, search: Search) -> list[str]:
+        """Which levels, limits and rules the plan keeps to, and why."""
+        request, vocabulary = self.request, self.outlook.model.vocabulary
+        lines = [*request.limits.describe(vocabulary, self.allowed, self._origins)]
+        lines += [rule.words(vocabulary, self.outlook.model.context.noun) for rule in request.rules]
+        lines += filter(None, [request.goal.words, request.calendar.describe() if request.calendar else ""])
+        if not request.is_plain and any(own.name == CLOSED for own in search.fixed):
+            lines.append(CLOSED)
+        return lines
+
+    def remarks(self) -> list[str]:
+        """Warnings on the calendar. One that has nothing for a single unit's plan is refused."""
+        outlook, calendar, times = self.outlook, self.outlook.calendar, self.outlook.times
+        if calendar is None or not len(times):
+            return []
+        if not np.isin(calendar.times, times).any():
+            ends = " to ".join(map(outlook.label, times[[0, -1]].tolist()))
+            by_unit = self.request.calendar is not None and self.request.calendar.units is not None
+            text = f"No row of the calendar is for {'this unit and ' * by_unit}the plan's rounds, {ends}."
+            if not self.request.all_units:
+                raise InputError(f"{text} Correct its times, or list every round of a later plan.")
+            return [text]
+        late = (
+            f"The calendar starts {count(self._skipped, 'round')} after the log's next, as does the plan. "
+            "The rounds between are taken to be usual ones, and count as off towards the rules."
+        )
+        return [*[late] * bool(self._skipped), *calendar_warnings(outlook, calendar)]

@@ -108,7 +108,7 @@ class Schedule:
     @property
     def constant(self) -> str:
         """The best constant action, in words."""
-        action, played = self._gains.rivals.constant
+        action, played = self._gains.baselines.constant
         if action is None:
             return "none keeps the rules, so the even schedule stands in"
         words = action_in_words(self.model, action)

@@ -1,75 +1,208 @@
-"""The best plan for one unit's outlook, without rules that span rounds."""
+"""Planning one unit's next rounds: its problem, the best plan, and quick plans for problems near it."""
 
 import math
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from latent_bandits.advice.outlook import Outlook
-from latent_bandits.advice.ruled_search import RuledSearch
 from latent_bandits.advice.valuation import QuadraticValuation
-from latent_bandits.base.arrays import Floats
+from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.deadline import Deadline
-from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.base.errors import InfeasibleError, InputError
+from latent_bandits.base.formatting import in_words
+from latent_bandits.model.action_sets import ActionSet, Menu
 from latent_bandits.model.sequence import ActionSequence
-from latent_bandits.planning.constrained.solving import by_either
+from latent_bandits.planning.auto import QUICK_EFFORT, Auto, Replanner
+from latent_bandits.planning.objective import Objective
 from latent_bandits.planning.plan import plan_problem
+from latent_bandits.planning.planners import accepts, as_planner, solve
 from latent_bandits.planning.problem import Planner, Problem
 from latent_bandits.planning.result import Plan
+from latent_bandits.rules.constraints import Fixed, Total
+from latent_bandits.rules.inequalities import Mask
+from latent_bandits.rules.limits import off_levels
+from latent_bandits.rules.spanning import Rule, constraints_of, counted_history, levers_held_on
+from latent_bandits.rules.violations import check_steps
 
 # Up to this horizon, a plan knows what is particular to each round.
 _MOST_DATED_ROUNDS = 5000
 # Whole weeks, be a round an hour or a day, and a week of five, six or seven days.
 _STRETCH = 840
 _PENALTY = 4.0
+# The share of the time for a plan of the closest quadratic problem, which only starts the search.
+_START_SHARE = 0.4
 _PATIENCE, _EFFORT = 0.1, 0.25
+_NEARLY_NEVER_OPEN = 0.05
+_HELD = "levers keep their value on weekdays on which the log never varied them, unless you give their levels"
+CLOSED = "levers are off in closed rounds, unless the calendar sets them"
 
 
-def best_plan(
-    outlook: Outlook,
-    action_set: ActionSet,
-    held: Floats,
-    planner: Planner | str,
-    deadline: Deadline,
-    gap: float | None,
-    seed: int,
-) -> Plan:
-    """`held` has a row for each weekday: the value that a lever keeps on that day, or NaN if it is free."""
-    problem, valuation = outlook.problem(action_set), outlook.if_available
-    if not outlook.horizon or (isinstance(valuation, QuadraticValuation) and np.isnan(held).all()):
-        return plan_problem(problem, planner, deadline, gap, seed)
-    if outlook.horizon > _MOST_DATED_ROUNDS:
-        repeats, rest = divmod(outlook.horizon - _STRETCH, _STRETCH)
-        short = best_plan(outlook.over(2 * _STRETCH + rest), action_set, held, planner, deadline, None, seed)
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The planning of one unit.
+
+    Attributes:
+        held: For each weekday, the value that a lever keeps on that day, or NaN if it is free.
+        is_plain: Nothing was asked that is particular to a round, so the horizon may be far too long to list.
+    """
+
+    outlook: Outlook
+    allowed: ActionSet
+    held: Floats
+    rules: Sequence[Rule]
+    seed: int
+    is_plain: bool
+
+    @cached_property
+    def problem(self) -> Problem:
+        """What other plans are made for: the exact problem, or the closest quadratic one if `is_plain`."""
+        return self.outlook.problem(self.allowed) if self.is_plain else self._exact
+
+    @property
+    def errors(self) -> int:
+        """The length of a draw for `shifted`."""
+        outlook = self.outlook
+        return outlook.uncertainty.factor.shape[1] if self.is_plain else outlook.if_available.errors
+
+    def shifted(self, draw: Floats) -> Problem:
+        """`problem` if the effects were off by `draw`, in standard errors."""
+        outlook = self.outlook
+        if not self.is_plain:
+            return self.problem.with_objective(outlook.if_available.objective(draw))
+        uncertainty = outlook.uncertainty
+        error = outlook.fitted_columns * (uncertainty.factor @ draw)
+        return outlook.problem(self.allowed, uncertainty.design.tensor(error, uncertainty.coding))
+
+    @property
+    def fixed(self) -> list[Fixed]:
+        """The entries that are not free: those decided, and those that the log or a closure holds."""
+        return self._entries[1]
+
+    @cached_property
+    def _entries(self) -> tuple[ActionSet, list[Fixed]]:
+        return _fixed_entries(self.outlook, self.allowed, self.held, self.rules)
+
+    @cached_property
+    def _exact(self) -> Problem:
+        """The model round by round. It has a constraint for each of `rules`, and then the fixed entries."""
+        outlook, allowed, (action_set, fixed) = self.outlook, self.allowed, self._entries
+        model, log, past, least = outlook.model, outlook.log, outlook.history, off_levels(allowed.levels)
+        if log is not None:
+            past = counted_history(log.times, log.actions, outlook.ending.next_round, least, self.rules)
+            check_steps(self.rules, model.vocabulary, action_set.levels, log.actions[-1])
+        # Jitter about the lower of two levels is still off.
+        jittered = [
+            lever.kind == "two-level" and len(own) == 2
+            for lever, own in zip(model.fit.levers, allowed.levels, strict=True)
+        ]
+        off = np.where(jittered, allowed.bounds.mean(axis=0), least)
+        constraints = constraints_of(self.rules, model.vocabulary, outlook.costs.tolist(), off)
+        saturation = None if outlook.predictor is None else outlook.predictor.coding.saturation
+        problem = Problem.of_objective(outlook.if_available.objective(), action_set, saturation)
+        return problem.with_constraints([*constraints, *fixed], past)
+
+    def best(self, planner: Planner | str, deadline: Deadline, gap: float | None) -> Plan:
+        """With its bound, in the units of the valuation."""
+        if self.is_plain:
+            return self._best_plain(planner, deadline, gap)
+        try:
+            plan = plan_problem(self.problem, self.fitting(planner, deadline), deadline, gap, self.seed)
+        except InfeasibleError as error:
+            raise InfeasibleError(" ".join([str(error), *self._least_totals()]), error.conflict) from None
+        return self._valued(plan)
+
+    def fitting(self, planner: Planner | str, deadline: Deadline) -> Planner | str:
+        """`planner` if it accepts `problem`, or else a search from its plan for the closest quadratic one."""
+        problem, chosen = self.problem, as_planner(planner)
+        if accepts(chosen, problem):
+            return planner
+        rules = problem.constraints[: len(self.rules)]
+        closest = self.outlook.problem(problem.action_set).with_constraints(rules, problem.past)
+        start = solve(chosen, closest, self.seed, deadline.remaining(_START_SHARE)).sequence
+        patience = deadline.remaining(_START_SHARE)
+        return Replanner([start], 1.0, Auto().patience if patience is None else patience)
+
+    def _best_plain(self, planner: Planner | str, deadline: Deadline, gap: float | None) -> Plan:
+        """By way of a plain problem, which is far quicker to plan and has tighter bounds."""
+        outlook, problem, seed = self.outlook, self.problem, self.seed
+        steady = isinstance(outlook.if_available, QuadraticValuation) and np.isnan(self.held).all()
+        if steady or not outlook.horizon:
+            return plan_problem(problem, planner, deadline, gap, seed)
+        if outlook.horizon > _MOST_DATED_ROUNDS:
+            return self._repeated(planner, deadline)
+        penalties = _penalties(problem, self.held)[outlook.weekdays(outlook.times)]
+        if not outlook.is_quadratic:
+            starting = Deadline(deadline.remaining(_START_SHARE))
+            start = plan_problem(problem.with_linear(-penalties), planner, starting, None, seed).sequence
+            polisher = Replanner([start], _EFFORT, _PATIENCE)
+            return self._valued(plan_problem(self._exact, polisher, deadline, gap, seed, quick=True))
+        modified = outlook.by_round(outlook.times)[:, :-1]
+        plan = plan_problem(problem.with_linear(modified - penalties), planner, deadline, gap, seed)
+        unpenalised = problem.with_linear(modified)
+        baseline = plan.value + unpenalised.baseline() - unpenalised.value(plan.sequence)
+        return self._valued(replace(plan, baseline=baseline))
+
+    def _repeated(self, planner: Planner | str, deadline: Deadline) -> Plan:
+        """A plan for a shorter horizon, with its middle played over and over."""
+        horizon = self.outlook.horizon
+        repeats, rest = divmod(horizon - _STRETCH, _STRETCH)
+        short = replace(self, outlook=self.outlook.over(2 * _STRETCH + rest)).best(planner, deadline, None)
         head, cycle, tail = np.split(short.actions, [_STRETCH // 2, 3 * _STRETCH // 2])
-        sequence, scale = ActionSequence(head, cycle, repeats, tail), outlook.horizon / short.horizon
+        sequence = ActionSequence(head, cycle, repeats, tail)
+        value = self.outlook.if_available.of(sequence).value
+        baseline = value - horizon / short.horizon * (short.value - short.baseline)
         note = f"Beyond {_MOST_DATED_ROUNDS:,} rounds, the plan repeats every {_STRETCH} and has no bound."
-        value = valuation.of(sequence).value
-        return Plan(
-            sequence,
-            value,
-            math.inf,
-            value - scale * (short.value - short.baseline),
-            short.planner,
-            action_set,
-            (note, *short.notes),
-        )
+        return Plan(sequence, value, math.inf, baseline, short.planner, self.allowed, (note, *short.notes))
 
-    penalties = _penalties(problem, held)[outlook.weekdays(outlook.times)]
-    if not outlook.is_quadratic:
-        start = plan_problem(
-            problem.with_linear(-penalties), planner, Deadline(deadline.remaining(0.4)), None, seed
-        )
-        search = RuledSearch(outlook, action_set, held, (), seed)
-        starts = [search.task.within_masks(search.options.coded(start.actions))]
-        found = by_either(search.task, seed, deadline, _PATIENCE, _EFFORT, starts)
-        return search.plan_of(found, deadline, gap, quick=True)
+    def _valued(self, plan: Plan) -> Plan:
+        """In the units of the valuation, which differs from a problem by a constant."""
+        value = self.outlook.if_available.of(plan.sequence).value
+        bound, baseline = (value + (own - plan.value) for own in (plan.upper_bound, plan.baseline))
+        return replace(plan, value=value, upper_bound=bound, baseline=baseline)
 
-    modified = outlook.by_round(outlook.times)[:, :-1]
-    plan = plan_problem(problem.with_linear(modified - penalties), planner, deadline, gap, seed)
-    value, random_play = valuation.of(plan.sequence).value, problem.with_linear(modified)
-    baseline = value + random_play.baseline() - random_play.value(plan.sequence)
-    return replace(plan, value=value, upper_bound=value + (plan.upper_bound - plan.value), baseline=baseline)
+    def replanned(self, problem: Problem, starts: Sequence[Floats], effort: float = QUICK_EFFORT) -> Floats:
+        """A quick plan, with no bound, for a problem like this one."""
+        return Replanner(starts, effort).solve(problem, self.seed).sequence.expand()
+
+    @property
+    def totals(self) -> list[tuple[Rule, Total]]:
+        pairs = zip(self.rules, self.problem.constraints, strict=False)
+        return [(rule, own) for rule, own in pairs if isinstance(own, Total)]
+
+    def with_limit(self, total: Total, limit: float | None) -> Problem:
+        """`problem` with another limit on one total, or with none."""
+        others = [own for own in self.problem.constraints if own is not total]
+        changed = [] if limit is None else [replace(total, at_most=limit)]
+        return self.problem.with_constraints([*others, *changed], self.problem.past)
+
+    def least_spending(self, total: Total) -> Floats:
+        """The plan that spends least on one total, within the other rules."""
+        weights = np.asarray(total.weights)
+        nothing = np.zeros((self.outlook.horizon, len(weights)))
+        saving = Objective.quadratic(np.zeros((0, len(weights), len(weights))), np.diag(0 * weights), nothing)
+        saving = replace(saving, prices=nothing + weights)
+        return self.replanned(self.with_limit(total, None).with_objective(saving), [])
+
+    def _least_totals(self) -> Iterator[str]:
+        """For each total that is too small by itself, what would do."""
+        for _, total in self.totals:
+            with suppress(InfeasibleError):
+                if (least := spent(total, self.least_spending(total))) > (total.at_most or 0):
+                    yield f"The least that works, in place of {total}, is {least:,.10g}."
+
+    def steps(self, total: Total) -> Floats:
+        """What moving a lever by one level adds to a total, for each such move that it counts."""
+        levers = zip(np.asarray(total.weights), self.problem.action_set.levels, strict=True)
+        sizes = np.concatenate([np.abs(weight * np.diff(levels)) for weight, levels in levers])
+        return sizes[sizes > 0] if sizes.any() else np.ones(1)
+
+
+def spent(total: Total, actions: Floats) -> float:
+    return float(actions.sum(axis=0) @ np.asarray(total.weights))
 
 
 def _penalties(problem: Problem, held: Floats) -> Floats:
@@ -78,3 +211,64 @@ def _penalties(problem: Problem, held: Floats) -> Floats:
     couplings = np.abs(problem.markov).sum(axis=0) + np.abs(problem.same_round)
     steepest = (couplings + couplings.T) @ magnitudes + np.abs(problem.linear()).max(axis=0)
     return np.asarray(_PENALTY * steepest * ((held <= low) * 1.0 - (held >= high)))
+
+
+def _fixed_entries(
+    outlook: Outlook, allowed: ActionSet, held: Floats, rules: Sequence[Rule]
+) -> tuple[ActionSet, list[Fixed]]:
+    """`allowed` with any other level that the calendar has decided on, and what fixes the entries.
+
+    `held` has a row for each weekday: the value that a lever keeps on that day, or NaN if it is free.
+    """
+    times, (low, high) = outlook.times, allowed.bounds
+    decided, action_set, levels = outlook.decided(low), allowed, None
+    if isinstance(allowed, Menu):
+        if not (possible := _possible(allowed, decided)).all():
+            row = int(possible.argmin())
+            entries = zip(outlook.model.vocabulary.names, decided[row], allowed.levels, strict=True)
+            given = [(name, value, value in own) for name, value, own in entries if not np.isnan(value)]
+            culprits = [entry for entry in given if not entry[2]] or given
+            raise InputError(
+                f"For {outlook.label(int(times[row]))} the calendar decides "
+                f"{in_words([f'{name} = {value:g}' for name, value, _ in culprits])}, which is in no allowed "
+                "action. Change it, or allow it with levels or a menu."
+            )
+    elif not all(
+        np.isin(own[~np.isnan(own)], usual).all()
+        for own, usual in zip(decided.T, allowed.levels, strict=True)
+    ):
+        levels = allowed.levels
+        action_set = ActionSet.product(
+            [np.union1d(own[~np.isnan(own)], usual) for own, usual in zip(decided.T, levels, strict=True)]
+        )
+    fixed, taken = [Fixed(decided, levels=levels, name="what the calendar has decided")], decided
+
+    # An arm cannot rest, nor can a price, nor a lever that must stay on or move gently.
+    rests = (low == 0) & (high > 0) & (outlook.goal.margins == 0)
+    rests[levers_held_on(rules)] = False
+    rests[[lever for group in outlook.model.vocabulary.arm_groups for lever in group]] = False
+    shut = (
+        np.zeros(len(times), dtype=bool)
+        if outlook.log is None
+        else outlook.conditions(times)[1] < _NEARLY_NEVER_OPEN
+    )
+    by_weekday = np.where(held <= low, low, np.where(held >= high, high, np.nan))[outlook.weekdays(times)]
+    for name, values in ((_HELD, by_weekday), (CLOSED, np.where(shut[:, None] & rests, 0.0, np.nan))):
+        both = np.where(np.isnan(taken), values, taken)
+        new = np.isnan(taken) & _possible(action_set, both)[:, None]
+        fixed.append(Fixed(np.where(new, values, np.nan), name=name))
+        taken = np.where(new, values, taken)
+    return action_set, [own for own in fixed if not np.isnan(np.asarray(own.values)).all()]
+
+
+def _possible(action_set: ActionSet, values: Floats) -> Bools:
+    """For each row, whether some action has its values. Only a menu ties one lever to another."""
+    if not isinstance(action_set, Menu) or np.isnan(values).all():
+        return np.ones(len(values), dtype=bool)
+    _, firsts, places = np.unique(
+        np.nan_to_num(values, nan=np.inf), axis=0, return_index=True, return_inverse=True
+    )
+    mask = Mask(values)
+    return np.array([mask.admits(row, action_set.vectors).all(axis=1).any() for row in values[firsts]])[
+        places.ravel()
+    ]

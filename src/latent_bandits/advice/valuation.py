@@ -63,10 +63,10 @@ class QuadraticValuation:
 
     def objective(self, draw: Floats | None = None) -> Objective:
         if draw is None:
-            return Objective.of(self._problem)
+            return self._problem.coded.objective
         outlook, uncertainty = self._outlook, self._outlook.uncertainty
         error = uncertainty.design.tensor(uncertainty.factor @ draw, uncertainty.coding)
-        return Objective.of(outlook.problem(self._problem.action_set, error))
+        return outlook.problem(self._problem.action_set, error).coded.objective
 
     def logged_stretches(self, most: int) -> list[Floats]:
         return [np.tile(self._practice.mean_action, (self._outlook.horizon, 1))]

@@ -1,23 +1,24 @@
-"""The planner that picks a planner."""
+"""The planners that pick a planner: for a first plan, and for another one near it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from latent_bandits.base.arrays import Ints
+from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.seeds import Seed, as_entropy
-from latent_bandits.planning.coded import CodedProblem
-from latent_bandits.planning.constrained.solving import CodedSolution, by_either
+from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.planning.constrained.solving import by_either
 from latent_bandits.planning.exact import Exact, predicted_seconds
 from latent_bandits.planning.periodic.planner import Periodic
-from latent_bandits.planning.problem import Problem, Solution
-from latent_bandits.rules.constraints import Constraint
+from latent_bandits.planning.problem import GeneralPlanner, Problem, Solution
+
+QUICK_EFFORT = 0.025
 
 
 @dataclass(frozen=True)
-class Auto:
+class Auto(GeneralPlanner):
     """Pick a planner by its predicted cost, and never return less than the best constant action.
 
     1. `Exact`, if it is predicted to take at most `patience` seconds, or half of a given `time_limit`.
@@ -57,17 +58,6 @@ class Auto:
         effort = min(max(self.patience, 1), 100) ** 0.25
         return Exact(lags=problem.lags) if predicted_seconds(problem) <= affordable else Periodic(effort)
 
-    def keeps(self, constraint: Constraint) -> bool:
-        """Whether its plans keep a constraint.
-
-        Args:
-            constraint: Any.
-
-        Returns:
-            True.
-        """
-        return True
-
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution:
         """Run the chosen planner. If `Exact` stops short of a proof, `Periodic` polishes its plan.
 
@@ -84,9 +74,9 @@ class Auto:
             LimitError: `Periodic` is needed, and the problem has more than 1,000 lags. Under constraints,
                 the horizon is over 100,000.
         """
-        if problem.constraints:
-            deadline, task = Deadline(time_limit), CodedProblem.of(problem)
-            return self._solve_task(task, as_entropy(seed), deadline).solution(task)
+        if not problem.is_plain:
+            patience = self.patience if time_limit is None else time_limit / 2
+            return Replanner(effort=1.0, patience=patience).solve(problem, seed, time_limit)
         deadline, planner = Deadline(time_limit), self.choose(problem, time_limit)
         solution = planner.solve(problem, seed, time_limit)
         sequence, name, bound = solution.sequence, planner.name, solution.upper_bound
@@ -99,8 +89,29 @@ class Auto:
                 sequence, name = polished.sequence, Periodic.name
         return Solution(sequence, bound, name, cut_short)
 
-    def _solve_task(
-        self, task: CodedProblem, seed: int, deadline: Deadline, starts: Sequence[Ints] = ()
-    ) -> CodedSolution:
-        patience = deadline.remaining(0.5)
-        return by_either(task, seed, deadline, self.patience if patience is None else patience, starts=starts)
+
+@dataclass(frozen=True, eq=False)
+class Replanner(GeneralPlanner):
+    """`auto` with a set amount of work, from earlier plans. By default it is quick enough to run many times.
+
+    Attributes:
+        starts: Plans on the same action set, which need not keep the constraints.
+        effort: Scales the search.
+        patience: The most seconds that the table may be predicted to take, for a problem that is not plain.
+    """
+
+    name: ClassVar[str] = Auto.name
+    starts: Sequence[Floats | ActionSequence] = ()
+    effort: float = QUICK_EFFORT
+    patience: float = 0.004
+
+    def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution:
+        """A plain problem goes to `Periodic`, whose cost does not grow with the horizon."""
+        if problem.is_plain:
+            start = max(self.starts, key=problem.value, default=None)
+            return Periodic(self.effort, start).solve(problem, seed, time_limit)
+        deadline, coded = Deadline(time_limit), problem.coded
+        listed = (own.expand() if isinstance(own, ActionSequence) else own for own in self.starts)
+        starts = [coded.within_masks(coded.options.coded(own)) for own in listed]
+        found = by_either(coded, as_entropy(seed), deadline, self.patience, self.effort, starts)
+        return found.solution(coded)

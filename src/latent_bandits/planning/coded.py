@@ -13,17 +13,15 @@ from scipy import sparse
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import LimitError
+from latent_bandits.base.seeds import stream
 from latent_bandits.model.action_sets import ActionSet, Menu
-from latent_bandits.model.response import as_history
 from latent_bandits.model.saturation import Saturation
 from latent_bandits.planning.objective import Objective
-from latent_bandits.planning.problem import Problem
 from latent_bandits.rules.constraints import Constraint, parts_of
 from latent_bandits.rules.inequalities import Mask, Measure, Sliding, Sum
 
 MAX_ROUNDS = 100_000
 MAX_ENTRIES = 2**25
-MAX_COUPLINGS = 2**30
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,16 +83,18 @@ class Options:
     def coded(self, actions: Floats) -> Ints:
         """The options of actions that are in the set."""
         if self.factors == 1:
-            places = {action: place for place, action in enumerate(map(tuple, self.actions.tolist()))}
-            return np.array([places[action] for action in map(tuple, actions.tolist())], dtype=np.int64)[
-                :, None
-            ]
+            places = [self._places[action] for action in map(tuple, actions.tolist())]
+            return np.array(places, dtype=np.int64)[:, None]
         return np.column_stack(
             [
                 first + self.actions[first:stop, lever].searchsorted(actions[:, lever])
                 for lever, (first, stop) in enumerate(zip(self.edges, self.edges[1:], strict=False))
             ]
         )
+
+    @cached_property
+    def _places(self) -> dict[tuple[float, ...], int]:
+        return {action: place for place, action in enumerate(map(tuple, self.actions.tolist()))}
 
     def played(self, chosen: Ints) -> tuple[Floats, Floats]:
         """The actions of a row of options for each round, and those actions as they act."""
@@ -208,25 +208,13 @@ def _check_entries(entries: int, what: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class CodedProblem:
-    """Maximise `objective` over a row of options for each round, which is called `chosen`, within `rules`."""
+    """A `Problem` as kernels read it. A plan is a row of options for each round, and is called `chosen`."""
 
     objective: Objective
     rules: Rulebook
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "objective", self.objective.folded())
-
-    @classmethod
-    def of(cls, problem: Problem) -> Self:
-        check_horizon(problem.horizon)
-        if (couplings := problem.horizon * problem.markov.size) > MAX_COUPLINGS:
-            raise LimitError(
-                f"Under constraints, horizon × lags × levers² must be at most {MAX_COUPLINGS:,}, but is "
-                f"{couplings:,}. Plan fewer rounds."
-            )
-        options, history = Options.of(problem.action_set), as_history(problem.past, problem.levers)
-        rules = Rulebook(problem.constraints, options, problem.horizon, history)
-        return cls(Objective.of(problem), rules)
 
     @property
     def options(self) -> Options:
@@ -241,6 +229,11 @@ class CodedProblem:
 
     def actions(self, chosen: Ints) -> Floats:
         return self.options.played(chosen)[0]
+
+    @property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The least and the greatest level that the masks leave to each lever in each round."""
+        return self.rules.extremes(self.options.actions)
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
@@ -263,6 +256,12 @@ class CodedProblem:
         return float(
             1e-12 * (own + curved * np.abs(objective.shares).sum()) + 1e-14 * abs(objective.constant)
         )
+
+    def random_play(self) -> float:
+        """About what uniform random play is worth, whatever the rules."""
+        edges = self.options.edges
+        plans = stream(0).integers(edges[:-1], edges[1:], (8, self.horizon, self.options.factors))
+        return float(np.mean([self.value(plan) for plan in plans]))
 
     def baseline(self, value: float, random_play: float) -> float:
         """What the gap of a plan that is worth `value` is measured from.

@@ -1,7 +1,6 @@
 """The exact planner: Viterbi until the table repeats, and from there a cycle."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -15,11 +14,9 @@ from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import Seed
 from latent_bandits.model.sequence import ActionSequence, shortest_cycle
 from latent_bandits.planning.bounds.termwise import remainder_bound, termwise_bound
-from latent_bandits.planning.coded import CodedProblem
-from latent_bandits.planning.constrained.solving import CodedSolution, by_table
-from latent_bandits.planning.problem import Problem, Solution
+from latent_bandits.planning.constrained.solving import by_table
+from latent_bandits.planning.problem import GeneralPlanner, Problem, Solution
 from latent_bandits.planning.trellis import Trellis
-from latent_bandits.rules.constraints import Constraint
 
 MAX_STATES = 2**24
 MAX_ROUND_WORK = 2**28
@@ -30,7 +27,7 @@ _SECONDS_PER_ADDITION, _SECONDS_PER_ROUND = 4e-10, 1e-5
 
 
 @dataclass(frozen=True)
-class Exact:
+class Exact(GeneralPlanner):
     """Dynamic programming over the last L actions, at a cost that stops growing with the horizon.
 
     A round is a max-plus linear map, so the table of values soon repeats up to a constant, and the plan is
@@ -58,17 +55,6 @@ class Exact:
             as_count("lags", self.lags)
         as_number("effort", self.effort, 0, strict=True)
 
-    def keeps(self, constraint: Constraint) -> bool:
-        """Whether its plans keep a constraint.
-
-        Args:
-            constraint: Any.
-
-        Returns:
-            True.
-        """
-        return True
-
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution:
         """Find the best plan, or one near it if the cap, the time limit or `lags` cuts the search short.
 
@@ -86,11 +72,9 @@ class Exact:
                 Under constraints, the table has more than 2²³ edges or would take over two minutes.
         """
         deadline = Deadline(time_limit)
-        if problem.constraints:
-            task = CodedProblem.of(problem)
-            return by_table(task, self.lags, deadline, cut=problem.endless and self.lags is None).solution(
-                task
-            )
+        if not problem.is_plain:
+            cut = problem.endless and self.lags is None
+            return by_table(problem.coded, self.lags, deadline, cut=cut).solution(problem.coded)
         if problem.horizon == 0:
             return Solution(np.zeros((0, problem.levers)), problem.offset)
         lags = problem.lags if self.lags is None else min(int(self.lags), problem.lags)
@@ -111,11 +95,6 @@ class Exact:
             sequence, bound = search.run()
         cut_short = (hurried or deadline.passed) and bound > search.value + short.tolerance
         return Solution(sequence, bound + remainder_bound(problem, lags), cut_short=cut_short)
-
-    def _solve_task(
-        self, task: CodedProblem, seed: int, deadline: Deadline, starts: Sequence[Ints] = ()
-    ) -> CodedSolution:
-        return by_table(task, self.lags, deadline)
 
 
 def _round_work(problem: Problem) -> int:

@@ -9,7 +9,6 @@ from scipy.special import expit
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.model.lags import carry_over, quadratic_form
-from latent_bandits.planning.problem import Problem
 
 CURVES = ("identity", "log", "logit")
 _LARGEST_EXPONENT = 300
@@ -63,12 +62,6 @@ class Objective:
             direct=direct,
             prices=np.zeros_like(direct),
             margins=np.zeros(levers),
-        )
-
-    @classmethod
-    def of(cls, problem: Problem) -> Self:
-        return replace(
-            cls.quadratic(problem.markov, problem.same_round, problem.linear()), constant=problem.offset
         )
 
     @property

@@ -18,12 +18,9 @@ from latent_bandits.model.system import System
 from latent_bandits.planning.auto import Auto
 from latent_bandits.planning.bounds.certify import PATIENCE, Prover, stationary_search
 from latent_bandits.planning.bounds.stationary.search import StationarySearch
-from latent_bandits.planning.bounds.termwise import termwise_bound
-from latent_bandits.planning.coded import CodedProblem
-from latent_bandits.planning.constrained.certifier import TaskCertifier
 from latent_bandits.planning.periodic.planner import MAX_LAGS as MAX_PERIODIC_LAGS
 from latent_bandits.planning.periodic.planner import Periodic
-from latent_bandits.planning.planners import as_planner, solve
+from latent_bandits.planning.planners import as_planner, name_of, solve
 from latent_bandits.planning.problem import Planner, Problem, Solution
 from latent_bandits.planning.result import Plan, relative_gap
 from latent_bandits.planning.truncation import MAX_LAGS, Truncation
@@ -33,7 +30,7 @@ from latent_bandits.rules.constraints import Constraint, as_constraints
 _PATIENCE_FOR_GAP, _PATIENCE_UNDER_RULES = 30.0, 3.0
 _NOTABLE_TRUNCATION = 1e-3
 GAP_MISSED = "The gap is"
-PLANNER_SHARE = 0.85
+_PLANNER_SHARE = 0.85
 # `auto` starts with this share of its effort, and spends the whole of it only if the gap is still wide.
 _FIRST_SHARE, _WIDE_GAP = 0.3, 0.025
 
@@ -110,35 +107,40 @@ def plan_problem(
     seed: Seed,
     truncation: Truncation | None = None,
     patience: float = PATIENCE,
+    *,
+    quick: bool = False,
 ) -> Plan:
-    """`plan`, for a problem that is already set up. `gap` gets `patience` seconds of predicted work."""
-    chosen, gap = planner_for(planner, gap, bool(problem.constraints))
+    """`plan`, for a problem that is already set up. Every certified plan is made here.
+
+    `gap` gets `patience` seconds of predicted work. If `quick`, only a gap or a time limit pays for a costly
+    bound.
+    """
+    gap = None if gap is None else as_number("gap", gap, 0)
+    if gap is not None and planner == "auto":
+        planner = Auto(_PATIENCE_FOR_GAP if problem.is_plain else _PATIENCE_UNDER_RULES)
+    chosen = as_planner(planner)
     with single_threaded_blas():
-        solution, stationary = solve_beside_bound(chosen, problem, as_entropy(seed), deadline)
+        solution, stationary = _solve_beside_bound(chosen, problem, as_entropy(seed), deadline)
         cut_value, baseline = problem.value(solution.sequence), problem.baseline()
         sequence = planned = solution.sequence
-        if truncation is not None and isinstance(chosen, Auto) and not problem.constraints:
+        if truncation is not None and isinstance(chosen, Auto) and problem.is_plain:
             sequence = truncation.or_constant(sequence)
         value = cut_value if truncation is None else truncation.value(sequence)
         error = 0.0 if truncation is None else truncation.error
+        if not problem.is_plain:
+            baseline = problem.coded.baseline(value, baseline)
         claimed = math.inf if solution.upper_bound is None else solution.upper_bound
-        if not claimed >= cut_value - 1e3 * problem.tolerance:
+        if not claimed >= cut_value - 1e3 * problem.tolerance - 1e-12 * abs(cut_value):
             raise InputError(
                 f"{solution.planner} gave the bound {claimed}, but its plan is worth {cut_value}."
             )
-        certifier: Prover | TaskCertifier
-        if problem.constraints:
-            task, claimed = CodedProblem.of(problem), min(claimed, termwise_bound(problem))
-            certifier = TaskCertifier(task, task.options.coded(sequence.expand()), claimed, deadline)
-            baseline = task.baseline(value, baseline)
-        else:
-            certifier = Prover(problem, cut_value, claimed, deadline, stationary, patience)
+        prover = Prover(problem, planned, cut_value, claimed, deadline, stationary, patience)
         if gap is not None or deadline.limited:
-            certifier.tighten(value + (gap or 0) * max(value - baseline, 0) - error)
-        else:
-            certifier.improve()
+            prover.tighten(value + (gap or 0) * max(value - baseline, 0) - error)
+        elif not quick:
+            prover.improve()
 
-    bound = certifier.bound + error
+    bound = prover.bound + error
     name = str(solution.planner) if sequence is planned else "best-constant"
     found = Plan(
         sequence,
@@ -148,27 +150,20 @@ def plan_problem(
         name,
         problem.action_set,
     )
-    found = with_shortfalls(found, chosen, solution.cut_short, gap, certifier.out_of_time)
+    found = _with_shortfalls(found, chosen, solution.cut_short, gap, prover.out_of_time)
     if error > _NOTABLE_TRUNCATION * abs(value - baseline) + problem.tolerance:
         note = f"Effects past {MAX_LAGS} lags were not planned for, and add {error:.3g} to the bound."
         return replace(found, notes=(*found.notes, note))
     return found
 
 
-def planner_for(planner: Planner | str, gap: float | None, constrained: bool) -> tuple[Planner, float | None]:
-    """With the checked gap."""
-    gap = None if gap is None else as_number("gap", gap, 0)
-    patience = _PATIENCE_UNDER_RULES if constrained else _PATIENCE_FOR_GAP
-    return Auto(patience) if gap is not None and planner == "auto" else as_planner(planner), gap
-
-
-def with_shortfalls(
+def _with_shortfalls(
     found: Plan, planner: Planner, cut_short: bool, gap: float | None, out_of_time: bool
 ) -> Plan:
     """With notes on where it is less than was asked for."""
     notes = []
     if cut_short and not found.optimal:
-        remedy = "Allow more time" + ("" if isinstance(planner, Auto) else ", or use the planner auto")
+        remedy = "Allow more time" + ("" if name_of(planner) == Auto.name else ", or use the planner auto")
         notes.append(f"Time was up before the planner had finished, so the plan may be poor. {remedy}.")
     if gap is not None and found.gap > gap * (1 + 1e-9):
         cause = "time was up" if out_of_time else "progress stalled"
@@ -176,15 +171,15 @@ def with_shortfalls(
     return replace(found, notes=tuple(notes))
 
 
-def solve_beside_bound(
+def _solve_beside_bound(
     planner: Planner, problem: Problem, seed: int, deadline: Deadline
 ) -> tuple[Solution, StationarySearch | None]:
     """Only `Periodic` gets a bound beside it, since an exact planner makes one needless."""
-    searching = Deadline(time_limit := deadline.remaining(PLANNER_SHARE))
+    searching = Deadline(time_limit := deadline.remaining(_PLANNER_SHARE))
     chosen = planner
-    if isinstance(planner, Auto) and not problem.constraints:
+    if isinstance(planner, Auto) and problem.is_plain:
         chosen = planner.choose(problem, time_limit)
-    if not isinstance(chosen, Periodic) or problem.constraints or problem.lags > MAX_PERIODIC_LAGS:
+    if not isinstance(chosen, Periodic) or not problem.is_plain or problem.lags > MAX_PERIODIC_LAGS:
         return solve(planner, problem, seed, time_limit), None
     pending = in_background(partial(stationary_search, problem, deadline))
     if chosen is planner:

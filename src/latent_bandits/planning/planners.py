@@ -1,7 +1,7 @@
 """Finding a planner by name, and checking what it returns."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from latent_bandits.planning.exact import Exact
 from latent_bandits.planning.periodic.planner import Periodic
 from latent_bandits.planning.problem import Planner, Problem, Solution
 from latent_bandits.planning.qubo_planners import BruteForce, SdpGw, SignIteration
-from latent_bandits.rules.constraints import Constraint, check_kept
+from latent_bandits.rules.constraints import check_kept
 
 PLANNERS: dict[str, Callable[[], Planner]] = {
     planner.name: planner for planner in (Auto, Exact, Periodic, Annealing, SdpGw, SignIteration, BruteForce)
@@ -31,10 +31,10 @@ def as_planner(planner: Planner | str) -> Planner:
 
 def solve(planner: Planner, problem: Problem, seed: Seed, time_limit: float | None = None) -> Solution:
     """The planner's answer as a named sequence, which is known to fill the horizon and to keep every rule."""
-    check_keeps(planner, problem.constraints)
+    _check_accepts(planner, problem)
     answer = planner.solve(problem, seed=seed, time_limit=time_limit)
     solution = answer if isinstance(answer, Solution) else Solution(answer)
-    name = solution.planner or _name_of(planner)
+    name = solution.planner or name_of(planner)
     sequence = _checked(solution.actions, f"The actions of {name}", problem.levers)
     if len(sequence) != problem.horizon:
         raise InputError(f"{name} must plan {problem.horizon} rounds, but planned {len(sequence)}.")
@@ -50,17 +50,24 @@ def solve(planner: Planner, problem: Problem, seed: Seed, time_limit: float | No
     return Solution(sequence, bound, name, solution.cut_short)
 
 
-def check_keeps(planner: Planner, constraints: Iterable[Constraint]) -> None:
+def accepts(planner: Planner, problem: Problem) -> bool:
+    """What the planner says of itself. One that says nothing takes the quadratic terms alone."""
+    return bool(getattr(planner, "accepts", lambda own: own.objective is None)(problem))
+
+
+def _check_accepts(planner: Planner, problem: Problem) -> None:
     """Refuse a planner that would misread the problem."""
-    for constraint in constraints:
+    if not accepts(planner, problem):
+        raise InputError(f"The planner {name_of(planner)} does not accept this problem. Use auto.")
+    for constraint in problem.constraints:
         if not getattr(planner, "keeps", lambda _: False)(constraint):
             raise InputError(
-                f"The planner {_name_of(planner)} cannot keep this rule: {constraint}. Use auto, exact or "
+                f"The planner {name_of(planner)} cannot keep this rule: {constraint}. Use auto, exact or "
                 "annealing, or a planner whose method keeps(constraint) accepts it."
             )
 
 
-def _name_of(planner: Planner) -> str:
+def name_of(planner: Planner) -> str:
     return str(getattr(planner, "name", type(planner).__name__))
 
 

@@ -15,12 +15,16 @@ from latent_bandits.base.seeds import Seed
 from latent_bandits.model.action_sets import ActionSet, as_action_set
 from latent_bandits.model.lags import carry_over, tail_sums
 from latent_bandits.model.response import Response, as_history
+from latent_bandits.model.saturation import Saturation
 from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.planning.coded import CodedProblem, Options, Rulebook, check_horizon
+from latent_bandits.planning.objective import Objective
 from latent_bandits.rules.constraints import Constraint, as_constraints
 
 MAX_HORIZON = 10**15
 # The bounds square a round's terms, and the squares must not overflow.
 MAX_REWARD = 1e120
+MAX_COUPLINGS = 2**30
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +46,9 @@ class Problem:
         endless: The lags are those of a system, whose memory has no end, so a planner may cut them shorter.
         constraints: What a plan must keep. Only a planner whose `keeps` accepts each of them is asked.
         past: The actions already played, oldest first, which the constraints count.
+        objective: What to maximise in place of the terms above, which are then all 0. `advise` gives one for
+            a link, a margin or terms that vary by round. Only a planner that `accepts` the problem is asked.
+        saturation: How the levers act in `objective`, if not in proportion.
     """
 
     horizon: int
@@ -55,6 +62,8 @@ class Problem:
     endless: bool = False
     constraints: tuple[Constraint, ...] = ()
     past: Floats | None = None
+    objective: Objective | None = None
+    saturation: Saturation | None = None
 
     @classmethod
     def of(
@@ -110,6 +119,57 @@ class Problem:
         check_reward_size(problem)
         return problem
 
+    @classmethod
+    def of_objective(
+        cls, objective: Objective, action_set: ActionSet, saturation: Saturation | None = None
+    ) -> Self:
+        """The problem of an objective that is stated round by round.
+
+        Args:
+            objective: What to maximise. It sets the horizon.
+            action_set: What each round may play.
+            saturation: How the levers act in it, if not in proportion.
+
+        Returns:
+            The problem, without constraints.
+        """
+        square = np.zeros((action_set.levers, action_set.levers))
+        return cls(
+            horizon=objective.horizon,
+            action_set=action_set,
+            markov=square[None][:0],
+            same_round=square,
+            steady=square[0],
+            opening=square[:0],
+            closing=square[:0],
+            objective=objective,
+            saturation=saturation,
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has neither constraints nor an `objective`, so that every planner reads it rightly."""
+        return not self.constraints and self.objective is None
+
+    @cached_property
+    def coded(self) -> CodedProblem:
+        """The same problem laid out round by round, as the planners that keep constraints read it.
+
+        Raises:
+            LimitError: The horizon is over 100,000, or horizon × lags × levers² is over 2³⁰.
+        """
+        check_horizon(self.horizon)
+        if (couplings := self.horizon * self.markov.size) > MAX_COUPLINGS:
+            raise LimitError(
+                f"Under constraints, horizon × lags × levers² must be at most {MAX_COUPLINGS:,}, but is "
+                f"{couplings:,}. Plan fewer rounds."
+            )
+        options, history = Options.of(self.action_set, self.saturation), as_history(self.past, self.levers)
+        objective = self.objective or replace(
+            Objective.quadratic(self.markov, self.same_round, self.linear()), constant=self.offset
+        )
+        return CodedProblem(objective, Rulebook(self.constraints, options, self.horizon, history))
+
     @property
     def lags(self) -> int:
         """L, the number of lags of carry-over. It may be 0."""
@@ -141,6 +201,8 @@ class Problem:
     @property
     def tolerance(self) -> float:
         """Two totals that differ by less than this are equal but for rounding."""
+        if self.objective is not None:
+            return self.coded.tolerance
         return 1e-12 * self.horizon * self.round_scale + 1e-15 * abs(self.offset)
 
     def cut(self, lags: int) -> Self:
@@ -196,6 +258,20 @@ class Problem:
         """
         return replace(self, constraints=as_constraints(constraints), past=as_history(history, self.levers))
 
+    def with_objective(self, objective: Objective) -> Self:
+        """The same actions and constraints for another end, at no cost for laying them out again.
+
+        Args:
+            objective: What to maximise, over the same horizon.
+
+        Returns:
+            A new problem.
+        """
+        other = self.of_objective(objective, self.action_set, self.saturation)
+        other = replace(other, constraints=self.constraints, past=self.past)
+        vars(other)["coded"] = CodedProblem(objective, self.coded.rules)
+        return other
+
     def linear(self, start: int = 0, stop: int | None = None) -> Floats:
         """b_t for the rounds `start` to `stop` - 1.
 
@@ -241,6 +317,9 @@ class Problem:
         Returns:
             The objective of `actions`, with the offset.
         """
+        if self.objective is not None:
+            played = actions.expand() if isinstance(actions, ActionSequence) else actions
+            return self.coded.objective.value(played, self.saturation(played) if self.saturation else played)
         if isinstance(actions, ActionSequence):
             if len(actions.cycle) == 1 and actions.repeats == self.horizon:
                 (linear, quadratic), action = self.constant_play(), actions.cycle[0]
@@ -281,8 +360,11 @@ class Problem:
         """The expected objective of uniform random play.
 
         Returns:
-            The total over the horizon, which a plan's gap is measured from.
+            The total over the horizon, which a plan's gap is measured from. For an `objective` it is the
+            mean of a few random plans.
         """
+        if self.objective is not None:
+            return self.coded.random_play()
         mean = ActionSequence.tiled(self.action_set.mean[None], self.horizon)
         return self.value(mean) + self.horizon * float(np.vdot(self.same_round, self.action_set.covariance))
 
@@ -314,7 +396,8 @@ class Planner(Protocol):
     """Anything with this one method can be passed as `planner=`.
 
     To be given a problem with constraints, it also needs `keeps(constraint)`, which is true for those that it
-    reads from `Problem.constraints`.
+    reads from `Problem.constraints`. It may have `accepts(problem)` to say which problems it takes. Without
+    that it takes those that have no `Problem.objective`.
     """
 
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution | Floats:
@@ -329,6 +412,32 @@ class Planner(Protocol):
             Actions of shape (horizon, p), or a `Solution` that holds them with a proven bound.
         """
         ...
+
+
+class GeneralPlanner:
+    """A planner for every objective, under any constraints."""
+
+    def keeps(self, constraint: Constraint) -> bool:
+        """Whether its plans keep a constraint.
+
+        Args:
+            constraint: Any.
+
+        Returns:
+            True.
+        """
+        return True
+
+    def accepts(self, problem: Problem) -> bool:
+        """Whether it maximises the objective of a problem.
+
+        Args:
+            problem: Any.
+
+        Returns:
+            True.
+        """
+        return True
 
 
 def as_horizon(horizon: int) -> int:

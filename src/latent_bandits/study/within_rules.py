@@ -59,7 +59,7 @@ def within_rules(
             np.resize(proposed, (horizon, allowed.levers)), allowed, generator, first_matters
         )
     else:
-        objective = Objective.of(Problem.of(response, horizon, allowed, history))
+        objective = Problem.of(response, horizon, allowed, history).coded.objective
 
     refusal = None
     for constraints in rules.strictest_first(horizon, gentle):

@@ -13,9 +13,8 @@ from latent_bandits.advice.calendar import Calendar
 from latent_bandits.advice.gains import Appraisal, Gain
 from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.practice import ending_of
-from latent_bandits.advice.request import AdviceRequest
+from latent_bandits.advice.request import AdviceRequest, UnitRequest
 from latent_bandits.advice.schedule_table import schedule_frame, unit_labels
-from latent_bandits.advice.unit import UnitRequest
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import in_words

@@ -9,11 +9,12 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.model.action_sets import FEW_ACTIONS, Menu
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.bounds.coordinates import by_choice
-from latent_bandits.planning.bounds.relaxations import binary_program
+from latent_bandits.planning.bounds.relaxations import binary_program, envelope, separable_bound
 from latent_bandits.planning.bounds.stationary.search import StationarySearch
 from latent_bandits.planning.bounds.termwise import remainder_bound, termwise_bound
 from latent_bandits.planning.coded import CodedProblem
 from latent_bandits.planning.constant import best_constant
+from latent_bandits.planning.constrained.table import SECONDS_PER_UPDATE, TableBuilder
 from latent_bandits.planning.exact import Exact, lags_within
 from latent_bandits.planning.problem import Problem
 from latent_bandits.planning.spectrum import excess
@@ -24,10 +25,12 @@ _CUT_EDGES = 2**18
 PATIENCE = 30.0
 _CHECK_SHARE = 0.15
 _MOST_CHOICES, _MOST_BITS_A_ROUND = 16, 64
-# The whole-horizon bound runs up to this many bits × their reach: unasked, and for a gap.
+# The whole-horizon bound runs up to this many bits × their reach: unasked, and for a gap. A problem that is
+# not plain has no stationary bound, so it gets the most unasked, and for a gap whatever fits.
 _QUICK_MOMENTS, _MOST_MOMENTS = 16_000, 600_000
 # Unasked, it runs only where the other bounds leave more than this gap.
 _WIDE_GAP = 0.02
+_TABLE_SECONDS = 5.0
 
 
 def stationary_search(problem: Problem, deadline: Deadline) -> StationarySearch | None:
@@ -43,11 +46,16 @@ def stationary_search(problem: Problem, deadline: Deadline) -> StationarySearch 
 
 
 class Prover:
-    """The least bound found so far on the optimum of `problem`, given a plan that is worth `value`."""
+    """The least bound found so far on the optimum of `problem`, given a `plan` that is worth `value`.
+
+    It tries bounds from the cheapest up. The stationary ones serve a plain problem at any horizon. Any other
+    problem needs those that know each round's terms and the rules.
+    """
 
     def __init__(
         self,
         problem: Problem,
+        plan: ActionSequence,
         value: float,
         bound: float,
         deadline: Deadline,
@@ -57,11 +65,18 @@ class Prover:
         self._problem, self._value, self._deadline = problem, value, deadline
         self._patience = math.inf if deadline.limited else patience
         self.bound, self._searching, self._stationary = bound, deadline, stationary
-        if not self.reached(value):
+        self._relaxed: CodedProblem | None = None
+        if not self.reached(value) and problem.objective is None:
             self.bound = min(bound, termwise_bound(problem))
-        if not self.reached(value):
-            self._stationary = stationary or stationary_search(problem, deadline)
-        if not self.reached(value) and self._stationary is not None:
+        if self.reached(value):
+            return
+        if not problem.is_plain:
+            chosen = problem.coded.options.coded(plan.expand())
+            self._relaxed = envelope(problem.coded, chosen)
+            self.bound = min(self.bound, separable_bound(self._relaxed, chosen, deadline))
+            return
+        self._stationary = stationary or stationary_search(problem, deadline)
+        if self._stationary is not None:
             self.bound = min(self.bound, self._stationary.bound)
             self._try_first_lags()
 
@@ -74,46 +89,66 @@ class Prover:
 
     def improve(self) -> None:
         """Lower the bound of a short horizon by a counted amount of work."""
-        if not self.reached(self._value + _WIDE_GAP * max(self._value - self._problem.baseline(), 0)):
+        if not self._problem.is_plain:
+            if self._problem.coded.objective.is_quadratic:
+                self._try_whole_horizon(None, _MOST_MOMENTS)
+        elif not self.reached(self._value + _WIDE_GAP * max(self._value - self._problem.baseline(), 0)):
             self._try_whole_horizon(None, _QUICK_MOMENTS)
 
     def tighten(self, target: float) -> None:
         """Lower the bound to `target`, or until time is up, progress stalls or patience runs out."""
-        if self._stationary is None or self.reached(target):
+        if self.reached(target):
             return
+        with progress.task("Tightening the bound"):
+            if not self._problem.is_plain:
+                self._try_whole_horizon(target, math.inf)
+                self._try_table(target)
+            elif self._stationary is not None:
+                self._tighten_plain(self._stationary, target)
+
+    def _tighten_plain(self, stationary: StationarySearch, target: float) -> None:
         problem, actions = self._problem, self._problem.action_set
         self._searching = Deadline(self._deadline.remaining(1 - _CHECK_SHARE))
-        with progress.task("Tightening the bound"):
-            # The stationary bound cannot see that the first rounds have nothing to build on.
-            short = problem.horizon <= 4 * problem.lags
-            if short and self._patience >= PATIENCE:
-                self._try_whole_horizon(target, _MOST_MOMENTS)
-            self._descend(self._stationary, target)
-            # Inequalities on levers say little about the choice among a few unlike actions.
-            unlike = isinstance(actions, Menu) or max(map(len, actions.levels)) > 2
-            if unlike and actions.levers < actions.size <= _MOST_CHOICES and not self.reached(target):
-                self._descend(stationary_search(by_choice(problem), self._searching), target)
-            if self._patience < PATIENCE:
-                self.improve()
-            elif not short:
-                self._try_whole_horizon(target, _MOST_MOMENTS)
+        # The stationary bound cannot see that the first rounds have nothing to build on.
+        short = problem.horizon <= 4 * problem.lags
+        if short and self._patience >= PATIENCE:
+            self._try_whole_horizon(target, _MOST_MOMENTS)
+        self._descend(stationary, target)
+        # Inequalities on levers say little about the choice among a few unlike actions.
+        unlike = isinstance(actions, Menu) or max(map(len, actions.levels)) > 2
+        if unlike and actions.levers < actions.size <= _MOST_CHOICES and not self.reached(target):
+            self._descend(stationary_search(by_choice(problem), self._searching), target)
+        if self._patience < PATIENCE:
+            self.improve()
+        elif not short:
+            self._try_whole_horizon(target, _MOST_MOMENTS)
 
     def _descend(self, search: StationarySearch | None, target: float) -> None:
         if search is not None and not self.reached(target):
             search.tighten(self._value, target, self._patience, self._searching)
             self.bound = min(self.bound, search.bound)
 
-    def _try_whole_horizon(self, target: float | None, most_moments: int) -> None:
-        problem, actions = self._problem, self._problem.action_set
-        if not problem.lags or self.out_of_time or self.reached(self._value if target is None else target):
+    def _try_whole_horizon(self, target: float | None, most_moments: float) -> None:
+        problem, relaxed, actions = self._problem, self._relaxed, self._problem.action_set
+        lags = problem.lags if relaxed is None else relaxed.objective.lags
+        if problem.is_plain and not lags:
+            return
+        if self.out_of_time or self.reached(self._value if target is None else target):
             return
         each = (
             actions.size - 1 if isinstance(actions, Menu) else sum(map(len, actions.levels)) - actions.levers
         )
-        bits, reach = problem.horizon * each, (problem.lags + 1) * each
+        bits, reach = problem.horizon * each, (lags + 1) * each
         if each <= _MOST_BITS_A_ROUND and bits * max(reach, 32) <= most_moments and fits(bits, reach):
-            program = binary_program(CodedProblem.of(problem))
+            program = binary_program(relaxed or problem.coded)
             self.bound = min(self.bound, upper_bound(program, self._value, target, self._searching))
+
+    def _try_table(self, target: float) -> None:
+        """Dynamic programming within the rules, on as many lags as there is time for."""
+        if not self.reached(target) and not self.out_of_time:
+            seconds = min(self._deadline.remaining(0.5) or _TABLE_SECONDS, 10 * _TABLE_SECONDS)
+            if table := TableBuilder(self._problem.coded, seconds / SECONDS_PER_UPDATE).largest():
+                self.bound = min(self.bound, table.solve(self._deadline)[1])
 
     def _try_first_lags(self) -> None:
         """The optimum of the first lags plus a bound on the others, which is tight if effects die fast."""

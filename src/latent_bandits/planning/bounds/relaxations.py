@@ -157,12 +157,6 @@ def _priced(coded: CodedProblem, constant: float, scores: Floats, known: float, 
     return best
 
 
-def binary_size(coded: CodedProblem) -> tuple[int, int]:
-    """At most how many bits the program has, and how far apart two that interact can lie."""
-    bits = len(coded.options) - coded.options.factors
-    return coded.horizon * bits, (coded.objective.lags + 1) * bits
-
-
 def binary_program(coded: CodedProblem) -> BinaryProgram:
     """A bit says that an allowed option is taken in place of its factor's lowest."""
     objective, options, rules, horizon = coded.objective, coded.options, coded.rules, coded.horizon

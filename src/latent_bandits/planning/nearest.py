@@ -1,0 +1,68 @@
+"""What is most like some given actions within the rules, which needs no knowledge of the effects.
+
+Distance is the sum of squares, with each lever measured in its own range.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.planning.auto import Replanner
+from latent_bandits.planning.coded import Rulebook
+from latent_bandits.planning.objective import Objective
+from latent_bandits.planning.problem import Problem
+
+_NEARBY_ROUNDS, _FADING = 8, 0.7
+
+
+def closeness(target: Floats, allowed: ActionSet, shares: Floats | float = 1.0, nearby: int = 0) -> Objective:
+    """Minus the distance from `target`, but for a constant. Each round weighs in with its share.
+
+    Departures up to `nearby` rounds apart add up or cancel, so that local averages count too.
+    """
+    weights, fading = np.diag(_weights(allowed.bounds)), _FADING ** np.arange(1, nearby + 1)
+    squares = Objective.quadratic(-2 * fading[:, None, None] * weights, -weights, 0 * target, shares)
+    return replace(squares, direct=-squares.slopes(target))
+
+
+def nearest_plan(problem: Problem, target: Floats, fallback: Floats, seed: int) -> Floats:
+    """Near `target`, round by round and in its local averages, within the constraints of `problem`.
+
+    `fallback` must keep them.
+    """
+    objective = closeness(target, problem.action_set, nearby=_NEARBY_ROUNDS)
+    near = Problem.of_objective(objective, problem.action_set).with_constraints(
+        problem.constraints, problem.past
+    )
+    rounded = _diffused(near.coded.rules, target, _weights(problem.action_set.bounds))
+    if near.coded.rules.kept_by(rounded):
+        return near.coded.actions(rounded)
+    return Replanner([near.coded.actions(rounded), fallback]).solve(near, seed).sequence.expand()
+
+
+def nearest_actions(actions: Floats, viable: Bools, wanted: Floats) -> Ints:
+    """For each row of `wanted`, the place of the closest of its `viable` actions."""
+    distances = np.square((wanted[:, None] - actions) / _ranges(actions)).sum(axis=2)
+    return np.asarray(np.where(viable, distances, np.inf).argmin(axis=1))
+
+
+def _ranges(actions: Floats) -> Floats:
+    ranges = np.ptp(actions, axis=0)
+    return np.where(ranges > 0, ranges, 1)
+
+
+def _weights(actions: Floats) -> Floats:
+    return 1 / _ranges(actions) ** 2
+
+
+def _diffused(rules: Rulebook, target: Floats, weights: Floats) -> Ints:
+    """Each round takes the option nearest to its target, plus what the rounds before it left over."""
+    options, owed, chosen = rules.options, np.zeros(len(weights)), []
+    squares = np.where(rules.allowed, options.actions**2 @ weights, np.inf)
+    for wanted, pattern in zip(target, rules.patterns, strict=True):
+        owed = owed + wanted
+        chosen.append(options.best((options.actions @ (2 * weights * owed) - squares[pattern])[None])[0])
+        owed = owed - options.actions[chosen[-1]].sum(axis=0)
+    return np.array(chosen, dtype=np.int64).reshape(len(target), options.factors)
