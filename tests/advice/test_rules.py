@@ -72,10 +72,10 @@ def test_each_rule_holds_with_the_history_counted(log, model, rules, kept):
     assert kept(np.concatenate([log.promo[-20:], promos]))
 
 
-def test_rivals_keep_the_rules_and_spend_as_much_and_the_gains_are_true(log, model):
+def test_baselines_keep_the_rules_and_spend_as_much_and_the_gains_are_true(log, model):
     calendar = future_of(log, 56)
     schedule = lb.advise(model, 56, totals={"promo": 12}, calendar=calendar)
-    even, promos = schedule._gains.rivals.even.expand().ravel(), schedule.to_frame().promo
+    even, promos = schedule._gains.baselines.even.expand().ravel(), schedule.to_frame().promo
     assert even.sum() == promos.sum() == 12
     assert np.ptp(np.diff(np.flatnonzero(even[calendar.open == 1]))) <= 1
     truth = true_sales(log, promos).sum() - true_sales(log, even).sum()
