@@ -41,9 +41,9 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError, InputError, LimitError
 from latent_bandits.base.formatting import count
+from latent_bandits.base.intervals import Interval
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
-from latent_bandits.estimation.uncertainty import Interval
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.auto import Replanner
 from latent_bandits.planning.planners import as_planner, solve

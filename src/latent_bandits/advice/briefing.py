@@ -15,7 +15,7 @@ from latent_bandits.advice.outlook import Forecast
 from latent_bandits.advice.request import AdviceRequest
 from latent_bandits.advice.trust import trust_in
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 from latent_bandits.rules.limits import spending_weights
 from latent_bandits.rules.spanning import shared_budget
 

@@ -12,7 +12,7 @@ import pandas as pd
 from latent_bandits.advice.gains import GainEstimator
 from latent_bandits.advice.search import Search, spent
 from latent_bandits.base.arrays import Floats
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.auto import QUICK_EFFORT
 from latent_bandits.rules.constraints import Total

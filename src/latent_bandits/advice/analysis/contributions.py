@@ -10,7 +10,7 @@ from latent_bandits.advice.analysis.counterfactuals import Counterfactuals, Earn
 from latent_bandits.advice.goal import check_cost_units
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 from latent_bandits.model.log import Log
 from latent_bandits.rules.limits import Limits
 

@@ -18,7 +18,7 @@ from latent_bandits.advice.schedule_table import schedule_frame, unit_labels
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import in_words
-from latent_bandits.estimation.uncertainty import Interval
+from latent_bandits.base.intervals import Interval
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.coded import check_horizon
 from latent_bandits.rules.spanning import counted_history
