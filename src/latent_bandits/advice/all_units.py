@@ -35,7 +35,7 @@ from latent_bandits.advice.portfolio import Portfolio
 from latent_bandits.advice.practice import ending_of
 from latent_bandits.advice.request import AdviceRequest, UnitRequest
 from latent_bandits.advice.schedule_table import schedule_frame, unit_labels
-from latent_bandits.advice.search import Search
+from latent_bandits.advice.search import PlanSearch
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
@@ -200,11 +200,11 @@ def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) 
     )
 
 
-def _shared(search: Search) -> Total:
+def _shared(search: PlanSearch) -> Total:
     return next(total for rule, total in search.totals if rule.is_shared)
 
 
-def _affordable(search: Search, limits: Sequence[float], least: float) -> list[float]:
+def _affordable(search: PlanSearch, limits: Sequence[float], least: float) -> list[float]:
     """Rounded down to whole steps above `least`, so that limits which buy the same are tried once."""
     step = float(search.steps(_shared(search)).min())
     return [

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latent_bandits.advice.search import Search, spent
+from latent_bandits.advice.search import PlanSearch, spent
 from latent_bandits.advice.support import Support
 from latent_bandits.advice.valuation import QuadraticValuation
 from latent_bandits.base import progress
@@ -36,7 +36,7 @@ class Baselines:
     """Those of one unit's `plan`. `thoroughness` scales the replays and the draws, which units can share."""
 
     def __init__(
-        self, search: Search, support: Support, plan: ActionSequence, thoroughness: float = 1.0
+        self, search: PlanSearch, support: Support, plan: ActionSequence, thoroughness: float = 1.0
     ) -> None:
         self.search, self.support, self.plan, self._thoroughness = search, support, plan, thoroughness
 

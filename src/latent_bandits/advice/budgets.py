@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from latent_bandits.advice.gains import GainEstimator
-from latent_bandits.advice.search import Search, spent
+from latent_bandits.advice.search import PlanSearch, spent
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.intervals import Interval
 from latent_bandits.model.sequence import ActionSequence
@@ -50,11 +50,11 @@ class Point(NamedTuple):
     actions: Floats
 
 
-def point_of(search: Search, total: Total, actions: Floats) -> Point:
+def point_of(search: PlanSearch, total: Total, actions: Floats) -> Point:
     return Point(spent(total, actions), search.problem.value(actions), actions)
 
 
-def extremes(search: Search, total: Total) -> list[Point]:
+def extremes(search: PlanSearch, total: Total) -> list[Point]:
     """The plan that spends least, and the best without this limit."""
     least = search.least_spending(total)
     unlimited = search.replanned(search.with_limit(total, None), [least])
@@ -62,7 +62,7 @@ def extremes(search: Search, total: Total) -> list[Point]:
 
 
 def with_points(
-    search: Search,
+    search: PlanSearch,
     total: Total,
     known: list[Point],
     limits: Iterable[float],

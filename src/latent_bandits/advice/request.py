@@ -14,7 +14,7 @@ from latent_bandits.advice.goal import Goal, check_cost_units
 from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.outlook import Outlook
-from latent_bandits.advice.search import CLOSED, Search
+from latent_bandits.advice.search import CLOSED, PlanSearch
 from latent_bandits.advice.support import Support
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
@@ -96,16 +96,16 @@ class UnitRequest:
         self.allowed, self._origins = allowed_actions(habits, self.outlook.log, limits)
         self._skipped = self.outlook.ending.next_round - ending.next_round
 
-    def search(self, share: float | None = None) -> Search:
+    def search(self, share: float | None = None) -> PlanSearch:
         """With `share` as this unit's part of the budget that all units share, if it is given."""
         request = self.request
         rules = [
             own.with_amount(share) if own.is_shared and share is not None else own for own in request.rules
         ]
         is_plain = request.is_plain or not (request.horizon or request.all_units)
-        return Search(self.outlook, self.allowed, self.support.held, rules, request.seed, is_plain)
+        return PlanSearch(self.outlook, self.allowed, self.support.held, rules, request.seed, is_plain)
 
-    def choices(self, search: Search) -> list[str]:
+    def choices(self, search: PlanSearch) -> list[str]:
         """Which levels, limits and rules the plan keeps to, and why."""
         request, vocabulary = self.request, self.outlook.model.vocabulary
         lines = [*request.limits.describe(vocabulary, self.allowed, self._origins)]

@@ -42,7 +42,7 @@ CLOSED = "levers are off in closed rounds, unless the calendar sets them"
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class PlanSearch:
     """The planning of one unit.
 
     Attributes:
