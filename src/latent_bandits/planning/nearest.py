@@ -9,8 +9,9 @@ import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.response import as_history
 from latent_bandits.planning.auto import Replanner
-from latent_bandits.planning.coded import Rulebook
+from latent_bandits.planning.coded import Options, Rulebook
 from latent_bandits.planning.objective import Objective
 from latent_bandits.planning.problem import Problem
 
@@ -32,14 +33,15 @@ def nearest_plan(problem: Problem, target: Floats, fallback: Floats, seed: int) 
 
     `fallback` must keep them.
     """
-    objective = closeness(target, problem.action_set, nearby=_NEARBY_ROUNDS)
-    near = Problem.of_objective(objective, problem.action_set).with_constraints(
-        problem.constraints, problem.past
-    )
-    rounded = _diffused(near.coded.rules, target, _weights(problem.action_set.bounds))
-    if near.coded.rules.kept_by(rounded):
-        return near.coded.actions(rounded)
-    return Replanner([near.coded.actions(rounded), fallback]).solve(near, seed).sequence.expand()
+    allowed, past = problem.action_set, as_history(problem.past, problem.levers)
+    rules = Rulebook(problem.constraints, Options.of(allowed), problem.horizon, past)
+    chosen = _diffused(rules, target, _weights(allowed.bounds))
+    rounded = rules.options.played(chosen)[0]
+    if rules.kept_by(chosen):
+        return rounded
+    near = Problem.of_objective(closeness(target, allowed, nearby=_NEARBY_ROUNDS), allowed)
+    near = near.with_constraints(problem.constraints, past)
+    return Replanner([rounded, fallback]).solve(near, seed).sequence.expand()
 
 
 def nearest_actions(actions: Floats, viable: Bools, wanted: Floats) -> Ints:
