@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import Any, Literal, overload
 
 from latent_bandits.advice.all_units import plan_all_units
-from latent_bandits.advice.model import Model, check_model, whole_log
-from latent_bandits.advice.one_unit import plan_one_unit
+from latent_bandits.advice.baselines import Baselines
+from latent_bandits.advice.budgets import Budgets
+from latent_bandits.advice.gains import GainEstimator
+from latent_bandits.advice.habits import Habits
+from latent_bandits.advice.model import Model, check_model, shown_to, whole_log
 from latent_bandits.advice.portfolio import Portfolio
-from latent_bandits.advice.request import Request
-from latent_bandits.advice.rules_file import FOR_PLANS, LIMITS
+from latent_bandits.advice.request import AdviceRequest, UnitRequest
 from latent_bandits.advice.schedule import Schedule
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.deadline import Deadline
@@ -18,9 +20,11 @@ from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.executors import as_executor
 from latent_bandits.base.files import PathLike
 from latent_bandits.base.seeds import Seed, as_entropy
-from latent_bandits.planning.constrained.rulebook import check_horizon
+from latent_bandits.base.threads import single_threaded_blas
+from latent_bandits.planning.coded import check_horizon
 from latent_bandits.planning.planners import as_planner
 from latent_bandits.planning.problem import Planner
+from latent_bandits.rules.rules_file import FOR_PLANS, LIMITS
 from latent_bandits.tables.reading import Dialect, Source
 
 MAX_ROUNDS = 10**7
@@ -115,7 +119,7 @@ def advise(
         zip(LIMITS, (levels, costs, budget, at_most, exactly_one, menu), strict=True)
     )
     conditions |= dict(zip(FOR_PLANS, (calendar, unit_cost, minimise, value), strict=True))
-    request = Request.of(
+    request = AdviceRequest.of(
         model, horizon, conditions | spanning, rules, Dialect.of(decimal, sheet, encoding, dayfirst)
     )
     request = replace(
@@ -131,8 +135,41 @@ def advise(
     if not all_units:
         if executor is not None:
             raise InputError("executor shares out the units, so it needs all_units.")
-        return plan_one_unit(model, request, unit, time_limit)
+        return _plan_one_unit(model, request, unit, time_limit)
     if unit is not None or gap is not None:
         raise InputError("unit and gap are for the plan of one unit, so they cannot go with all_units.")
     whole_log(model, "all_units")
     return plan_all_units(model, request, Deadline(time_limit), executor and as_executor(executor))
+
+
+def _plan_one_unit(
+    model: Model, request: AdviceRequest, name: str | None, time_limit: float | None
+) -> Schedule:
+    unit = UnitRequest(Habits(model), request, model.ending(name))
+    outlook, support, deadline = unit.outlook, unit.support, Deadline(time_limit)
+    remarks, search = unit.remarks(), unit.search()
+    with single_threaded_blas():
+        plan = search.best(request.planner, deadline, request.gap)
+        gains = GainEstimator(Baselines(search, support, plan.sequence))
+        has_even = request.rules and request.horizon
+        over_even = gains.over(gains.baselines.even).interval(model) if has_even else None
+    whose = [f"continuing the log of unit {outlook.ending.unit}"] * (outlook.ending.unit is not None)
+    return Schedule(
+        model,
+        plan,
+        gains.over_constant().interval(model),
+        gains.over_log.interval(model),
+        (*unit.choices(search), *whose),
+        (
+            *shown_to(model, outlook.ending.unit).warnings,
+            *remarks,
+            *support.warnings(plan.sequence, plan.action_set),
+            *plan.notes,
+        ),
+        outlook.ending,
+        gains,
+        request,
+        over_even,
+        outlook.forecast(plan.actions).expected if request.forecast else None,
+        None if search.is_plain else Budgets(gains),
+    )

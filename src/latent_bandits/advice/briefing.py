@@ -12,11 +12,12 @@ from latent_bandits.advice.gains import Gain
 from latent_bandits.advice.instructions import instructions
 from latent_bandits.advice.model import Model
 from latent_bandits.advice.outlook import Forecast
-from latent_bandits.advice.request import Request
-from latent_bandits.advice.rules import spending_weights
+from latent_bandits.advice.request import AdviceRequest
 from latent_bandits.advice.trust import trust_in
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.intervals import Interval
+from latent_bandits.rules.limits import spending_weights
+from latent_bandits.rules.spanning import shared_budget
 
 MOST_BRIEFED = 100_000
 NO_ACTION = "Do not change anything on the strength of this log. Run a randomised experiment first."
@@ -36,7 +37,9 @@ class Course(NamedTuple):
 
 
 class Briefing:
-    def __init__(self, model: Model, request: Request, courses: Sequence[Course], over_log: Gain) -> None:
+    def __init__(
+        self, model: Model, request: AdviceRequest, courses: Sequence[Course], over_log: Gain
+    ) -> None:
         self.model, self.goal, self.request, self._over_log = model, request.goal, request, over_log
         self.gain = over_log.interval(model)
         self.trust = trust_in(model, self.gain)
@@ -74,9 +77,7 @@ class Briefing:
     def spend(self) -> float | None:
         """The costs, or without any, what a budget counts. None if there is neither."""
         request = self.request
-        budgeted = request.limits.budget is not None or any(
-            own.kind == "total_budget" for own in request.rules
-        )
+        budgeted = request.limits.budget is not None or shared_budget(request.rules) is not None
         if self._expected is None or not (self.costs or budgeted):
             return None
         return float(self.actions.sum(axis=(0, 1)) @ spending_weights(request.limits.costs))

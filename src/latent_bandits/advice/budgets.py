@@ -1,17 +1,22 @@
-"""What a total buys: the best plans under other limits, and the worth of one more unit."""
+"""What a total buys: the best plans under other limits, the worth of one more unit, and how to share it.
 
-from collections.abc import Iterable
+Units share one budget by what each earns at several levels of spending, which is its frontier.
+"""
+
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from latent_bandits.advice.gains import GainEstimator
-from latent_bandits.advice.ruled_rivals import RuledRivals
-from latent_bandits.advice.ruled_search import QUICK_EFFORT, RuledSearch
-from latent_bandits.base.arrays import Ints
+from latent_bandits.advice.search import PlanSearch, spent
+from latent_bandits.base.arrays import Floats
 from latent_bandits.base.intervals import Interval
-from latent_bandits.model.constraints import Total
+from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.planning.auto import QUICK_EFFORT
+from latent_bandits.rules.constraints import Total
+from latent_bandits.rules.kinds import TOTAL_BUDGET
 
 POINTS = 9
 _LEAST_RISE = 0.02
@@ -34,7 +39,7 @@ class Budget(NamedTuple):
 
     @property
     def label(self) -> str:
-        return "the total budget" if self.name == "total_budget" else f"the total of {self.name}"
+        return "the total budget" if self.name == TOTAL_BUDGET else f"the total of {self.name}"
 
 
 class Point(NamedTuple):
@@ -42,22 +47,22 @@ class Point(NamedTuple):
 
     spent: float
     value: float
-    chosen: Ints
+    actions: Floats
 
 
-def point_of(search: RuledSearch, total: Total, chosen: Ints) -> Point:
-    return Point(search.spent(total, chosen), search.task.value(chosen), chosen)
+def point_of(search: PlanSearch, total: Total, actions: Floats) -> Point:
+    return Point(spent(total, actions), search.problem.value(actions), actions)
 
 
-def extremes(search: RuledSearch, total: Total) -> list[Point]:
+def extremes(search: PlanSearch, total: Total) -> list[Point]:
     """The plan that spends least, and the best without this limit."""
     least = search.least_spending(total)
-    unlimited = search.quick(search.with_limit(total, None), [least])
-    return [point_of(search, total, chosen) for chosen in (least, unlimited)]
+    unlimited = search.replanned(search.with_limit(total, None), [least])
+    return [point_of(search, total, actions) for actions in (least, unlimited)]
 
 
 def with_points(
-    search: RuledSearch,
+    search: PlanSearch,
     total: Total,
     known: list[Point],
     limits: Iterable[float],
@@ -67,9 +72,9 @@ def with_points(
     points = list(known)
     for limit in sorted(set(limits)):
         if within := [point for point in points if point.spent <= limit]:
-            starts = [max(within, key=lambda point: point.value).chosen]
+            starts = [max(within, key=lambda point: point.value).actions]
             points.append(
-                point_of(search, total, search.quick(search.with_limit(total, limit), starts, effort))
+                point_of(search, total, search.replanned(search.with_limit(total, limit), starts, effort))
             )
     return points
 
@@ -84,18 +89,19 @@ def efficient(points: Iterable[Point]) -> list[Point]:
 
 
 class Budgets:
-    """Those of one unit's plan, which is `chosen`."""
+    """Those of one unit's plan."""
 
-    def __init__(self, search: RuledSearch, chosen: Ints, rivals: RuledRivals, gains: GainEstimator) -> None:
-        self._search, self._chosen, self._rivals, self._gains = search, chosen, rivals, gains
+    def __init__(self, gains: GainEstimator) -> None:
+        search = gains.baselines.search
+        self._search, self._actions, self._gains = search, gains.baselines.plan.expand(), gains
         vocabulary = search.outlook.model.vocabulary
         self.totals = {rule.subject(vocabulary): total for rule, total in search.totals}
 
     def use(self, name: str) -> Budget:
         search, total = self._search, self.totals[name]
         assert total.at_most is not None
-        own, marginal = point_of(search, total, self._chosen), None
-        if self._rivals.binds(total):
+        own, marginal = point_of(search, total, self._actions), None
+        if self._gains.baselines.binds(total):
             rise = float(np.median(search.steps(total)))
             rise *= np.ceil(max(_LEAST_RISE * abs(total.at_most), search.steps(total).max() / 2) / rise)
             more = with_points(search, total, [own], [total.at_most + rise], 10 * QUICK_EFFORT)[-1]
@@ -112,12 +118,73 @@ class Budgets:
             if total.at_most > least.spent
             else unlimited.spent
         )
-        known = [least, point_of(search, total, self._chosen)]
+        known = [least, point_of(search, total, self._actions)]
         limits = np.linspace(least.spent, max(top, least.spent), POINTS).tolist()
         points = efficient(with_points(search, total, known, limits, 3 * QUICK_EFFORT))
         rows = [(point.spent, *self._between(point, points[0])) for point in points]
         return pd.DataFrame(rows, columns=["budget", "gain", "low", "high"])
 
     def _between(self, first: Point, second: Point) -> Interval:
-        sequences = (self._search.sequence(point.chosen) for point in (first, second))
+        sequences = (ActionSequence.listed(point.actions) for point in (first, second))
         return self._gains.between(*sequences).interval(self._search.outlook.model)
+
+
+class Step(NamedTuple):
+    """A unit moves on to its point `place`."""
+
+    unit: int
+    place: int
+    cost: float
+    gain: float
+
+
+def best_first(frontiers: Sequence[Sequence[Point]]) -> list[Step]:
+    """The steps along every unit's concave hull, by falling return. A frontier is in order of spend."""
+    steps = [step for unit, points in enumerate(frontiers) for step in _hull(unit, points)]
+    return sorted(steps, key=lambda step: -step.gain / step.cost)
+
+
+def shared_limits(frontiers: Sequence[Sequence[Point]], budget: float) -> list[float]:
+    """Each unit's limit. The first whose next step did not fit gets whatever is left."""
+    places, stopped = [0] * len(frontiers), dict[int, None]()
+    left = budget - sum(points[0].spent for points in frontiers)
+    slack, price = 1e-12 * abs(budget), 0.0
+    for step in best_first(frontiers):
+        if step.unit not in stopped and step.cost <= left + slack:
+            places[step.unit], left = step.place, left - step.cost
+            continue
+        if not stopped:
+            price = step.gain / step.cost
+        stopped[step.unit] = None
+        # Part of a step may earn more than whole steps with a lower return.
+        points, here = frontiers[step.unit], frontiers[step.unit][places[step.unit]]
+        for place, point in enumerate(points):
+            cost, gain = point.spent - here.spent, point.value - here.value
+            if 0 < cost <= left + slack and gain >= 0.9 * price * cost:
+                places[step.unit] = place
+        left -= points[places[step.unit]].spent - here.spent
+    limits = [points[place].spent for points, place in zip(frontiers, places, strict=True)]
+    if stopped:
+        limits[next(iter(stopped))] += max(left, 0)
+    return limits
+
+
+def pooled_frontier(frontiers: Sequence[Sequence[Point]]) -> tuple[list[float], list[float]]:
+    """The spend after each step, and the gain over spending the least."""
+    steps = best_first(frontiers)
+    spends = np.cumsum([sum(points[0].spent for points in frontiers), *(step.cost for step in steps)])
+    return spends.tolist(), np.cumsum([0.0, *(step.gain for step in steps)]).tolist()
+
+
+def _hull(unit: int, points: Sequence[Point]) -> list[Step]:
+    steps: list[Step] = []
+    for place in range(1, len(points)):
+        cost, gain = (
+            points[place].spent - points[place - 1].spent,
+            points[place].value - points[place - 1].value,
+        )
+        while steps and steps[-1].gain / steps[-1].cost <= gain / cost:
+            last = steps.pop()
+            cost, gain = cost + last.cost, gain + last.gain
+        steps.append(Step(unit, place, cost, gain))
+    return steps

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from latent_bandits.advice.context import Context
-from latent_bandits.advice.limits import by_name
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import amount, known, span
 from latent_bandits.base.intervals import Interval
 from latent_bandits.estimation.result import Fit
+from latent_bandits.rules.limits import by_name
 from latent_bandits.tables.vocabulary import Vocabulary
 
 LEVEL = 0.9

@@ -13,7 +13,7 @@ from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.reward_model import Quantity
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.terms.lag_design import response_of
-from latent_bandits.planning.constrained.objective import Objective
+from latent_bandits.planning.objective import Objective
 
 if TYPE_CHECKING:
     from latent_bandits.advice.outlook import Outlook
@@ -65,9 +65,9 @@ class QuadraticValuation:
 
     def objective(self, draw: Floats | None = None) -> Objective:
         if draw is None:
-            return Objective.of(self._problem)
+            return self._problem.coded.objective
         outlook, error = self._outlook, self._outlook.quadratic.error_tensor(draw)
-        return Objective.of(outlook.problem(self._problem.action_set, error))
+        return outlook.problem(self._problem.action_set, error).coded.objective
 
     def logged_stretches(self, most: int) -> list[Floats]:
         return [np.tile(self._practice.mean_action, (self._outlook.horizon, 1))]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from numpy.typing import ArrayLike
 
@@ -10,26 +11,28 @@ from latent_bandits.base.checks import as_number
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import Seed, as_entropy
-from latent_bandits.base.threads import single_threaded_blas
+from latent_bandits.base.threads import in_background, single_threaded_blas
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.constraints import Constraint, as_constraints
 from latent_bandits.model.response import Response
 from latent_bandits.model.system import System
 from latent_bandits.planning.auto import Auto
-from latent_bandits.planning.bounds.certify import PATIENCE, Certifier
-from latent_bandits.planning.bounds.termwise import termwise_bound
-from latent_bandits.planning.constrained.certifier import TaskCertifier
-from latent_bandits.planning.constrained.task import Task
-from latent_bandits.planning.planners import as_planner
-from latent_bandits.planning.problem import Planner, Problem
-from latent_bandits.planning.result import Plan
-from latent_bandits.planning.searching import solve_beside_bound
+from latent_bandits.planning.bounds.certify import PATIENCE, Prover, stationary_search
+from latent_bandits.planning.bounds.stationary.search import StationarySearch
+from latent_bandits.planning.periodic.planner import MAX_LAGS as MAX_PERIODIC_LAGS
+from latent_bandits.planning.periodic.planner import Periodic
+from latent_bandits.planning.planners import as_planner, name_of, solve
+from latent_bandits.planning.problem import Planner, Problem, Solution
+from latent_bandits.planning.result import Plan, relative_gap
 from latent_bandits.planning.truncation import MAX_LAGS, Truncation
+from latent_bandits.rules.constraints import Constraint, as_constraints
 
 # Whoever asks for a gap would wait this long for the bound, so `auto` waits as long for the optimum.
 _PATIENCE_FOR_GAP, _PATIENCE_UNDER_RULES = 30.0, 3.0
 _NOTABLE_TRUNCATION = 1e-3
 GAP_MISSED = "The gap is"
+_PLANNER_SHARE = 0.85
+# `auto` starts with this share of its effort, and spends the whole of it only if the gap is still wide.
+_FIRST_SHARE, _WIDE_GAP = 0.3, 0.025
 
 
 def plan(
@@ -104,35 +107,40 @@ def plan_problem(
     seed: Seed,
     truncation: Truncation | None = None,
     patience: float = PATIENCE,
+    *,
+    quick: bool = False,
 ) -> Plan:
-    """`plan`, for a problem that is already set up. `gap` gets `patience` seconds of predicted work."""
-    chosen, gap = planner_for(planner, gap, bool(problem.constraints))
+    """`plan`, for a problem that is already set up. Every certified plan is made here.
+
+    `gap` gets `patience` seconds of predicted work. If `quick`, only a gap or a time limit pays for a costly
+    bound.
+    """
+    gap = None if gap is None else as_number("gap", gap, 0)
+    if gap is not None and planner == "auto":
+        planner = Auto(_PATIENCE_FOR_GAP if problem.is_plain else _PATIENCE_UNDER_RULES)
+    chosen = as_planner(planner)
     with single_threaded_blas():
-        solution, stationary = solve_beside_bound(chosen, problem, as_entropy(seed), deadline)
+        solution, stationary = _solve_beside_bound(chosen, problem, as_entropy(seed), deadline)
         cut_value, baseline = problem.value(solution.sequence), problem.baseline()
         sequence = planned = solution.sequence
-        if truncation is not None and isinstance(chosen, Auto) and not problem.constraints:
+        if truncation is not None and isinstance(chosen, Auto) and problem.is_plain:
             sequence = truncation.or_constant(sequence)
         value = cut_value if truncation is None else truncation.value(sequence)
         error = 0.0 if truncation is None else truncation.error
+        if not problem.is_plain:
+            baseline = problem.coded.baseline(value, baseline)
         claimed = math.inf if solution.upper_bound is None else solution.upper_bound
-        if not claimed >= cut_value - 1e3 * problem.tolerance:
+        if not claimed >= cut_value - 1e3 * problem.tolerance - 1e-12 * abs(cut_value):
             raise InputError(
                 f"{solution.planner} gave the bound {claimed}, but its plan is worth {cut_value}."
             )
-        certifier: Certifier | TaskCertifier
-        if problem.constraints:
-            task, claimed = Task.of(problem), min(claimed, termwise_bound(problem))
-            certifier = TaskCertifier(task, task.options.coded(sequence.expand()), claimed, deadline)
-            baseline = task.baseline(value, baseline)
-        else:
-            certifier = Certifier(problem, cut_value, claimed, deadline, stationary, patience)
+        prover = Prover(problem, planned, cut_value, claimed, deadline, stationary, patience)
         if gap is not None or deadline.limited:
-            certifier.tighten(value + (gap or 0) * max(value - baseline, 0) - error)
-        else:
-            certifier.improve()
+            prover.tighten(value + (gap or 0) * max(value - baseline, 0) - error)
+        elif not quick:
+            prover.improve()
 
-    bound = certifier.bound + error
+    bound = prover.bound + error
     name = str(solution.planner) if sequence is planned else "best-constant"
     found = Plan(
         sequence,
@@ -142,29 +150,43 @@ def plan_problem(
         name,
         problem.action_set,
     )
-    found = with_shortfalls(found, chosen, solution.cut_short, gap, certifier.out_of_time)
+    found = _with_shortfalls(found, chosen, solution.cut_short, gap, prover.out_of_time)
     if error > _NOTABLE_TRUNCATION * abs(value - baseline) + problem.tolerance:
         note = f"Effects past {MAX_LAGS} lags were not planned for, and add {error:.3g} to the bound."
         return replace(found, notes=(*found.notes, note))
     return found
 
 
-def planner_for(planner: Planner | str, gap: float | None, constrained: bool) -> tuple[Planner, float | None]:
-    """With the checked gap."""
-    gap = None if gap is None else as_number("gap", gap, 0)
-    patience = _PATIENCE_UNDER_RULES if constrained else _PATIENCE_FOR_GAP
-    return Auto(patience) if gap is not None and planner == "auto" else as_planner(planner), gap
-
-
-def with_shortfalls(
+def _with_shortfalls(
     found: Plan, planner: Planner, cut_short: bool, gap: float | None, out_of_time: bool
 ) -> Plan:
     """With notes on where it is less than was asked for."""
     notes = []
     if cut_short and not found.optimal:
-        remedy = "Allow more time" + ("" if isinstance(planner, Auto) else ", or use the planner auto")
+        remedy = "Allow more time" + ("" if name_of(planner) == Auto.name else ", or use the planner auto")
         notes.append(f"Time was up before the planner had finished, so the plan may be poor. {remedy}.")
     if gap is not None and found.gap > gap * (1 + 1e-9):
         cause = "time was up" if out_of_time else "progress stalled"
         notes.append(f"{GAP_MISSED} {found.gap:.2%}, not the {gap:.2%} asked for: {cause}.")
     return replace(found, notes=tuple(notes))
+
+
+def _solve_beside_bound(
+    planner: Planner, problem: Problem, seed: int, deadline: Deadline
+) -> tuple[Solution, StationarySearch | None]:
+    """Only `Periodic` gets a bound beside it, since an exact planner makes one needless."""
+    searching = Deadline(time_limit := deadline.remaining(_PLANNER_SHARE))
+    chosen = planner
+    if isinstance(planner, Auto) and problem.is_plain:
+        chosen = planner.choose(problem, time_limit)
+    if not isinstance(chosen, Periodic) or not problem.is_plain or problem.lags > MAX_PERIODIC_LAGS:
+        return solve(planner, problem, seed, time_limit), None
+    pending = in_background(partial(stationary_search, problem, deadline))
+    if chosen is planner:
+        return solve(chosen, problem, seed, time_limit), pending()
+    first = solve(replace(chosen, effort=_FIRST_SHARE * chosen.effort), problem, seed, time_limit)
+    stationary, value = pending(), problem.value(first.sequence)
+    if stationary is None or relative_gap(value, stationary.bound, problem.baseline()) <= _WIDE_GAP:
+        return first, stationary
+    second = solve(replace(chosen, start=first.sequence), problem, seed, searching.remaining())
+    return replace(second, cut_short=first.cut_short), stationary

@@ -8,7 +8,6 @@ import pandas as pd
 
 from latent_bandits.advice.context import Context
 from latent_bandits.advice.goal import LEVEL, check_cost_units
-from latent_bandits.advice.limits import Limits
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.intervals import Interval
@@ -16,6 +15,7 @@ from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.result import Fit
 from latent_bandits.model.log import Log
 from latent_bandits.model.reward_model import Quantity
+from latent_bandits.rules.limits import Limits
 
 # Rounds × coefficients × levers, beyond which the rounds are sampled.
 _MOST_ENTRIES, _MOST_CURVE_ENTRIES = 5e8, 3e7

@@ -9,22 +9,21 @@ import numpy as np
 import pandas as pd
 
 from latent_bandits.advice.analysis.forecast_errors import ForecastErrors
-from latent_bandits.advice.broken_rules import broken_rules
 from latent_bandits.advice.calendar import Calendar
 from latent_bandits.advice.gains import Appraisal, Gain
 from latent_bandits.advice.habits import Habits
 from latent_bandits.advice.model import whole_log
 from latent_bandits.advice.practice import ending_of
-from latent_bandits.advice.request import Request
-from latent_bandits.advice.rules import counted_history
+from latent_bandits.advice.request import AdviceRequest, UnitRequest
 from latent_bandits.advice.schedule_table import schedule_frame, unit_labels
-from latent_bandits.advice.unit import UnitRequest
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import in_words
 from latent_bandits.base.intervals import Interval
 from latent_bandits.model.sequence import ActionSequence
-from latent_bandits.planning.constrained.rulebook import check_horizon
+from latent_bandits.planning.coded import check_horizon
+from latent_bandits.rules.spanning import counted_history
+from latent_bandits.rules.violations import broken_rules
 from latent_bandits.tables.reading import Dialect, Source
 
 
@@ -36,7 +35,7 @@ class Scenario:
     """
 
     def __init__(
-        self, habits: Habits, request: Request, source: Source, unit: str | None, dialect: Dialect
+        self, habits: Habits, request: AdviceRequest, source: Source, unit: str | None, dialect: Dialect
     ) -> None:
         self._model = model = habits.model
         table, log, layout = (
@@ -84,7 +83,7 @@ class Scenario:
         self.broken += [
             line + f" for {_some(units)}" * self._by_unit for line, units in self._breakers.items()
         ]
-        shared = [rule for rule in request.rules if rule.kind == "total_budget"]
+        shared = [rule for rule in request.rules if rule.is_shared]
         costs_alone = request.limits.model_copy(
             update={
                 "levels": (None,) * played.shape[1],
@@ -140,7 +139,7 @@ class Scenario:
         assert outlook.log is not None
         off = np.minimum(outlook.off, [min(own or [np.inf]) for own in request.limits.levels])
         history = counted_history(outlook.log.times, outlook.log.actions, outlook.ending.next_round, off)
-        rules = [rule for rule in request.rules if rule.kind != "total_budget"]
+        rules = [rule for rule in request.rules if not rule.is_shared]
         lines = broken_rules(
             actions,
             history,

@@ -10,10 +10,7 @@ from typing import Any
 import numpy as np
 
 from latent_bandits.advice.goal import LEVEL
-from latent_bandits.advice.limits import Limits
 from latent_bandits.advice.model import Model, check_model
-from latent_bandits.advice.rules import rules_of
-from latent_bandits.advice.rules_file import LIMITS, with_rules_file
 from latent_bandits.advice.schedule_table import unit_labels
 from latent_bandits.advice.switchback.blocks import Block
 from latent_bandits.advice.switchback.noise import Noise
@@ -26,6 +23,9 @@ from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import EVERYONE, PathLike, Readers
 from latent_bandits.base.seeds import Seed, as_entropy
+from latent_bandits.rules.limits import Limits
+from latent_bandits.rules.rules_file import LIMITS, with_rules_file
+from latent_bandits.rules.spanning import rules_of
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import as_names
 from latent_bandits.tables.reading import Column
@@ -125,7 +125,9 @@ def design(
         options, key=lambda own: (own[0].units, own[0].rounds * (rounds is None), -own[0].power)
     )
     deviation = noise or float(np.sqrt(spread.semivariogram(np.ones(1))[0]))
-    chosen = Design(
+    layout = replace(layout, pairs=best.pairs, across_units=spread.across_units)
+    keeper.check_totals(layout, best.rounds, best.units)
+    return Design(
         best.rounds,
         best.units,
         best.power,
@@ -134,11 +136,9 @@ def design(
         memory,
         level,
         model,
-        replace(layout, pairs=best.pairs, across_units=spread.across_units),
+        layout,
         Readers.of(rules) & (model.readers if model else EVERYONE),
     )
-    keeper.check_totals(chosen)
-    return chosen
 
 
 def _levers(model: Model | None, names: Sequence[str]) -> tuple[Vocabulary, list[int]]:

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from latent_bandits.advice.rules import Rule, constraints_of
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.formatting import in_words
 from latent_bandits.planning.receding.viability import Standing, Viability
+from latent_bandits.rules.spanning import Rule, constraints_of, longest_span
 from latent_bandits.study.asking.conditions import Conditions
-from latent_bandits.study.asking.rules import longest_span
 from latent_bandits.study.data.panel import PanelData, control_rows
 from latent_bandits.study.data.roster import Unit
 from latent_bandits.study.data.rounds import Round

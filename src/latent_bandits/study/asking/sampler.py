@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.model.action_sets import Menu
+from latent_bandits.planning.nearest import nearest_actions
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study.asking.request import DueRounds
 from latent_bandits.study.data.rounds import Action, Anomaly, Round
@@ -91,14 +92,7 @@ def when_closed(settings: StudySettings, action: Action) -> Action:
     if not isinstance(allowed := settings.action_set(), Menu):
         return tuple(np.where(np.any(_burdens(settings), axis=0), allowed.bounds[0], action).tolist())
     viable = cheapest(settings, allowed.vectors, np.ones((1, allowed.size), dtype=bool))
-    return tuple(allowed.vectors[nearest(allowed.vectors, viable, np.array([action]))[0]].tolist())
-
-
-def nearest(actions: Floats, viable: Bools, wanted: Floats) -> Ints:
-    """For each row of `wanted`, the place of the closest of its `viable` actions."""
-    spans = np.ptp(actions, axis=0)
-    distances = np.square((wanted[:, None] - actions) / np.where(spans > 0, spans, 1)).sum(axis=2)
-    return np.asarray(np.where(viable, distances, np.inf).argmin(axis=1))
+    return tuple(allowed.vectors[nearest_actions(allowed.vectors, viable, np.array([action]))[0]].tolist())
 
 
 def _burdens(settings: StudySettings) -> tuple[Floats, Floats]:

@@ -17,6 +17,7 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
+from latent_bandits.planning.nearest import nearest_actions
 from latent_bandits.planning.receding.lookahead import steps_for
 from latent_bandits.planning.receding.viability import Viability
 from latent_bandits.policies.pooled_thompson import RANDOM_ROUNDS, PooledThompson, UnitContexts
@@ -25,7 +26,7 @@ from latent_bandits.study import text
 from latent_bandits.study.asking.agents import check_policy, next_block
 from latent_bandits.study.asking.cohort import Cohort, check_unit_rules
 from latent_bandits.study.asking.request import DueRounds
-from latent_bandits.study.asking.sampler import Decision, Exploration, Sampler, cheapest, nearest
+from latent_bandits.study.asking.sampler import Decision, Exploration, Sampler, cheapest
 from latent_bandits.study.data.rounds import OWN, Action, Anomaly, Closures, Round
 from latent_bandits.study.data.settings import STEPWISE_COLUMNS, StudySettings, check_names, issued_name
 from latent_bandits.study.learning.pooled_fit import (
@@ -175,7 +176,7 @@ class StepwiseSampler(Sampler):
         chosen, probabilities = viable.argmax(axis=1), np.ones(len(members))
         if held.any():
             scheduled = settings.holdout_schedule[number % len(settings.holdout_schedule)]
-            chosen[held] = nearest(cohort.actions, viable[held], np.array([scheduled]))
+            chosen[held] = nearest_actions(cohort.actions, viable[held], np.array([scheduled]))
         if (free := ~held & (viable.sum(axis=1) > 1)).any():
             choice = OpenChoice(cohort, members[free], number, viability[free], fit, steps)
             chosen[free], probabilities[free] = self.choose(choice)
@@ -260,7 +261,7 @@ class AgentPerUnitSampler(StepwiseSampler):
 
     def choose(self, choice: OpenChoice) -> tuple[Ints, Floats]:
         proposed = np.array([self._proposed(choice.cohort, own, choice.number) for own in choice.members])
-        return nearest(choice.cohort.actions, choice.viability.viable, proposed), np.full(
+        return nearest_actions(choice.cohort.actions, choice.viability.viable, proposed), np.full(
             len(proposed), np.nan
         )
 

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from latent_bandits.advice.limits import Limits
-from latent_bandits.advice.rules import Rule, off_levels
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_count
 from latent_bandits.base.documents import Record
@@ -16,6 +14,8 @@ from latent_bandits.base.formatting import quoted
 from latent_bandits.formats.study import SamplerName
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.policies.protocol import Policy, as_policy, policy_name
+from latent_bandits.rules.limits import Limits, off_levels
+from latent_bandits.rules.spanning import Rule
 from latent_bandits.study import text
 from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Columns

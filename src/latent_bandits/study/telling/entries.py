@@ -7,10 +7,10 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from latent_bandits.advice.limits import by_name
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count
+from latent_bandits.rules.limits import by_name
 from latent_bandits.study import text
 from latent_bandits.study.data.controls import Values, told_values
 from latent_bandits.study.data.roster import Names, Roster

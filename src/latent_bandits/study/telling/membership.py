@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from latent_bandits.advice.rules import Rule
 from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import stream
+from latent_bandits.rules.spanning import Rule, overridden
 from latent_bandits.study import text
 from latent_bandits.study.data.roster import Unit, check_newcomers, look_alikes
 from latent_bandits.study.data.settings import StudySettings
@@ -87,14 +87,14 @@ def leave(ledger: Ledger, cells: Column) -> Membership:
 
 def with_rules(stored: str, rules: Sequence[Rule]) -> str:
     """A unit's `stored` rules, with each of `rules` in place of that of the same kind and lever."""
-    every = [*json.loads(stored), *(rule.model_dump() for rule in rules)]
-    return json.dumps(list({(rule["kind"], rule["lever"]): rule for rule in every}.values()))
+    every = [*(Rule.parse(own, "A unit's rules") for own in json.loads(stored)), *rules]
+    return json.dumps([rule.model_dump() for rule in overridden(every)])
 
 
 def rules_of_unit(settings: StudySettings, own_rules: str) -> list[Rule]:
     """The study's, of which one of the unit's own replaces that of the same kind and lever."""
     every = [*settings.rules, *(Rule.parse(own, "A unit's rules") for own in json.loads(own_rules))]
-    return list({(rule.kind, rule.lever): rule for rule in every}.values())
+    return overridden(every)
 
 
 def _is_held_out(settings: StudySettings, number: int) -> bool:

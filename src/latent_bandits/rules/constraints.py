@@ -13,9 +13,9 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array, as_choice, as_count, as_number, frozen
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.formatting import count
-from latent_bandits.model.inequalities import Mask, Measure, Part, Sliding, Sum
 from latent_bandits.model.lags import last_rounds, tail_sums
 from latent_bandits.model.response import as_history
+from latent_bandits.rules.inequalities import Mask, Measure, Part, Sliding, Sum
 
 MAX_SPAN = 1000
 
@@ -386,6 +386,18 @@ _KINDS: dict[str, type[Constraint]] = {
 def parts_of(constraint: Constraint, horizon: int, history: Floats) -> list[Part]:
     """The rule as linear inequalities, which is how planners read it. `history` may have no round."""
     return constraint._parts(horizon, history)
+
+
+def stepped_lever(constraint: Constraint) -> int | None:
+    """The lever whose steps it limits, if it does. Over a pause, such a lever has stayed where it was."""
+    return constraint.lever if isinstance(constraint, MaxStep) else None
+
+
+def check_kept(name: str, actions: Floats, constraints: Iterable[Constraint], past: Floats | None) -> None:
+    """Refuse the plan that `name` has made, if it breaks a constraint."""
+    for constraint in constraints:
+        if excess := constraint.violation(actions, past):
+            raise InputError(f"The plan of {name} breaks this rule by {excess:g}: {constraint}.")
 
 
 def as_constraints(constraints: Iterable[Constraint] | Constraint | None) -> tuple[Constraint, ...]:

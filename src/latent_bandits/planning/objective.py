@@ -5,14 +5,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.model.lags import carry_over, quadratic_form
-from latent_bandits.planning.problem import Problem
+from latent_bandits.model.links import LINKS
 
-CURVES = ("identity", "log", "logit")
-_LARGEST_EXPONENT = 300
+CURVES = tuple(LINKS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +63,6 @@ class Objective:
             margins=np.zeros(levers),
         )
 
-    @classmethod
-    def of(cls, problem: Problem) -> Self:
-        return replace(
-            cls.quadratic(problem.markov, problem.same_round, problem.linear()), constant=problem.offset
-        )
-
     @property
     def horizon(self) -> int:
         return len(self.direct)
@@ -85,9 +77,7 @@ class Objective:
 
     def mean(self, predictors: Floats) -> Floats:
         """The curve."""
-        if self.curve == "log":
-            return np.exp(np.minimum(predictors, _LARGEST_EXPONENT))
-        return predictors if self.curve == "identity" else np.asarray(expit(predictors))
+        return LINKS[self.curve].mean(predictors)
 
     def padded(self, effective: Floats) -> Floats:
         """v from the history's first round to the last that the plan still affects."""
