@@ -9,7 +9,7 @@ from matplotlib.ticker import StrMethodFormatter
 
 from benchmarks.planning.peers import CONTENDERS
 from benchmarks.tables import Table
-from latent_bandits.report.style import COLOURS, new_figure, save_figure
+from latent_bandits.report.figures.style import COLOURS, new_figure, save_figure
 
 _OUR_MARKERS, _PEER_MARKERS = "*+.", "s^vDXph<>Pd"
 # Shortfalls span four decades and include zero, so the axis is linear below this percentage.

@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import lognorm, norm, poisson
 
 import latent_bandits as lb
-from latent_bandits.advice.analysis.forecast_errors import ForecastErrors
+from latent_bandits.fitting.forecast_errors import ForecastErrors
 
 
 def errors_of(observed, predicted, link="identity"):

@@ -99,7 +99,7 @@ def test_a_private_calendar_makes_a_private_plan(tmp_path):
 def test_a_report_on_one_unit_has_nothing_of_another(tmp_path, monkeypatch):
     model, drawn = lb.learn(shops(), actions="promo", reward="sales", unit="shop"), []
     monkeypatch.setattr(
-        "latent_bandits.report.fit_sections.draw_holdout",
+        "latent_bandits.report.pages.fit_sections.draw_holdout",
         lambda *_, holdout, **__: drawn.extend(holdout.observed),
     )
     schedule = lb.advise(model, 3, unit="Ours")

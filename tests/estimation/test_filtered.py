@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from latent_bandits.estimation.priors.structured.low_order import LowOrder
+from latent_bandits.estimation.priors.structured.structures import LowOrder
 from latent_bandits.estimation.state_space.filtered import Filtered
 from latent_bandits.model.terms.lag_design import LagDesign
 

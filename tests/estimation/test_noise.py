@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from latent_bandits.estimation.noise import filter_kernels as kernels
+from latent_bandits.estimation.noise import local_level as kernels
 from latent_bandits.estimation.noise.local_level import LocalLevel, layout_of
 from latent_bandits.estimation.noise.moving_baseline import MovingBaseline
 from latent_bandits.estimation.regression import Equations, Regression

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from latent_bandits.estimation.online.changes import change_point
-from latent_bandits.estimation.outliers import wild_rewards
+from latent_bandits.estimation.screening.outliers import wild_rewards
 
 ROUNDS = 600
 CYCLE = np.tile([[1.0], [1.0], [-1.0]], (ROUNDS // 3 + 10, 1))

@@ -5,8 +5,7 @@ from statsmodels.tsa.statespace.kalman_filter import KalmanFilter as Reference
 import latent_bandits as lb
 from latent_bandits.estimation.state_space.filter import KalmanFilter
 from latent_bandits.estimation.state_space.likelihood import OPTIONAL_TERMS, free_entries, loss_and_scores
-from latent_bandits.estimation.state_space.parameters import Parameters
-from latent_bandits.estimation.state_space.sample import Sample, Stretch, Units
+from latent_bandits.estimation.state_space.parameters import Parameters, Sample, Stretch, Units
 from tests.truth import full_system, random_rounds
 
 LEVELS = lb.ActionSet.product([[-1, 0, 2], [0, 1, 3]])

@@ -5,9 +5,8 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits.estimation.moments import Moments
-from latent_bandits.estimation.priors.structured.low_order import LowOrder
-from latent_bandits.estimation.priors.structured.observations import Played, Summed
-from latent_bandits.estimation.priors.structured.self_tiring import SelfTiring
+from latent_bandits.estimation.priors.structured.fitting import Played, Summed
+from latent_bandits.estimation.priors.structured.structures import LowOrder, SelfTiring
 from latent_bandits.estimation.state_space.filtered import Filtered
 from latent_bandits.model.terms.lag_design import LagDesign
 from tests.truth import random_rounds

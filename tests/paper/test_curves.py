@@ -3,7 +3,7 @@ import math
 import pandas as pd
 import pytest
 
-from latent_bandits.paper.curves import slope
+from latent_bandits.paper.setups import slope
 
 
 def test_the_slope_is_the_exponent_of_the_mean():

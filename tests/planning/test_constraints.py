@@ -15,7 +15,7 @@ from latent_bandits.planning.constrained import solving
 from latent_bandits.planning.constrained.solving import by_annealing, by_table
 from latent_bandits.planning.objective import CURVES, Objective
 from latent_bandits.planning.plan import plan_problem
-from latent_bandits.qubo.cuts.bound import upper_bound
+from latent_bandits.qubo.cuts import upper_bound
 from tests.rule_truth import every_plan, literal_objective, promotion_plan, random_rules
 from tests.truth import cases, literal_values, random_action_set, random_problem
 

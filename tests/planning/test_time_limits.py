@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.base.stopwatch import STOPWATCH
+from latent_bandits.base.deadline import STOPWATCH
 from latent_bandits.planning import qubo_planners
 from latent_bandits.planning.planners import PLANNERS
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.paper.policy import QuietExploreThenCommit
+from latent_bandits.paper.setups import QuietExploreThenCommit
 from tests.truth import full_system, learning_system
 
 

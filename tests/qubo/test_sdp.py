@@ -4,7 +4,7 @@ from scipy import sparse
 
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.qubo import certificate, low_rank, problem, sdp_gw
+from latent_bandits.qubo import certificate, problem, sdp, sdp_gw
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_an_unreachable_tolerance_ends_with_a_tight_bound(banded):
 def test_the_rank_grows_when_eight_is_too_few():
     # The optimum of a random matrix of this size has a rank above 8.
     dense = problem.Qubo.of(np.random.default_rng(0).normal(size=(500, 500)))
-    vectors, bound, _ = low_rank.solve_low_rank(dense, 1e-5, np.random.default_rng(0), Deadline())
+    vectors, bound, _ = sdp.solve_low_rank(dense, 1e-5, np.random.default_rng(0), Deadline())
     assert vectors.shape[1] > 8
     assert bound == pytest.approx(dense.products(vectors).sum(), rel=1.01e-5)
 
@@ -59,7 +59,7 @@ def test_the_rank_grows_when_eight_is_too_few():
 def test_the_work_cap_leaves_a_valid_and_useful_bound(banded, monkeypatch):
     W = banded(100, 6)
     tight = sdp_gw(W).upper_bound
-    monkeypatch.setattr(low_rank, "_MAX_WORK", 0)
+    monkeypatch.setattr(sdp, "_MAX_WORK", 0)
     assert tight < sdp_gw(W).upper_bound < 1.05 * tight
 
 

@@ -83,7 +83,7 @@ def test_bad_input_is_named(runs):
 def test_the_command_passes_its_quantiles_on_and_checks_them_first(tmp_path, monkeypatch):
     saved, spec = [], tmp_path / "spec.toml"
     monkeypatch.setattr(
-        "latent_bandits.report.experiments.save_results_figures", lambda *own: saved.append(own[2])
+        "latent_bandits.report.figures.experiments.save_results_figures", lambda *own: saved.append(own[2])
     )
     spec.write_text('horizons = 3\nseeds = 1\npolicies.random = {}\nsystems.own.kind = "paper"')
     for quantiles, status in ((["10", "90"], 2), (["0.1", "0.9"], 0)):

@@ -5,7 +5,7 @@ from io import BytesIO
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.report.style import literal, new_figure, short_labels
+from latent_bandits.report.figures.style import literal, new_figure, short_labels
 from tests.report.shops import tiring_log
 
 AWKWARD = ["$x^$", r"\$\frac$", "_hidden", "bell\x07\x00\n", "販売", "\U0001f9ee\udc80"]

@@ -9,7 +9,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 import latent_bandits as lb
-from latent_bandits.report.style import COLOURS, styled
+from latent_bandits.report.figures.style import COLOURS, styled
 from tests.report.shops import tiring_log
 
 SYSTEM = lb.System.paper()

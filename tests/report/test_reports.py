@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.advice.context import Caveat
-from latent_bandits.report.style import new_figure
+from latent_bandits.fitting.context import Caveat
+from latent_bandits.report.figures.style import new_figure
 from tests.report.reading import Report
 from tests.report.shops import mixed_log, tiring_log
 

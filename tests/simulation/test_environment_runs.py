@@ -9,7 +9,7 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits import environments as envs
-from latent_bandits.simulation import play
+from latent_bandits.simulation import simulate
 from tests.environments.worlds import (
     FIRST,
     LAST,
@@ -136,7 +136,7 @@ def test_notes_give_the_round_of_each_notice():
 
 def test_cpu_seconds_leave_out_the_benchmark(monkeypatch):
     ticks = []
-    monkeypatch.setattr(play, "time", SimpleNamespace(process_time=lambda: sum(ticks)))
+    monkeypatch.setattr(simulate, "time", SimpleNamespace(process_time=lambda: sum(ticks)))
     agent = Up()
     agent.tell = lambda actions, rewards: ticks.append(1)
     planner = SimpleNamespace(solve=lambda problem, *_, **__: ticks.append(100) or np.ones((3, 2)))

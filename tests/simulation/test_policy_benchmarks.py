@@ -8,7 +8,7 @@ import pytest
 import latent_bandits as lb
 from latent_bandits.base.seeds import stream
 from latent_bandits.cli import main
-from latent_bandits.report.reports import page_of
+from latent_bandits.report.pages.reports import page_of
 
 # Actions do not move the state, so the best of each round is its sign.
 WANDERING = lb.System([[0.8]], [[0]], [[1]], process_noise=0.6, reward_noise=0.1, initial_state=[-5])

@@ -6,8 +6,8 @@ import pytest
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from latent_bandits.estimation.shared_changes import changes_in
-from latent_bandits.estimation.wild_among_units import wild_among_units
+from latent_bandits.estimation.screening.outliers import wild_among_units
+from latent_bandits.estimation.screening.shared_changes import changes_in
 from latent_bandits.model.log import Log
 from latent_bandits.study.data.roster import look_alikes
 

@@ -4,9 +4,9 @@ import pytest
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.formats.names import ClockRecord
-from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Columns
 from latent_bandits.tables.logs import read_log
+from latent_bandits.tables.time.clock import Clock
 
 
 def book_of(times, name="t", units=None):

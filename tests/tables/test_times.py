@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Columns
 from latent_bandits.tables.logs import read_log
 from latent_bandits.tables.reading import Dialect, read_table
+from latent_bandits.tables.time.clock import Clock
 
 
 def book_of(times, **dialect):

@@ -6,14 +6,11 @@ from dataclasses import replace
 from typing import Any, Literal, overload
 
 from latent_bandits.advice.all_units import plan_all_units
-from latent_bandits.advice.baselines import Baselines
 from latent_bandits.advice.budgets import Budgets
-from latent_bandits.advice.gains import GainEstimator
-from latent_bandits.advice.habits import Habits
-from latent_bandits.advice.model import Model, check_model, shown_to, whole_log
-from latent_bandits.advice.portfolio import Portfolio
+from latent_bandits.advice.gains import Baselines, GainEstimator
 from latent_bandits.advice.request import AdviceRequest, UnitRequest
-from latent_bandits.advice.schedule import Schedule
+from latent_bandits.advice.schedule import Portfolio, Schedule
+from latent_bandits.advice.support import Habits
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InputError, LimitError
@@ -21,6 +18,7 @@ from latent_bandits.base.executors import as_executor
 from latent_bandits.base.files import PathLike
 from latent_bandits.base.seeds import Seed, as_entropy
 from latent_bandits.base.threads import single_threaded_blas
+from latent_bandits.fitting.model import Model, check_model, shown_to, whole_log
 from latent_bandits.planning.coded import check_horizon
 from latent_bandits.planning.planners import as_planner
 from latent_bandits.planning.problem import Planner

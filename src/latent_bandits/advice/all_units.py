@@ -14,7 +14,6 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from latent_bandits.advice.baselines import Baselines
 from latent_bandits.advice.briefing import Briefing, Course
 from latent_bandits.advice.budgets import (
     POINTS,
@@ -27,15 +26,12 @@ from latent_bandits.advice.budgets import (
     shared_limits,
     with_points,
 )
-from latent_bandits.advice.gains import Gain, GainEstimator
-from latent_bandits.advice.habits import Habits
-from latent_bandits.advice.model import Model
-from latent_bandits.advice.outlook import Forecast
-from latent_bandits.advice.portfolio import Portfolio
-from latent_bandits.advice.practice import ending_of
+from latent_bandits.advice.forecasting import Forecast
+from latent_bandits.advice.gains import Baselines, Gain, GainEstimator
 from latent_bandits.advice.request import AdviceRequest, UnitRequest
-from latent_bandits.advice.schedule_table import schedule_frame, unit_labels
+from latent_bandits.advice.schedule import Portfolio
 from latent_bandits.advice.search import PlanSearch
+from latent_bandits.advice.support import Habits
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
@@ -44,6 +40,8 @@ from latent_bandits.base.formatting import count
 from latent_bandits.base.intervals import Interval
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
+from latent_bandits.fitting.context import ending_of
+from latent_bandits.fitting.model import Model, schedule_frame
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.auto import Replanner
 from latent_bandits.planning.planners import as_planner, solve
@@ -53,6 +51,7 @@ from latent_bandits.rules.inequalities import exceeds
 from latent_bandits.rules.kinds import TOTAL_BUDGET
 from latent_bandits.rules.limits import spending_weights
 from latent_bandits.rules.spanning import shared_budget
+from latent_bandits.tables.write import unit_labels
 
 _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latent_bandits.advice.analysis.forecast_errors import ForecastErrors
+from latent_bandits.advice.forecasting import Forecast
 from latent_bandits.advice.gains import Gain
 from latent_bandits.advice.instructions import instructions
-from latent_bandits.advice.model import Model
-from latent_bandits.advice.outlook import Forecast
 from latent_bandits.advice.request import AdviceRequest
-from latent_bandits.advice.trust import trust_in
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.intervals import Interval
+from latent_bandits.fitting.forecast_errors import ForecastErrors
+from latent_bandits.fitting.model import Model
+from latent_bandits.fitting.trust import trust_in
 from latent_bandits.rules.limits import spending_weights
 from latent_bandits.rules.spanning import shared_budget
 

@@ -7,17 +7,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from latent_bandits.advice.model import Model
-from latent_bandits.advice.rounds_to_predict import control_of, known_units
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import listed, quoted
-from latent_bandits.tables.clock import Clock
+from latent_bandits.fitting.model import Model
+from latent_bandits.tables.encoder import control_of, known_units
 from latent_bandits.tables.logbook import Layout
 from latent_bandits.tables.logs import refuse_unread_times
 from latent_bandits.tables.name_matching import places_of_ids
 from latent_bandits.tables.reading import Column, Dialect, Source, Table, read_table
-from latent_bandits.tables.row_order import refuse_repeats, untimed
+from latent_bandits.tables.time.clock import Clock
+from latent_bandits.tables.time.row_order import refuse_repeats, untimed
 from latent_bandits.tables.vocabulary import ActionColumn
 
 _ROUND = "round"

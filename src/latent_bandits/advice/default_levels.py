@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from latent_bandits.advice.fixed_sums import FixedSums
-from latent_bandits.advice.habits import Habits
+from latent_bandits.advice.support import Habits
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
+from latent_bandits.fitting.fixed_sums import FixedSums
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.levers import Lever, observe_lever
+from latent_bandits.model.coding import Lever, observe_lever
 from latent_bandits.model.log import Log
 from latent_bandits.rules.limits import Limits
 

@@ -1,37 +1,18 @@
 """What a schedule is after: more of the reward, less of it, or profit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from latent_bandits.advice.context import Context
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.formatting import amount, known, span
-from latent_bandits.base.intervals import Interval
-from latent_bandits.estimation.result import Fit
+from latent_bandits.base.formatting import known, span
+from latent_bandits.base.intervals import LEVEL, Interval
 from latent_bandits.rules.limits import by_name
 from latent_bandits.tables.vocabulary import Vocabulary
-
-LEVEL = 0.9
-
-
-def check_cost_units(fit: Fit, context: Context, costs: Sequence[float]) -> None:
-    """Refuse costs at which the log spent more than all its reward, as money does against a count."""
-    usual = np.array([context.mean_action])
-    earned = float(fit.response.rewards(usual, usual.repeat(fit.lags, axis=0))[0])
-    earned, spent = earned + context.practice.excess, float(usual[0] @ costs)
-    # A reward that is often below 0 is a net figure, which costs may well exceed.
-    if spent > earned > 0 and np.sum(np.less(fit.holdout.observed, 0)) <= len(fit.holdout.observed) / 10:
-        reward, noun = context.reward, context.noun
-        raise InputError(
-            f"At these costs the log spent {amount(spent)} a {noun}, and its {reward} came to only "
-            f"{amount(earned)}, so the two cannot be in the same units. Say what one unit of {reward} is "
-            "worth in the money of the costs: --value, or value=. If the units are the same, that is 1."
-        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from latent_bandits.advice.boundaries import run_lengths
-from latent_bandits.advice.model import Model
-from latent_bandits.advice.outlook import weekdays_of
+from latent_bandits.advice.support import run_lengths
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.formatting import amount, count, in_words, percent
-from latent_bandits.tables.calendars import WEEKDAYS
+from latent_bandits.fitting.model import Model, weekdays_of
+from latent_bandits.tables.time.calendars import WEEKDAYS
 
 _LONGEST_PERIOD, _LEAST_TURNS = 14, 3
 

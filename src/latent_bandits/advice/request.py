@@ -1,29 +1,31 @@
 """What `advise` was asked for: checked, and then set up for one unit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from latent_bandits.advice.calendar import Calendar
-from latent_bandits.advice.calendar_warnings import calendar_warnings
-from latent_bandits.advice.context import Ending
 from latent_bandits.advice.default_levels import allowed_actions
-from latent_bandits.advice.goal import Goal, check_cost_units
-from latent_bandits.advice.habits import Habits
-from latent_bandits.advice.model import Model, whole_log
-from latent_bandits.advice.outlook import Outlook
+from latent_bandits.advice.forecasting import Outlook
+from latent_bandits.advice.goal import Goal
 from latent_bandits.advice.search import CLOSED, PlanSearch
-from latent_bandits.advice.support import Support
+from latent_bandits.advice.support import Habits, Support
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
-from latent_bandits.base.formatting import count
+from latent_bandits.base.formatting import count, in_words
+from latent_bandits.fitting.context import Ending, check_cost_units
+from latent_bandits.fitting.model import Model, weekdays_of, whole_log
 from latent_bandits.planning.problem import Planner
 from latent_bandits.rules.limits import Limits
 from latent_bandits.rules.rules_file import FOR_PLANS, LIMITS, with_rules_file
 from latent_bandits.rules.spanning import Rule, rules_of
 from latent_bandits.tables.reading import Dialect
+from latent_bandits.tables.time.calendars import WEEKDAYS
+
+# As a share of a control's range in the log.
+_FAR_OUTSIDE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,3 +134,30 @@ class UnitRequest:
             "The rounds between are taken to be usual ones, and count as off towards the rules."
         )
         return [*[late] * bool(self._skipped), *calendar_warnings(outlook, calendar)]
+
+
+def calendar_warnings(outlook: Outlook, calendar: Calendar) -> Iterator[str]:
+    """`calendar` holds the rows of the outlook's unit."""
+    model, times = outlook.model, outlook.times
+    log, predictor = whole_log(model, "a calendar"), model.fit.predictor
+    known = calendar.at(times, calendar.controls)
+    for column in np.flatnonzero(~np.isnan(known).all(axis=0)):
+        given, low, high = known[:, column], log.controls[:, column].min(), log.controls[:, column].max()
+        if len(beyond := given[np.abs(given - given.clip(low, high)) > _FAR_OUTSIDE * (high - low)]):
+            yield (
+                f"The calendar has {model.context.control_names[column]} = {beyond[0]:g}, far outside what "
+                f"the log covered ({low:g} to {high:g}), so the forecast for such rounds is a guess."
+            )
+    if predictor.closures:
+        days = outlook.weekdays(times)[outlook.conditions(times)[1] > 0.5]
+        ever_open = weekdays_of(model, np.unique(log.times[~predictor.closed(log.controls)]))
+        if new := [WEEKDAYS[day] for day in np.setdiff1d(days, ever_open)]:
+            yield f"The calendar opens on {in_words(new)}, unlike the log, so that forecast is a guess."
+    overruled = (outlook.known_availability == 0) & (calendar.at(times, calendar.decided) > outlook.off).any(
+        axis=1
+    )
+    if overruled.any():
+        yield (
+            f"The calendar sets a lever in {count(int(overruled.sum()), 'round')} that it marks as not "
+            f"available, such as {outlook.label(int(times[overruled.argmax()]))}. The levers stay off there."
+        )

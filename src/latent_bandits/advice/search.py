@@ -8,8 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latent_bandits.advice.outlook import Outlook
-from latent_bandits.advice.valuation import QuadraticValuation
+from latent_bandits.advice.forecasting import Outlook, QuadraticValuation
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError, InputError

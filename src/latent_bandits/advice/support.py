@@ -1,23 +1,199 @@
 """Where the log went. What a plan gains by going elsewhere is not promised."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
-from latent_bandits.advice.boundaries import Boundary, Range, Run, Sums, Total, Weekdays, run_lengths
-from latent_bandits.advice.fixed_sums import FixedSums
-from latent_bandits.advice.habits import EXPECTED, Habits
-from latent_bandits.advice.outlook import Outlook
-from latent_bandits.base.arrays import Bools
+from latent_bandits.advice.forecasting import Outlook
+from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.formatting import count, in_words
 from latent_bandits.base.seeds import stream
+from latent_bandits.fitting.fixed_sums import FixedSums
+from latent_bandits.fitting.model import Model, weekdays_of, whole_log
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.log import Log
+from latent_bandits.model.log import Log, unit_means
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.rules.limits import Limits
-from latent_bandits.tables.calendars import WEEKDAYS
+from latent_bandits.tables.time.calendars import WEEKDAYS
 
+# A log keeps away from something if chance would have brought it this many times, and it never came.
+EXPECTED = 7.0
+_SHORT_RUN, _ENOUGH_OWN_ROUNDS, _ENOUGH_VALUES = 3, 30, 50_000
 _SLACK = 0.5
+
+
+class Boundary(Protocol):
+    """One way in which a plan can leave the log."""
+
+    @property
+    def text(self) -> str: ...
+
+    def projected(self, actions: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Range:
+    lever: int
+    low: float
+    high: float
+    text: str
+
+    def projected(self, actions: Floats) -> Floats:
+        inside = actions.copy()
+        inside[:, self.lever] = actions[:, self.lever].clip(self.low, self.high)
+        return inside
+
+
+@dataclass(frozen=True)
+class Weekdays:
+    """`values` has what the lever always was on each weekday, or NaN."""
+
+    lever: int
+    values: Floats
+    outlook: Outlook
+    text: str
+
+    def projected(self, actions: Floats) -> Floats:
+        always = self.values[self.outlook.weekdays(self.outlook.ending.next_round + np.arange(len(actions)))]
+        inside = actions.copy()
+        inside[:, self.lever] = np.where(np.isnan(always), actions[:, self.lever], always)
+        return inside
+
+
+@dataclass(frozen=True)
+class Run:
+    """After `longest` rounds above `off`, the lever rests for one. It has been on for `running` so far."""
+
+    lever: int
+    off: float
+    longest: int
+    running: int
+    text: str
+
+    def projected(self, actions: Floats) -> Floats:
+        on = np.append(np.ones(self.running, dtype=bool), actions[:, self.lever] > self.off)
+        inside = actions.copy()
+        inside[
+            (run_lengths(on) % (self.longest + 1) == 0)[self.running :] & on[self.running :], self.lever
+        ] = self.off
+        return inside
+
+
+@dataclass(frozen=True)
+class Total:
+    weights: Floats
+    most: float
+    mean: Floats
+    text: str
+
+    def projected(self, actions: Floats) -> Floats:
+        totals, usual = actions @ self.weights, self.mean @ self.weights
+        share = (self.most - usual) / np.maximum(totals - usual, self.most - usual)
+        return np.where(
+            totals[:, None] > self.most, self.mean + share[:, None] * (actions - self.mean), actions
+        )
+
+
+@dataclass(frozen=True)
+class Sums:
+    sums: FixedSums
+    mean: Floats
+    spreads: Floats
+    text: str
+
+    def projected(self, actions: Floats) -> Floats:
+        nearest = self.sums.nearest(actions, self.mean)
+        return np.where(
+            (np.abs(nearest - actions) > 0.02 * self.spreads).any(axis=1, keepdims=True), nearest, actions
+        )
+
+
+def run_lengths(on: Bools, ages: Ints | None = None) -> Ints:
+    """For each round, how many rounds running it has been on, which is 0 if it is off."""
+    places = np.arange(1, len(on) + 1)
+    lengths: Ints = places - np.maximum.accumulate(places * ~on)
+    return lengths if ages is None else np.minimum(lengths, ages + 1)
+
+
+class Habits:
+    """Those of a model's log. A model from a file of version 1 has none to ask for."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @property
+    def _log(self) -> Log:
+        assert self.model.log is not None
+        return self.model.log
+
+    def own_values(self, own: Log) -> list[Floats]:
+        """For each lever, the values that a unit can play: its own, unless it is like the other units."""
+        values = []
+        for lever, mine, (everyones, unlike) in zip(
+            self.model.fit.levers, own.actions.T, self._shared_values, strict=True
+        ):
+            telling = lever.kind == "continuous" and len(mine) >= _ENOUGH_OWN_ROUNDS and np.ptp(mine) > 0
+            is_switch = lever.levels == (0, 1)
+            values.append(
+                mine if len(own) < len(self._log) and not is_switch and (unlike or telling) else everyones
+            )
+        return values
+
+    @cached_property
+    def _shared_values(self) -> list[tuple[Floats, bool]]:
+        """For each lever, enough of its values to show its levels, and whether units differ much in it."""
+        units, shared = self._log.units, []
+        for lever, values in zip(self.model.fit.levers, self._log.actions.T, strict=True):
+            unlike = bool(unit_means(values, units)[units].var() > 0.5 * values.var())
+            if len(values) > _ENOUGH_VALUES:
+                spaced = np.sort(values)[np.linspace(0, len(values) - 1, _ENOUGH_VALUES).astype(np.int64)]
+                values = np.append(spaced, lever.levels if lever.kind == "discrete" else [])
+            shared.append((values, unlike))
+        return shared
+
+    @cached_property
+    def fixed_sums(self) -> FixedSums:
+        return FixedSums.of(self._log, self.model.vocabulary)
+
+    @cached_property
+    def by_weekday(self) -> Floats:
+        """For each weekday and lever, the end of its range at which it always was, or NaN."""
+        log, days = self._log, weekdays_of(self.model, self._log.times)
+        dates = np.bincount(days[np.unique(log.times, return_index=True)[1]], minlength=7)
+        always = np.full((7, log.actions.shape[1]), np.nan)
+        for lever, values in enumerate(log.actions.T):
+            for end in {values.min(), values.max()} if np.ptp(values) else ():
+                moved = np.bincount(days, values != end, 7)
+                always[(moved == 0) & (dates * moved.sum() / len(values) >= EXPECTED), lever] = end
+        return always
+
+    @cached_property
+    def open_weekdays(self) -> Bools:
+        """Whether the log was ever open on each."""
+        log, predictor = whole_log(self.model, "advise"), self.model.fit.predictor
+        return np.bincount(weekdays_of(self.model, log.times), ~predictor.closed(log.controls), 7) > 0
+
+    @cached_property
+    def longest_runs(self) -> dict[int, tuple[float, int]]:
+        """For each lever whose runs have a limit, its level when off and that limit."""
+        log, runs = self._log, {}
+        for lever, values in enumerate(log.actions.T):
+            off = float(values.min())
+            on = values > off
+            if not 0 < on.mean() < 0.9:
+                continue
+            lengths = run_lengths(on, log.age)
+            longest, followed = int(lengths.max()), np.append(log.age[1:] > 0, False)
+            at_longest = len(np.unique(log.times[(lengths == longest) & followed]))
+            staying = np.count_nonzero(lengths > 1) / max(int((on & followed).sum()), 1)
+            # Chance ends a run too, and one that outlasts the memory has shown what a longer one would do.
+            capped = -at_longest * np.log1p(-min(staying, 0.99)) >= EXPECTED
+            if at_longest and (capped or longest <= _SHORT_RUN):
+                runs[lever] = off, longest
+        return runs
 
 
 class Support:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numba.extending
 
-from latent_bandits.base.stopwatch import STOPWATCH
+from latent_bandits.base.deadline import STOPWATCH
 
 Function = TypeVar("Function", bound=Callable[..., object])
 

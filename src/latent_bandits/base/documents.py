@@ -5,8 +5,9 @@ import json
 import math
 import tomllib
 import zlib
-from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -15,8 +16,8 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import EVERYONE, PathLike, Readers, read_chunks, write_text
-from latent_bandits.base.upgrades import Upgrades
 
+Step = TypeVar("Step")
 Vector = list[float]
 Matrix = list[Vector]
 Content = dict[str, Any]
@@ -25,6 +26,29 @@ MAX_DOCUMENT_BYTES = 2**30
 MAX_TOML_BYTES = 2**26
 # White space and byte order marks, in any of JSON's encodings.
 _PADDING = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"
+
+
+@dataclass(frozen=True)
+class Upgrades(Generic[Step]):
+    """A format's history. The first step takes version 1 to version 2, so adding one raises the version."""
+
+    steps: Sequence[Step] = ()
+
+    @property
+    def version(self) -> int:
+        """The version that this release writes."""
+        return len(self.steps) + 1
+
+    def since(self, version: object, source: PathLike) -> Sequence[Step]:
+        """The steps that `source`, which has `version`, still needs."""
+        if type(version) is not int or version < 1:
+            raise InputError(f"{source} is damaged: a format version counts from 1, but it has {version!r}.")
+        if version > self.version:
+            raise InputError(
+                f"{source} has format version {version}, and this release reads up to version "
+                f"{self.version}. Upgrade latent-bandits to open it."
+            )
+        return self.steps[version - 1 :]
 
 
 class Record(BaseModel):

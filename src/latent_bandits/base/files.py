@@ -3,7 +3,7 @@
 import os
 import stat
 import uuid
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -148,3 +148,12 @@ def write_text(path: PathLike, text: str, readers: Readers = EVERYONE) -> None:
     """Write UTF-8 text atomically."""
     with replacing(path, readers) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def known_suffix(kind: str, path: PathLike, suffixes: Collection[str]) -> str:
+    """The suffix of `path` in lower case, which must be one of `suffixes`."""
+    if (suffix := as_path(path).suffix.lower()) not in suffixes:
+        raise InputError(
+            f"{kind}'s name must end in one of {', '.join(suffixes)}, but is {as_path(path).name!r}."
+        )
+    return suffix

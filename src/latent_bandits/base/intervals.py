@@ -7,6 +7,9 @@ from scipy.special import ndtri
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
 
+# That of every interval whose level the user does not choose.
+LEVEL = 0.9
+
 
 class Interval(NamedTuple):
     """An estimate, and the range that holds the truth at the level asked for.

@@ -16,8 +16,8 @@ def demo(
 ) -> None:
     """Learn and plan on a simulated system, and save a figure."""
     from latent_bandits.policies.protocol import policy_name
-    from latent_bandits.report.demo import demo_figure
-    from latent_bandits.report.style import save_figure
+    from latent_bandits.report.figures.demo import demo_figure
+    from latent_bandits.report.figures.style import save_figure
 
     check_outputs([], figure=out)
     say("A simulated system has two levers and a hidden state. Two policies each play it for")

@@ -21,8 +21,8 @@ def experiment(
     as_json: Json = False,
 ) -> None:
     """Compare policies over systems, horizons and seeds. The exit status is 1 if a run failed."""
-    from latent_bandits.report.bands import as_quantiles
-    from latent_bandits.report.experiments import save_results_figures
+    from latent_bandits.report.figures.bands import as_quantiles
+    from latent_bandits.report.figures.experiments import save_results_figures
 
     quantiles = as_quantiles(quantiles)
     try:

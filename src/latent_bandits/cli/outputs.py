@@ -31,11 +31,11 @@ def check_outputs(
 
         table_suffix(table)
     if page is not None:
-        from latent_bandits.report.reports import page_suffix
+        from latent_bandits.report.pages.reports import page_suffix
 
         page_suffix(page)
     if figure is not None:
-        from latent_bandits.report.style import figure_suffix
+        from latent_bandits.report.figures.style import figure_suffix
 
         figure_suffix(figure)
 

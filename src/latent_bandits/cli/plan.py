@@ -43,9 +43,9 @@ def plan(
     **flags: Any,
 ) -> None:
     """Plan a schedule, with a bound on the best there is. Ctrl-C gives the best plan so far."""
-    from latent_bandits.advice.files import plan_file, save_plan
     from latent_bandits.base.executors import open_executor
     from latent_bandits.base.files import Readers, write_text
+    from latent_bandits.cli.plan_files import plan_file, save_plan
     from latent_bandits.tables.reading import Dialect
 
     inputs = [model, compare, action_set, *(flags[name] for name in ("menu", "calendar", "rules"))]
@@ -69,7 +69,7 @@ def plan(
     if out is not None:
         save_plan(result, out, readers)
     if report is not None:
-        from latent_bandits.report.reports import page_of
+        from latent_bandits.report.pages.reports import page_of
 
         write_text(report, page_of(result).html(), readers)
     if as_json:

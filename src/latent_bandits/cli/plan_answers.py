@@ -99,7 +99,7 @@ def say_schedule(schedule: "Schedule", own: "Interval | None") -> None:
 
 
 def _say_briefing(result: "Schedule | Portfolio") -> None:
-    from latent_bandits.advice.analysis.digests import headline_figures
+    from latent_bandits.report.digests import headline_figures
 
     if instructions := result._briefing.instructions:
         say("\n".join([*instructions, *result._simpler, ""]))

@@ -25,7 +25,7 @@ def contributions(
     as_json: options.Json = False,
 ) -> None:
     """Say what each lever added over the log, and with costs, what it returned."""
-    from latent_bandits.advice.analysis.digests import contributions_digest
+    from latent_bandits.report.digests import contributions_digest
     from latent_bandits.tables.write import write_table
 
     check_outputs([model], table=out, page=report)
@@ -83,7 +83,7 @@ def backtest(
     **flags: Any,
 ) -> None:
     """Refit at several dates and predict what followed, beside simple rivals. It takes the options of fit."""
-    from latent_bandits.advice.analysis.digests import effects_digest, folds_digest
+    from latent_bandits.report.digests import effects_digest, folds_digest
 
     check_outputs([flags["log"]], page=report)
     result = lb.backtest(**log_and_model(**flags), folds=folds)

@@ -44,7 +44,7 @@ def simulate(
     )
     if figure is not None:
         from latent_bandits.base.files import Readers, as_path
-        from latent_bandits.report.style import save_figure
+        from latent_bandits.report.figures.style import save_figure
 
         save_figure(
             lb.plot(run), figure, Readers.of(system if as_path(system).exists() else None, action_set)

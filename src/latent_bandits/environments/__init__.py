@@ -6,10 +6,9 @@
 True
 """
 
+from latent_bandits.environments.changing import Drift, Switches
 from latent_bandits.environments.disturbances import HeavyTails, WildRewards
-from latent_bandits.environments.drift import Drift
 from latent_bandits.environments.named import autoregressive_arms, paper, period_3, rebounding_arms
-from latent_bandits.environments.switches import Switches
 from latent_bandits.model.environment import Episode, Stretch
 
 __all__ = [

@@ -10,7 +10,7 @@ import numpy as np
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
-from latent_bandits.environments.moments import as_moments, rounds_at
+from latent_bandits.environments.changing import as_moments, rounds_at
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import (
     CheckedEpisode,

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.base.covariances import covariance_factor
+from latent_bandits.base.numerics import covariance_factor
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.noise.protocol import Noise

@@ -13,14 +13,14 @@ from latent_bandits.base.errors import InputError, TooFewRoundsError
 from latent_bandits.base.formatting import count
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.estimation.backfitting import Backfit, Parts
-from latent_bandits.estimation.closures import find_closures
 from latent_bandits.estimation.latent import Latent
 from latent_bandits.estimation.noise.independent import Independent
 from latent_bandits.estimation.noise.protocol import Noise
-from latent_bandits.estimation.outliers import robust_deviation
 from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Findings, Prior
 from latent_bandits.estimation.result import Diagnostics, Fit, Holdout
 from latent_bandits.estimation.running import RunningEstimate
+from latent_bandits.estimation.screening.closures import find_closures
+from latent_bandits.estimation.screening.outliers import robust_deviation
 from latent_bandits.estimation.selection import (
     FIRST_CEILING,
     choose_bends,
@@ -31,8 +31,7 @@ from latent_bandits.estimation.selection import (
     sample_of,
 )
 from latent_bandits.model.action_sets import ActionSet
-from latent_bandits.model.coding import Coding, Saturation
-from latent_bandits.model.levers import Lever, observe_lever
+from latent_bandits.model.coding import Coding, Lever, Saturation, observe_lever
 from latent_bandits.model.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.model.log import Log
 from latent_bandits.model.quadratic import closest_quadratic

@@ -16,22 +16,19 @@ from scipy.special import chdtrc
 
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.base.covariances import covariance_factor
+from latent_bandits.base.numerics import covariance_factor
 from latent_bandits.base.seeds import stream
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.estimation.backfitting import Backfit
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.averaged import FULL_SHARE, NEGLIGIBLE
 from latent_bandits.estimation.priors.posterior import Posterior
-from latent_bandits.estimation.priors.structured.low_order import LowOrder
-from latent_bandits.estimation.priors.structured.structure import Group
+from latent_bandits.estimation.priors.structured.structures import Group, LowOrder
 from latent_bandits.estimation.selection import FEW_LAGS, FIRST_CEILING, STRUCTURE_PRICE
 from latent_bandits.estimation.state_space.filtered import Filtered
 from latent_bandits.estimation.state_space.ho_kalman import MOST_BLOCKS, first_guess
-from latent_bandits.estimation.state_space.likelihood import Candidate, traced
-from latent_bandits.estimation.state_space.parameters import Parameters
-from latent_bandits.estimation.state_space.sample import MOST_ROUNDS, Sample, Stretch, Units
-from latent_bandits.estimation.state_space.search import MAX_ORDER, Search
+from latent_bandits.estimation.state_space.likelihood import MAX_ORDER, Candidate, Search, traced
+from latent_bandits.estimation.state_space.parameters import MOST_ROUNDS, Parameters, Sample, Stretch, Units
 from latent_bandits.model.log import MAX_LAGS
 from latent_bandits.model.reward_model import Levels, RewardModel, UnitEffects
 from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, MAX_UNKNOWNS, SAME_ROUND

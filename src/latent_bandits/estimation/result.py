@@ -18,8 +18,8 @@ from latent_bandits.base.intervals import Interval, half_width
 from latent_bandits.base.seeds import Seed, stream
 from latent_bandits.formats.definitions import ResponseRecord
 from latent_bandits.formats.fit import FitDocument, FitRecord, HoldoutRecord, LeverRecord
+from latent_bandits.model.coding import Lever
 from latent_bandits.model.lags import last_rounds
-from latent_bandits.model.levers import Lever
 from latent_bandits.model.quadratic import QuadraticModel
 from latent_bandits.model.response import Response, as_history, to_record
 from latent_bandits.model.reward_model import RewardModel

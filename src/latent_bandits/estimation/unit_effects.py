@@ -6,8 +6,8 @@ import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.compiling import kernel
-from latent_bandits.estimation.outliers import far_within
 from latent_bandits.estimation.regression import Equations
+from latent_bandits.estimation.screening.outliers import far_within
 from latent_bandits.model.log import unit_means
 from latent_bandits.model.reward_model import UnitEffects
 from latent_bandits.model.terms.lag_design import ADDITIVE, LagDesign

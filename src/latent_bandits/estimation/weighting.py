@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.estimation.outliers import huber_weights, robust_deviation, wild_residuals
+from latent_bandits.estimation.screening.outliers import huber_weights, robust_deviation, wild_residuals
 from latent_bandits.estimation.unit_effects import unit_precisions
 from latent_bandits.model.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.model.log import Log, unit_means

@@ -50,7 +50,7 @@ from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.environment import Environment
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.simulation.benchmark import Benchmark, benchmark_plan, is_policy, valued
-from latent_bandits.simulation.play import noise_for, simulate_against
+from latent_bandits.simulation.simulate import noise_for, simulate_against
 from latent_bandits.tables.write import write_table
 
 _LOG = logging.getLogger("latent_bandits")

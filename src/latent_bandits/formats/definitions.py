@@ -1,7 +1,6 @@
 """The files that can be typed by hand: a system, a response and an action set."""
 
-from latent_bandits.base.documents import Content, Document, Matrix, Record, Vector
-from latent_bandits.base.upgrades import Upgrades
+from latent_bandits.base.documents import Content, Document, Matrix, Record, Upgrades, Vector
 
 
 def _start_from_zero(content: Content) -> None:

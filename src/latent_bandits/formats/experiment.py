@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from latent_bandits.base.documents import Content, Document, Matrix, PackedArray, Record, Vector
-from latent_bandits.base.upgrades import Upgrades
+from latent_bandits.base.documents import Content, Document, Matrix, PackedArray, Record, Upgrades, Vector
 from latent_bandits.formats.definitions import ActionSetDocument, SystemDocument
 
 

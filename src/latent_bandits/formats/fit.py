@@ -6,8 +6,7 @@ from pydantic import PositiveInt
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array
-from latent_bandits.base.documents import Content, Document, Matrix, PackedArray, Record, Vector
-from latent_bandits.base.upgrades import Upgrades
+from latent_bandits.base.documents import Content, Document, Matrix, PackedArray, Record, Upgrades, Vector
 from latent_bandits.formats.definitions import ResponseRecord
 
 # [lag, now, then]: the product of signal `now` of a round and signal `then` of `lag` rounds before, where the

@@ -2,8 +2,7 @@
 
 from pydantic import Field
 
-from latent_bandits.base.documents import Content, Document, Matrix, PackedArray, Record, Vector
-from latent_bandits.base.upgrades import Upgrades
+from latent_bandits.base.documents import Content, Document, Matrix, PackedArray, Record, Upgrades, Vector
 from latent_bandits.formats.fit import FitRecord, ShapedArray
 from latent_bandits.formats.fit import to_version_2 as fit_to_version_2
 from latent_bandits.formats.fit import to_version_3 as fit_to_version_3

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from sqlite3 import Connection
 from typing import Any, Literal
 
-from latent_bandits.base.documents import Record
-from latent_bandits.base.upgrades import Upgrades
+from latent_bandits.base.documents import Record, Upgrades
 from latent_bandits.formats.fit import RewardModelRecord, predictor_to_terms
 from latent_bandits.formats.model import LayoutRecord
 from latent_bandits.formats.names import ClockRecord, ColumnsRecord, VocabularyRecord

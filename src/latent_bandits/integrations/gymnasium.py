@@ -16,7 +16,7 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.extras import needing_extra
-from latent_bandits.base.scaling import binary_scale
+from latent_bandits.base.numerics import binary_scale
 from latent_bandits.model.action_sets import ActionSet, Product
 from latent_bandits.model.environment import action_set_for
 from latent_bandits.model.system import System

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.covariances import covariance_factor
+from latent_bandits.base.numerics import covariance_factor
 from latent_bandits.model.coding import Coding, Saturation
 from latent_bandits.model.links import IDENTITY
 from latent_bandits.model.log import Log, unit_means

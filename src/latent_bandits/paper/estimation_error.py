@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 import latent_bandits as lb
 from latent_bandits.base import progress
 from latent_bandits.base.seeds import stream
-from latent_bandits.paper.curves import slope
-from latent_bandits.report.style import COLOURS, new_figure
+from latent_bandits.paper.setups import slope
+from latent_bandits.report.figures.style import COLOURS, new_figure
 
 RADII = (0.1, 0.9)
 LAGS = (2, 4, 8, 16)

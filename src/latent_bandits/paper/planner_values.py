@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 import latent_bandits as lb
 from latent_bandits.base import progress
-from latent_bandits.paper.curves import PLANNER_COLOURS, PLANNER_LABELS, draw_mean_and_spread
-from latent_bandits.report.style import new_figure
+from latent_bandits.paper.setups import PLANNER_COLOURS, PLANNER_LABELS, draw_mean_and_spread
+from latent_bandits.report.figures.style import new_figure
 
 TRIES = (1, 10, 30)
 _HEURISTICS: tuple[type[lb.SdpGw | lb.SignIteration], ...] = (lb.SdpGw, lb.SignIteration)

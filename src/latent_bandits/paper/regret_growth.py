@@ -10,15 +10,15 @@ from matplotlib.figure import Figure
 
 import latent_bandits as lb
 from latent_bandits.base import progress
-from latent_bandits.paper.curves import (
+from latent_bandits.paper.regret_split import split_regret
+from latent_bandits.paper.setups import (
     PLANNER_COLOURS,
     PLANNER_LABELS,
+    QuietExploreThenCommit,
     draw_mean_and_spread,
     slope,
 )
-from latent_bandits.paper.policy import QuietExploreThenCommit
-from latent_bandits.paper.regret_split import split_regret
-from latent_bandits.report.style import new_figure, use_plain_log_axes
+from latent_bandits.report.figures.style import new_figure, use_plain_log_axes
 
 _POLICIES = {planner: QuietExploreThenCommit(paper=True, planner=planner) for planner in PLANNER_LABELS}
 _REGRETS = {"regret": "regret against the exact planner", "regret_sdp_gw": "regret against SDP+GW"}

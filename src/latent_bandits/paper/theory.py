@@ -11,11 +11,10 @@ from matplotlib.figure import Figure
 
 import latent_bandits as lb
 from latent_bandits.base import progress
-from latent_bandits.paper.curves import PLANNER_LABELS, draw_mean_and_spread, slope
-from latent_bandits.paper.policy import QuietExploreThenCommit
 from latent_bandits.paper.regret_growth import LABELS
 from latent_bandits.paper.regret_split import TERMS, Split, split_regret
-from latent_bandits.report.style import COLOURS, new_figure
+from latent_bandits.paper.setups import PLANNER_LABELS, QuietExploreThenCommit, draw_mean_and_spread, slope
+from latent_bandits.report.figures.style import COLOURS, new_figure
 
 # The memory is short so that the exact planner, with 2^(pL) states, still serves at five levers.
 _ORDER, _RADIUS, _LAGS, _LAST_ROUND = 5, 0.1, 3, 5000

@@ -10,8 +10,7 @@ import pandas as pd
 import latent_bandits as lb
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.seeds import Seed
-from latent_bandits.paper.policy import QuietExploreThenCommit
-from latent_bandits.paper.setups import spawn_seeds
+from latent_bandits.paper.setups import QuietExploreThenCommit, spawn_seeds
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,18 +7,14 @@ from typing import Any, get_args, get_type_hints
 from latent_bandits.base.checks import as_choice
 from latent_bandits.base.errors import InputError
 from latent_bandits.model.system import System
-from latent_bandits.policies.baselines.best_constant import BestConstant
 from latent_bandits.policies.baselines.block_optimism import BlockOptimism
-from latent_bandits.policies.baselines.dynlin_ucb import DynLinUCB
-from latent_bandits.policies.baselines.linucb import LinUCB
-from latent_bandits.policies.baselines.oracle import OpenLoopOracle
+from latent_bandits.policies.baselines.open_loop import BestConstant, OpenLoopOracle, UniformRandom
+from latent_bandits.policies.baselines.optimism import DynLinUCB, LinUCB
 from latent_bandits.policies.baselines.state_feedback import StateFeedback
-from latent_bandits.policies.baselines.uniform_random import UniformRandom
 from latent_bandits.policies.explore_then_commit import ExploreThenCommit
-from latent_bandits.policies.kalman import KalmanPlanning
 from latent_bandits.policies.pooled_thompson import PooledThompson
 from latent_bandits.policies.protocol import Policy
-from latent_bandits.policies.thompson import ThompsonSampling
+from latent_bandits.policies.thompson import KalmanPlanning, ThompsonSampling
 
 LEARNING: dict[str, Any] = {
     kind.name: kind

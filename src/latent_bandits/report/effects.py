@@ -9,15 +9,14 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.frames import lever_names
-from latent_bandits.base.intervals import Interval, half_width
+from latent_bandits.base.intervals import LEVEL, Interval, half_width
 from latent_bandits.estimation.result import Fit
 from latent_bandits.model.quadratic import QuadraticModel
 from latent_bandits.model.response import Response
 
 if TYPE_CHECKING:
-    from latent_bandits.advice.model import Model
+    from latent_bandits.fitting.model import Model
 
-LEVEL = 0.9
 ONE_MORE, SWITCHED_ON, CHOSEN, UNMOVED = (
     "one more unit",
     "on instead of off",

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.base.checks import as_choice, as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import in_words, quoted
+from latent_bandits.fitting.learn import ModelOptions
 from latent_bandits.formats.study import SamplerName
 from latent_bandits.model.links import LINKS
-from latent_bandits.policies.baselines.uniform_random import UniformRandom
+from latent_bandits.policies.baselines.open_loop import UniformRandom
 from latent_bandits.policies.names import FOR_STUDIES, LEARNING, typed_settings
 from latent_bandits.policies.pooled_thompson import PooledThompson
 from latent_bandits.policies.protocol import Policy, as_policy, policy_name

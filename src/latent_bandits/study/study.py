@@ -32,15 +32,15 @@ from latent_bandits.study.telling import entries, membership
 from latent_bandits.study.telling.logs import as_own_series, counted_once, logged_rounds
 from latent_bandits.study.telling.membership import Membership
 from latent_bandits.study.telling.recording import Receipt, record
-from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Columns, as_names
 from latent_bandits.tables.reading import Dialect, Source
+from latent_bandits.tables.time.clock import Clock
 from latent_bandits.tables.vocabulary import Vocabulary
 from latent_bandits.tables.write import write_table
 
 # What fits or plans is imported where it is used, so that telling and exporting never load Numba.
 if TYPE_CHECKING:
-    from latent_bandits.advice.model import Model
+    from latent_bandits.fitting.model import Model
     from latent_bandits.study.monitoring.status import Status
 
 When = int | str | date

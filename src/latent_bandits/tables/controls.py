@@ -9,11 +9,11 @@ import numpy as np
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
-from latent_bandits.tables.calendars import WEEKDAYS
-from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import SWITCH_WORDS, Column
 from latent_bandits.tables.sizes import MAX_CONTROLS, MAX_NUMBERS, check_size
+from latent_bandits.tables.time.calendars import WEEKDAYS
+from latent_bandits.tables.time.clock import Clock
 
 _FEW_LABELS = 12
 

@@ -13,10 +13,10 @@ from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
 from latent_bandits.model.log import Log
-from latent_bandits.tables.calendars import WEEKDAYS
-from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.controls import Control, as_matrix
 from latent_bandits.tables.name_matching import is_pattern, matches, narrowest_first, selected
+from latent_bandits.tables.time.calendars import WEEKDAYS
+from latent_bandits.tables.time.clock import Clock
 from latent_bandits.tables.vocabulary import Vocabulary
 
 

@@ -9,7 +9,6 @@ from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count, listed, quoted, rows_named
 from latent_bandits.model.action_sets import MAX_LEVERS
-from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Columns, Logbook
 from latent_bandits.tables.name_matching import are_codes, folded
@@ -25,8 +24,9 @@ from latent_bandits.tables.reading import (
     read_table,
     runs_backwards,
 )
-from latent_bandits.tables.row_order import timed, untimed
 from latent_bandits.tables.sizes import MAX_CONTROLS, check_size
+from latent_bandits.tables.time.clock import Clock
+from latent_bandits.tables.time.row_order import timed, untimed
 from latent_bandits.tables.vocabulary import ActionColumn, Vocabulary
 
 _LEAST_ROWS_TO_TOTAL = 5

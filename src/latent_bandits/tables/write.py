@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Integral
 from pathlib import Path
@@ -9,10 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from latent_bandits.base.files import EVERYONE, PathLike, Readers, replacing
-from latent_bandits.base.suffixes import known_suffix
+from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.files import EVERYONE, PathLike, Readers, known_suffix, replacing
 from latent_bandits.tables.reading import LONG_NUMBER, number_text
 from latent_bandits.tables.sizes import check_size
+from latent_bandits.tables.time.clock import Clock
+from latent_bandits.tables.vocabulary import Vocabulary
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 _FORMULA = re.compile(r"\s*'*[=+\-@]")
@@ -100,3 +103,20 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     for row in frame.itertuples(index=False, name=None):
         sheet.append(list(map(as_cell, row)))
     book.save(path)
+
+
+def timed_frame(vocabulary: Vocabulary, clock: Clock | None, rounds: Ints, actions: Floats) -> pd.DataFrame:
+    table, label = vocabulary.frame(actions), "round" if clock is None else clock.name
+    while label in table.columns:
+        label += "_"
+    first, last = (int(rounds.min()), int(rounds.max())) if len(rounds) else (0, -1)
+    table.insert(0, label, rounds if clock is None else clock.times(first, last + 1 - first)[rounds - first])
+    return table
+
+
+def unit_labels(names: Sequence[str]) -> pd.Index:
+    """Whole numbers stay numbers, so that the table joins with the log."""
+    whole = all(
+        name.isascii() and name.isdecimal() and len(name) < 18 and name == str(int(name)) for name in names
+    )
+    return pd.Index(list(map(int, names)) if whole else list(names))

@@ -16,8 +16,7 @@ from scipy import sparse
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.estimation.moments import Moments
-from latent_bandits.estimation.noise.filter_kernels import split_dates, whiten
-from latent_bandits.estimation.noise.local_level import LocalLevel, layout_of
+from latent_bandits.estimation.noise.local_level import LocalLevel, layout_of, split_dates, whiten
 from latent_bandits.estimation.noise.protocol import Components, Scores
 from latent_bandits.estimation.noise.sandwich import MANY_UNITS, WindowedScores, design_effect
 from latent_bandits.estimation.regression import Equations

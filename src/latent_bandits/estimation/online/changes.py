@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.estimation.repeats import window_hashes
+from latent_bandits.estimation.moments import window_hashes
 
 _BATCH, _LEAST_BATCHES = 8, 5
 # The standard errors by which the mean must shift, and the factor by which the surprises must grow.

@@ -9,9 +9,8 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.priors.posterior import Posterior
-from latent_bandits.estimation.priors.structured.low_order import LowOrder
-from latent_bandits.estimation.state_space.parameters import Parameters
-from latent_bandits.estimation.state_space.sample import Units
+from latent_bandits.estimation.priors.structured.structures import LowOrder
+from latent_bandits.estimation.state_space.parameters import Parameters, Units
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.coding import Coding, Saturation
 from latent_bandits.model.response import Response

@@ -7,8 +7,7 @@ import numpy as np
 
 from latent_bandits.estimation.estimator import Estimator
 from latent_bandits.estimation.online.draws import Draw, Rounds, State
-from latent_bandits.estimation.priors.sampled import Sampled
-from latent_bandits.estimation.priors.slow_modes import ModalBelief
+from latent_bandits.estimation.priors.sampled import ModalBelief, Sampled
 from latent_bandits.estimation.running import RunningEstimate
 from latent_bandits.model.action_sets import ActionSet
 

@@ -14,9 +14,8 @@ from latent_bandits.estimation.online.changes import change_point, repeat_errors
 from latent_bandits.estimation.online.draws import Candidate, Draw, Rounds, State
 from latent_bandits.estimation.online.free_lags import FreeLags
 from latent_bandits.estimation.online.structures import HiddenState, TiringLevers
-from latent_bandits.estimation.online.trajectory import Trajectory
 from latent_bandits.estimation.online.wandering import WanderingLevers
-from latent_bandits.estimation.outliers import wild_rewards
+from latent_bandits.estimation.screening.outliers import wild_rewards
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.response import Response
 from latent_bandits.model.terms.lag_design import MAX_UNKNOWNS, LagDesign
@@ -46,6 +45,30 @@ _RETRIAL_FACTOR, _GIVEN_UP, _MOST_RETRIALS = 8, 0.75, 50
 _MATERIAL, _SLIGHT, _REPLAYED = 0.12, 0.01, 16
 # A model does not fit if its errors are this many times those between so many rounds that are alike.
 _MISFIT, _LEAST_REPEATS = 2.0, 100
+
+
+class Trajectory:
+    """Actions and rewards in arrays that grow. `lags` rounds of `rest`, with no reward, come first."""
+
+    def __init__(self, rest: Floats, lags: int) -> None:
+        self.rounds, self._lags = 0, lags
+        self._actions, self._rewards = np.tile(rest, (lags, 1)), np.full(lags, np.nan)
+
+    def add(self, actions: Floats, rewards: Floats) -> None:
+        start = self._lags + self.rounds
+        if (stop := start + len(rewards)) > len(self._rewards):
+            self._actions = np.resize(self._actions, (2 * stop, self._actions.shape[1]))
+            self._rewards = np.resize(self._rewards, 2 * stop)
+        self._actions[start:stop], self._rewards[start:stop] = actions, rewards
+        self.rounds += len(rewards)
+
+    def actions(self, first: int) -> Floats:
+        """From `lags` rounds before round `first`."""
+        return self._actions[first : self._lags + self.rounds]
+
+    def rewards(self, first: int) -> Floats:
+        """From round `first`."""
+        return self._rewards[self._lags + first : self._lags + self.rounds]
 
 
 class Notice(NamedTuple):

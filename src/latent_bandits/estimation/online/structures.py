@@ -21,13 +21,10 @@ from latent_bandits.estimation.online.draws import (
     response_from,
     system_from,
 )
-from latent_bandits.estimation.outliers import reward_spread
 from latent_bandits.estimation.priors.posterior import Posterior
-from latent_bandits.estimation.priors.structured.fitting import Structured
-from latent_bandits.estimation.priors.structured.low_order import LowOrder
-from latent_bandits.estimation.priors.structured.observations import Observations, Played
-from latent_bandits.estimation.priors.structured.self_tiring import SelfTiring
-from latent_bandits.estimation.priors.structured.structure import Structure
+from latent_bandits.estimation.priors.structured.fitting import Observations, Played, Structured
+from latent_bandits.estimation.priors.structured.structures import LowOrder, SelfTiring, Structure
+from latent_bandits.estimation.screening.outliers import reward_spread
 from latent_bandits.estimation.state_space.filtered import Filtered
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.log import MAX_LAGS

@@ -21,7 +21,7 @@ from latent_bandits.estimation.online.draws import (
     system_from,
 )
 from latent_bandits.estimation.priors.posterior import Posterior
-from latent_bandits.estimation.priors.structured.low_order import LowOrder
+from latent_bandits.estimation.priors.structured.structures import LowOrder
 from latent_bandits.estimation.state_space.filtered import Filtered
 from latent_bandits.estimation.state_space.parameters import MAX_RADIUS
 from latent_bandits.model.action_sets import ActionSet

@@ -1,8 +1,4 @@
-"""Drawing the prior itself from its posterior, by Metropolis steps.
-
-With a few dozen rounds, the most likely prior is often far too sure of itself: it finds no noise, or no
-carry-over. Drawing the prior keeps that doubt in the draws of the coefficients.
-"""
+"""Drawing the prior itself from its posterior, by Metropolis steps, with room for slow real poles."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,9 +11,9 @@ from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.posterior import Group, LagVariances, Posterior, groups_of
 from latent_bandits.estimation.priors.protocol import Choices, Findings, wald_findings
-from latent_bandits.estimation.priors.slow_modes import ModalBelief, SlowModes
 from latent_bandits.model.terms.lag_design import LagDesign
 
+POLES = (0.88, -0.88)
 # A point of the chain is standard normal before any data. Its entries stand for the log of the
 # signal-to-noise ratio, the logit of the decay, and how far each group and each pole departs from the ratio.
 _CENTRES = np.array([2.5, 0.3, 0, 0, 0, 0, 0, -3, -3])
@@ -30,6 +26,72 @@ _ODDS_CENTRED, _ODDS_OTHERWISE = -3.0, 1.0
 _LEAST_STEPS, _STEPS_FROM_SCRATCH, _MOST_WORK = 4, 150, 1e10
 # Lags are left out once their prior variance is this share of what the rounds could resolve.
 _UNSEEN, _MOST_RESOLVING = 0.03, 1e4
+
+
+class SlowModes:
+    """The columns of a design, followed by those of the modes, pole by pole.
+
+    Attributes:
+        groups: The group of the entry that each mode of one pole belongs to.
+    """
+
+    def __init__(self, design: LagDesign) -> None:
+        first = design.narrowed(0).unknowns
+        self.groups = groups_of(design)[design.columns[0] == 1]
+        profiles = [pole ** np.arange(design.lags) * np.sqrt(1 - pole**2) for pole in POLES]
+        self.shapes = np.zeros((design.unknowns, len(POLES) * len(self.groups)))
+        self.shapes[first:] = np.kron(np.transpose(profiles), np.eye(len(self.groups)))
+
+    def widened(self, moments: Moments) -> Moments:
+        own, mixed = len(self.shapes), moments.gram @ self.shapes
+        # Filled in place, since `np.block` would copy this large matrix twice for each draw.
+        gram = np.empty((sum(self.shapes.shape),) * 2)
+        gram[:own, :own], gram[:own, own:] = moments.gram, mixed
+        gram[own:, :own], gram[own:, own:] = mixed.T, self.shapes.T @ mixed
+        return Moments(
+            gram, np.append(moments.cross, moments.cross @ self.shapes), moments.square, moments.rows
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ModalBelief:
+    """A posterior on widened moments, seen through the design's own columns."""
+
+    modes: SlowModes
+    posterior: Posterior
+
+    @property
+    def noise_variance(self) -> float:
+        return self.posterior.noise_variance
+
+    @property
+    def mean(self) -> Floats:
+        return self._narrowed(self.posterior.mean)
+
+    @property
+    def gain(self) -> Floats:
+        spread = self._active_shapes
+        return spread @ self.posterior.inverse @ spread.T
+
+    @property
+    def bias(self) -> Floats:
+        pulled = self._active_shapes @ self.posterior.inverse
+        return self.noise_variance * (pulled * self.posterior.precisions) @ pulled.T
+
+    @property
+    def _active_shapes(self) -> Floats:
+        return np.column_stack([np.eye(len(self.modes.shapes)), self.modes.shapes])[:, self.posterior.active]
+
+    def draw(self, generator: np.random.Generator) -> Floats:
+        return self._narrowed(self.posterior.draw(generator))
+
+    def errors(self, weights: Floats) -> Floats:
+        """The standard error of φᵀθ for each row φ of `weights`."""
+        return self.posterior.errors(np.column_stack([weights, weights @ self.modes.shapes]))
+
+    def _narrowed(self, coefficients: Floats) -> Floats:
+        own = len(self.modes.shapes)
+        return coefficients[:own] + self.modes.shapes @ coefficients[own:]
 
 
 @dataclass(frozen=True, eq=False)

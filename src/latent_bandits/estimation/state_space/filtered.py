@@ -14,8 +14,7 @@ import numpy as np
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.compiling import kernel
 from latent_bandits.estimation.moments import Moments
-from latent_bandits.estimation.priors.structured.low_order import LowOrder
-from latent_bandits.estimation.priors.structured.structure import Structure
+from latent_bandits.estimation.priors.structured.structures import LowOrder, Structure
 from latent_bandits.model.terms.lag_design import LagDesign
 
 _CHUNK = 512

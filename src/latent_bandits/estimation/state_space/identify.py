@@ -10,9 +10,8 @@ from latent_bandits.base.seeds import Seed, stream
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.estimation.fit import fit
 from latent_bandits.estimation.state_space.ho_kalman import MOST_BLOCKS, first_guess
-from latent_bandits.estimation.state_space.parameters import Parameters
-from latent_bandits.estimation.state_space.sample import MOST_ROUNDS, Sample, Stretch, Units
-from latent_bandits.estimation.state_space.search import MAX_ORDER, Search
+from latent_bandits.estimation.state_space.likelihood import MAX_ORDER, Search
+from latent_bandits.estimation.state_space.parameters import MOST_ROUNDS, Parameters, Sample, Stretch, Units
 from latent_bandits.model.log import Log
 from latent_bandits.model.system import System
 from latent_bandits.model.terms.lag_design import response_of, tensor_of

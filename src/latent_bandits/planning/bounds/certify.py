@@ -18,7 +18,7 @@ from latent_bandits.planning.constrained.table import SECONDS_PER_UPDATE, TableB
 from latent_bandits.planning.exact import Exact, lags_within
 from latent_bandits.planning.problem import Problem
 from latent_bandits.planning.spectrum import excess
-from latent_bandits.qubo.cuts.bound import fits, upper_bound
+from latent_bandits.qubo.cuts import fits, upper_bound
 
 _CUT_EDGES = 2**18
 # Without a time limit, a gap that is asked for gets this many seconds of predicted work.

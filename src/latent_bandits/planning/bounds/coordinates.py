@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.scaling import binary_scale
+from latent_bandits.base.numerics import binary_scale
 from latent_bandits.model.action_sets import ActionSet, Menu
 from latent_bandits.model.lags import tail_sums
 from latent_bandits.model.sequence import ActionSequence

@@ -17,7 +17,7 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.model.lags import carry_over
 from latent_bandits.planning.coded import CodedProblem
 from latent_bandits.planning.objective import Objective
-from latent_bandits.qubo.cuts.program import BinaryProgram
+from latent_bandits.qubo.cuts import BinaryProgram
 
 _MOST_SCORES, _MOST_STEPS, _WORK = 2**24, 120, 3e7
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.deadline import Deadline
-from latent_bandits.base.scaling import binary_scale
+from latent_bandits.base.numerics import binary_scale
 from latent_bandits.base.threads import map_threads
 from latent_bandits.model.action_sets import Menu
 from latent_bandits.planning.periodic import annealing_kernels as kernels

@@ -7,13 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from latent_bandits.advice.model_options import ModelOptions
-from latent_bandits.advice.switchback.power import rounds_to_detect
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.online.learner import Notice, change_notice, misfit_notice
 from latent_bandits.estimation.result import Fit
+from latent_bandits.fitting.learn import ModelOptions
 from latent_bandits.model.log import Log, unit_means
 from latent_bandits.model.response import Response
 from latent_bandits.planning.planners import as_planner, solve
@@ -40,6 +39,7 @@ from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import CHANGE, OWN, WILD, Anomaly, Round
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.ledger import ActionBlock, Snapshot
+from latent_bandits.switchback.sizing import rounds_to_detect
 from latent_bandits.tables.logbook import Logbook
 
 # A block at most doubles the history, so that even a policy that commits comes to see the late rewards.

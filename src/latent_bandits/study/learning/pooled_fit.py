@@ -10,13 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from latent_bandits.advice.learn import model_of
-from latent_bandits.advice.model import Model
-from latent_bandits.advice.model_options import ModelOptions
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.estimation.fit import named_estimator
-from latent_bandits.estimation.outliers import row_kinds
+from latent_bandits.estimation.screening.outliers import row_kinds
+from latent_bandits.fitting.learn import ModelOptions, model_of
+from latent_bandits.fitting.model import Model
 from latent_bandits.formats.model import LayoutRecord
 from latent_bandits.formats.study import PooledFitRecord
 from latent_bandits.model.stored import recorded_reward_model, reward_model_record

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from latent_bandits.base.arrays import Bools
-from latent_bandits.estimation.closures import find_closures
-from latent_bandits.estimation.outliers import wild_rewards
-from latent_bandits.estimation.shared_changes import changes_in
-from latent_bandits.estimation.wild_among_units import wild_among_units
+from latent_bandits.estimation.screening.closures import find_closures
+from latent_bandits.estimation.screening.outliers import wild_among_units, wild_rewards
+from latent_bandits.estimation.screening.shared_changes import changes_in
 from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import CHANGE, OWN, SHIFT, WILD, Anomaly, Closures, Controls
 from latent_bandits.study.data.settings import StudySettings

@@ -18,10 +18,10 @@ from latent_bandits.study.data.roster import Roster, check_newcomers
 from latent_bandits.study.data.rounds import OWN, Round, conflicts
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.telling.entries import controls_of, unless_nan
-from latent_bandits.tables.clock import Clock
 from latent_bandits.tables.logbook import Logbook
 from latent_bandits.tables.logs import read_log
 from latent_bandits.tables.reading import Dialect, Source
+from latent_bandits.tables.time.clock import Clock
 
 MAX_LOG_ROWS = 200_000
 

@@ -20,8 +20,7 @@ from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted, rows_named
 from latent_bandits.tables.reading.cells import Values
-from latent_bandits.tables.reading.grid import Grid
-from latent_bandits.tables.reading.header import HEADER_ROWS, Header, Request
+from latent_bandits.tables.reading.grid import HEADER_ROWS, Grid, Header, Request
 from latent_bandits.tables.sizes import check_shape
 
 # A few names are too little to tell one code page from another, so there is only one among these.

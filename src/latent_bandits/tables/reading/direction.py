@@ -11,7 +11,7 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading.cells import empty
 from latent_bandits.tables.reading.column import Column
-from latent_bandits.tables.reading.header import TIME_NAMES
+from latent_bandits.tables.reading.grid import TIME_NAMES
 
 _SAMPLE_ROWS = 1000
 # Of the steps between a unit's rows. It is less than all, since a date may be mistyped.

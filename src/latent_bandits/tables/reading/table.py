@@ -16,8 +16,7 @@ from latent_bandits.tables.name_matching import folded, matches, slip_for
 from latent_bandits.tables.reading.cells import is_text, matching
 from latent_bandits.tables.reading.column import Column
 from latent_bandits.tables.reading.delimited import read_delimited
-from latent_bandits.tables.reading.grid import Grid
-from latent_bandits.tables.reading.header import Request, no_column
+from latent_bandits.tables.reading.grid import Grid, Request, no_column
 from latent_bandits.tables.reading.numbers import may_be_thousands, shown_decimals
 from latent_bandits.tables.reading.source import DETECT, ArrowStream, Dialect, PolarsFrame, Source
 from latent_bandits.tables.reading.typed import (

@@ -13,8 +13,7 @@ import pyarrow.parquet
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
 from latent_bandits.tables.reading.cells import as_values
-from latent_bandits.tables.reading.grid import Grid
-from latent_bandits.tables.reading.header import Header, Request
+from latent_bandits.tables.reading.grid import Grid, Header, Request
 from latent_bandits.tables.reading.source import ArrowStream, PolarsFrame
 from latent_bandits.tables.sizes import MAX_FILE_BYTES, check_shape, check_size
 

@@ -13,8 +13,7 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import listed, quoted
 from latent_bandits.tables.name_matching import matches
 from latent_bandits.tables.reading.cells import NO_RESULT, as_values
-from latent_bandits.tables.reading.grid import Grid
-from latent_bandits.tables.reading.header import HEADER_ROWS, Request
+from latent_bandits.tables.reading.grid import HEADER_ROWS, Grid, Request
 from latent_bandits.tables.sizes import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, check_shape, check_size
 
 _REMEDY = "Save the sheet as CSV."

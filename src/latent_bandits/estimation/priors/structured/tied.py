@@ -9,11 +9,8 @@ import numpy as np
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.posterior import Posterior
 from latent_bandits.estimation.priors.protocol import Choices, Estimate, Findings
-from latent_bandits.estimation.priors.structured.fitting import Structured
-from latent_bandits.estimation.priors.structured.low_order import LowOrder
-from latent_bandits.estimation.priors.structured.observations import Summed
-from latent_bandits.estimation.priors.structured.self_tiring import SelfTiring
-from latent_bandits.estimation.priors.structured.structure import Group, Structure
+from latent_bandits.estimation.priors.structured.fitting import Structured, Summed
+from latent_bandits.estimation.priors.structured.structures import Group, LowOrder, SelfTiring, Structure
 from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, LagDesign
 
 _PASSES, _STEPS, _FIRST_ORDERS, _MOST_MOVES = 3, 6, (2, 4), 5

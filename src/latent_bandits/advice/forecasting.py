@@ -1,0 +1,396 @@
+"""A model as it bears on one unit's next rounds: what it forecasts, and what a plan is worth there."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from latent_bandits.advice.calendar import Calendar
+from latent_bandits.advice.goal import Goal
+from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.intervals import LEVEL
+from latent_bandits.fitting.context import Ending, Practice, ending_of, practice_of, without_gaps
+from latent_bandits.fitting.model import Model, weekdays_of
+from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.log import Log, unit_means
+from latent_bandits.model.quadratic import QuadraticModel, closest_quadratic
+from latent_bandits.model.reward_model import Quantity, closed
+from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.model.terms.lag_design import response_of, tensor_of
+from latent_bandits.planning.objective import Objective
+from latent_bandits.planning.problem import Problem
+
+_CHUNK_ROUNDS, _REPLAYED_ROUNDS, _MOST_REPLAYS, _MOST_FORECASTS = 50_000, 60_000, 250, 1000
+
+
+class Forecast(NamedTuple):
+    """Each round's expected reward, with its range and its total's variance as availability turns out."""
+
+    expected: Floats
+    low: Floats
+    high: Floats
+    variance: float
+
+
+class Worth(NamedTuple):
+    """A total, the costs that were taken off it, and its error as weights on a standard normal vector."""
+
+    value: float
+    cost: float
+    error: Floats
+
+    @classmethod
+    def mean(cls, worths: Sequence["Worth"]) -> "Worth":
+        value, cost, error = (np.mean(part, axis=0) for part in zip(*worths, strict=True))
+        return cls(float(value), float(cost), error)
+
+
+class Valuation(Protocol):
+    @property
+    def errors(self) -> int:
+        """The length of a worth's error."""
+        ...
+
+    def of(self, sequence: ActionSequence) -> Worth: ...
+
+    def objective(self, draw: Floats | None = None) -> Objective:
+        """The value but for a constant, for planners. `draw` shifts the effects, in standard errors."""
+        ...
+
+    def logged_stretches(self, most: int) -> list[Floats]:
+        """What the log did, in stretches as long as the plan."""
+        ...
+
+    def as_logged(self) -> Worth:
+        """That of going on as the log did."""
+        ...
+
+
+class Outlook:
+    """The unit's own effects, history and usual controls.
+
+    Attributes:
+        log: The unit's rounds. A model from a file of version 1 has none.
+        predictor: The unit's own reward model.
+        after: The action that is assumed past the horizon.
+        calendar: The unit's own rows. If they start later than its log ends, so does `ending`.
+        shared_errors: How many of the errors of a `Worth` are the same for every unit.
+        off: Each lever's least level, which it has in a round that is not available.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        ending: Ending,
+        horizon: int,
+        costs: Floats,
+        goal: Goal,
+        calendar: Calendar | None = None,
+        *,
+        roundwise: bool = False,
+    ) -> None:
+        self.model, self.ending, self.horizon, self.costs, self.goal = model, ending, horizon, costs, goal
+        self.calendar, self._roundwise = calendar, roundwise
+        fit, layout = model.fit, model.context.layout
+        self.history, self.after = np.array(ending.actions), np.array(model.context.mean_action)
+        self.off = np.array([lever.low for lever in fit.levers])
+        self._available: int | None = None
+        self.log: Log | None = None
+        self.shared_errors, self.predictor = fit.predictor.errors, fit.predictor
+        if model.log is None:
+            return
+        unit = 0 if ending.unit is None else layout.unit_names.index(ending.unit)
+        self.log = log = model.log.of_unit(unit)
+        self.after = log.actions.mean(axis=0)
+        if calendar is not None:
+            self.calendar = calendar.of_unit(unit, ending.next_round)
+            start = self.calendar.start(ending.next_round, horizon)
+            calendar.check_years(unit, start + np.arange(horizon), model.context.clock)
+            self.ending = ending_of(log, ending.unit, fit.lags, start)
+            self.history = np.array(self.ending.actions)
+        self.predictor = fit.predictor.of_unit(unit)
+        if layout.available is not None:
+            self._available = layout.span_of(layout.available)[0]
+
+    @property
+    def times(self) -> Ints:
+        """The rounds of the plan."""
+        return self.ending.next_round + np.arange(self.horizon)
+
+    @cached_property
+    def quadratic(self) -> QuadraticModel:
+        """The closest to this unit's model."""
+        fit, log = self.model.fit, self.log
+        if log is None or fit.predictor.units == 1:
+            return fit.uncertainty
+        rounds = replace(log, rewards=np.zeros(len(log)), units=0 * log.units)
+        return closest_quadratic(self.predictor, rounds, [lever.curved for lever in fit.levers])[0]
+
+    @cached_property
+    def practice(self) -> Practice:
+        """What the unit's log earned under `quadratic`."""
+        if self.log is None or self.model.fit.predictor.units == 1:
+            return self.model.context.practice
+        return practice_of(self.log, self.quadratic)
+
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether `problem` is the exact objective, but for a constant."""
+        return self.predictor.is_quadratic
+
+    @cached_property
+    def if_available(self) -> Valuation:
+        """What a plan maximises, in which the levers are always available."""
+        if self.log is None or (self.is_quadratic and not self.predictor.modifiers and not self._roundwise):
+            return QuadraticValuation(self, self.practice)
+        return RoundwiseValuation(self, None)
+
+    @cached_property
+    def valuation(self) -> Valuation:
+        """What actions really earn."""
+        return self.if_available if self._available is None else RoundwiseValuation(self, self._available)
+
+    def problem(self, action_set: ActionSet, error: Floats | float = 0.0) -> Problem:
+        """That of the closest quadratic response, with `error` added to its tensor, and net of costs."""
+        tensor = (tensor_of(self.quadratic.response) + error) * (
+            self.goal.margin + self.goal.margins @ self.after
+        )
+        tensor[0, -1, :-1] -= self.costs
+        return Problem.of(response_of(tensor), self.horizon, action_set, self.history, self.after)
+
+    def over(self, horizon: int) -> "Outlook":
+        """The same for another number of rounds."""
+        return Outlook(self.model, self.ending, horizon, self.costs, self.goal)
+
+    def weekdays(self, times: Ints) -> Ints:
+        return weekdays_of(self.model, times)
+
+    def label(self, time: int) -> str:
+        """A round as a message names it."""
+        clock = self.model.context.clock
+        return f"round {time}" if clock is None else str(clock.times(time, 1).astype(str)[0])
+
+    def decided(self, off: Floats) -> Floats:
+        """The levers that the calendar sets in each round, and NaN. Where they cannot act they are `off`."""
+        if self.calendar is None:
+            return np.full((self.horizon, len(off)), np.nan)
+        return np.where(
+            self.known_availability[:, None] == 0, off, self.calendar.at(self.times, self.calendar.decided)
+        )
+
+    @cached_property
+    def known_availability(self) -> Floats:
+        """For each round, what the calendar says, or NaN."""
+        if self.calendar is None or self._available is None:
+            return np.full(self.horizon, np.nan)
+        return self.calendar.at(self.times, self.calendar.controls)[:, self._available]
+
+    def conditions(self, times: Ints) -> tuple[Floats, Floats]:
+        """The controls to expect at `times`, and the chance that each round is not closed."""
+        usual, together, apart = self._by_weekday
+        days, layout = self.weekdays(times), self.model.context.layout
+        controls, shares = usual[days], together[days]
+        dated = layout.dated_controls(self.model.context.clock, times)
+        np.copyto(controls[:, controls.shape[1] - dated.shape[1] :], dated, where=~np.isnan(dated))
+        if self.calendar is None:
+            return controls, shares
+        known, chances = self.calendar.at(times, self.calendar.controls), apart[days]
+        told = np.zeros(len(times), dtype=bool)
+        for closure, chance in zip(self.predictor.closures, chances.T, strict=True):
+            here = ~np.isnan(known[:, closure.columns]).any(axis=1)
+            chance[here], told = ~closure.holds(known[here]), told | here
+        return np.where(np.isnan(known), controls, known), np.where(
+            told, chances.min(axis=1, initial=1), shares
+        )
+
+    def by_round(self, times: Ints) -> Floats:
+        """What each round's conditions add to the predictor: a weight for each lever, and then a constant."""
+        return self.predictor.expansion(self.conditions(times)[0], times).by_round
+
+    def forecast(self, actions: Floats) -> Forecast:
+        """Where the calendar does not say, the levers can act as often as they could in the unit's log."""
+        if self.log is None or not len(actions):
+            ways = self.quadratic.response.rewards(actions, self.history)[None]
+        else:
+            ways = RoundwiseValuation(self, self._available).forecasts(actions)
+        low, high = np.quantile(ways, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
+        return Forecast(ways.mean(axis=0), low, high, float(ways.sum(axis=1).var()))
+
+    @cached_property
+    def _by_weekday(self) -> tuple[Floats, Floats, Floats]:
+        """An open round's usual controls, and how often all closures, and each one, leave a round open."""
+        log = self.log
+        assert log is not None
+        days, closures = self.weekdays(log.times), self.predictor.closures
+        opened = np.where(closed(closures, log.controls), 0.0, 1.0)
+        controls = np.zeros((7, 0))
+        if log.controls.size:
+            controls = unit_means(log.controls, days, opened + 1e-12, 7)
+        if self._available is not None:
+            controls[:, self._available] = 1
+        apart = [unit_means(np.where(own.holds(log.controls), 0.0, 1.0), days, count=7) for own in closures]
+        return controls, unit_means(opened, days, count=7), np.reshape(apart, (-1, 7)).T
+
+
+class QuadraticValuation:
+    """For a response that is the same in every round, at a cost that does not grow with the horizon."""
+
+    def __init__(self, outlook: Outlook, practice: Practice) -> None:
+        self._outlook, self._practice = outlook, practice
+        self._problem = outlook.problem(ActionSet.menu(outlook.after[None]))
+        self.errors = outlook.quadratic.errors
+
+    def objective(self, draw: Floats | None = None) -> Objective:
+        if draw is None:
+            return self._problem.coded.objective
+        outlook, error = self._outlook, self._outlook.quadratic.error_tensor(draw)
+        return outlook.problem(self._problem.action_set, error).coded.objective
+
+    def logged_stretches(self, most: int) -> list[Floats]:
+        return [np.tile(self._practice.mean_action, (self._outlook.horizon, 1))]
+
+    def of(self, sequence: ActionSequence) -> Worth:
+        outlook = self._outlook
+        error = outlook.quadratic.value(sequence, outlook.history, outlook.after).error
+        spent = (
+            sequence.head.sum(axis=0)
+            + sequence.repeats * sequence.cycle.sum(axis=0)
+            + sequence.tail.sum(axis=0)
+        )
+        return Worth(self._problem.value(sequence), float(spent @ outlook.costs), error)
+
+    def as_logged(self) -> Worth:
+        practice, horizon = self._practice, self._outlook.horizon
+        held = self.of(ActionSequence.tiled(np.array([practice.mean_action]), horizon))
+        error = horizon * np.array(practice.excess_error)
+        return Worth(held.value + horizon * practice.excess, held.cost, held.error + error)
+
+
+class RoundwiseValuation:
+    """For the exact model, round by round, with the weekdays and the season that are to come.
+
+    If the control `available` is given, the levers act only when they could in stretches of the unit's log.
+    """
+
+    def __init__(self, outlook: Outlook, available: int | None) -> None:
+        assert outlook.log is not None
+        self._outlook, self._predictor, self._log, self._available = (
+            outlook,
+            outlook.predictor,
+            outlook.log,
+            available,
+        )
+        self._later = np.tile(outlook.after, (len(outlook.history), 1))
+        self.errors = self._predictor.errors
+
+    def objective(self, draw: Floats | None = None) -> Objective:
+        outlook, predictor, coding = self._outlook, self._predictor, self._predictor.coding
+        lags, levers = self._later.shape
+        times = outlook.ending.next_round + np.arange(outlook.horizon + lags)
+        controls, shares = outlook.conditions(times)
+        tensor, terms = (predictor if draw is None else predictor.shifted(draw)).expansion(controls, times)
+        response = response_of(tensor)
+        carries = response.markov.any(axis=(1, 2)) | response.additive[1:].any(axis=1)
+        felt = int(np.flatnonzero(carries).max(initial=-1)) + 1
+        rounds = outlook.horizon + felt
+        return Objective(
+            markov=response.markov[:felt],
+            additive=response.additive[1 : felt + 1],
+            same_round=response.same_round,
+            history=coding.saturation(outlook.history)[lags - felt :],
+            after=np.array([outlook.after, coding.saturation(outlook.after)]),
+            offsets=response.constant + terms[:rounds, -1],
+            linear=response.additive[0] + terms[:rounds, :-1],
+            shares=shares[:rounds],
+            direct=np.zeros((outlook.horizon, levers)),
+            prices=np.tile(outlook.costs, (outlook.horizon, 1)),
+            margins=outlook.goal.margins,
+            margin=outlook.goal.margin,
+            curve=predictor.link.name,
+        )
+
+    def logged_stretches(self, most: int) -> list[Floats]:
+        count = min(most, len(self._replays))
+        return [self._replays[(place + 1) * len(self._replays) // count - 1][0] for place in range(count)]
+
+    @cached_property
+    def _usual_later(self) -> Quantity:
+        """The rounds past the horizon count only by how much the plan changes them."""
+        return self._total(np.tile(self._later, (1, 2, 1)), self._outlook.horizon)
+
+    def of(self, sequence: ActionSequence) -> Worth:
+        actions = sequence.expand()
+        if self._available is None:
+            return self._worth([(actions, np.ones(len(actions)))])
+        return self._worth(
+            [(np.where(can[:, None], actions, self._outlook.off), can) for _, can in self._replays]
+        )
+
+    def as_logged(self) -> Worth:
+        return self._worth(self._replays)
+
+    def forecasts(self, actions: Floats) -> Floats:
+        """Each round's expected reward, with a row for each way in which availability may turn out."""
+        outlook, predictor, lags = self._outlook, self._predictor, len(self._outlook.history)
+        can = np.array([own for _, own in self._stretches(1 if self._available is None else _MOST_FORECASTS)])
+        times = outlook.ending.next_round + np.arange(-lags, len(actions))
+        controls, shares = outlook.conditions(times)
+        played = np.tile(np.concatenate([outlook.history, actions]), (len(can), 1, 1))
+        controls = np.tile(controls, (len(can), 1, 1))
+        if self._available is not None:
+            played[:, lags:][can == 0], controls[:, lags:, self._available] = outlook.off, can
+        return np.asarray(shares[lags:] * predictor.rewards(played, controls, times))
+
+    @cached_property
+    def _replays(self) -> list[tuple[Floats, Floats]]:
+        return self._stretches(_MOST_REPLAYS if self._available is None else _MOST_REPLAYS // 4)
+
+    def _stretches(self, most: int) -> list[tuple[Floats, Floats]]:
+        """The actions and availability of stretches of the log that start on the plan's first weekday."""
+        outlook, log, stop = self._outlook, self._log, int(self._log.times[-1]) + 1
+        first = max(int(log.times[0]), stop - _REPLAYED_ROUNDS)
+        days = outlook.weekdays(np.append(np.arange(first, stop + 1), outlook.ending.next_round))
+        alike = np.flatnonzero(days[:-1] == days[-1])
+        alike = alike if len(alike) > 1 else np.array([0, stop - first])
+        # Whole weeks, so that a replay can wrap round.
+        first, stop, starts = first + int(alike[0]), first + int(alike[-1]), alike[:-1] - alike[0]
+        played, can = without_gaps(log, first, stop), np.ones(stop - first)
+        if self._available is not None:
+            nearest = log.times.searchsorted(np.arange(first, stop))
+            can = log.controls[nearest, self._available]
+        most = min(most, max(_REPLAYED_ROUNDS // max(outlook.horizon, 1), 1))
+        rounds = (
+            starts[np.unique(np.arange(most) * len(starts) // most), None] + np.arange(outlook.horizon)
+        ) % len(played)
+        known = outlook.known_availability
+        return [(played[own], np.where(np.isnan(known), can[own], known)) for own in rounds]
+
+    def _worth(self, plans: list[tuple[Floats, Floats]]) -> Worth:
+        """The mean of several plans, each with its availability."""
+        outlook, lags, (actions, can) = (
+            self._outlook,
+            len(self._later),
+            map(np.array, zip(*plans, strict=True)),
+        )
+        played = np.array([np.concatenate([outlook.history, own, self._later]) for own in actions])
+        total = (
+            self._total(played, 0, np.pad(can, [(0, 0), (lags, lags)], constant_values=1)) - self._usual_later
+        )
+        cost = float(actions.sum(axis=1).mean(axis=0) @ outlook.costs)
+        return Worth(total.value - cost, cost, total.error)
+
+    def _total(self, plans: Floats, first: int, can: Floats | None = None) -> Quantity:
+        """The mean over `plans`, whose first lags lead up to round `first`."""
+        outlook, lags, total = self._outlook, len(self._later), Quantity(0.0, np.zeros(self.errors))
+        for start in range(0, plans.shape[1] - lags, _CHUNK_ROUNDS):
+            actions = plans[:, (part := slice(start, start + _CHUNK_ROUNDS + lags))]
+            times = outlook.ending.next_round + first + start - lags + np.arange(actions.shape[1])
+            controls, shares = outlook.conditions(times)
+            if self._available is not None and can is not None:
+                controls = np.tile(controls, (len(plans), 1, 1))
+                controls[..., self._available] = can[:, part]
+            weights = shares * (outlook.goal.margin + actions @ outlook.goal.margins) / len(plans)
+            total += self._predictor.total(actions, controls, times, weights)
+        return total

@@ -1,0 +1,122 @@
+"""What each lever added over the log, its return, and its response curve."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from latent_bandits.base.arrays import Floats
+from latent_bandits.base.checks import as_number
+from latent_bandits.base.intervals import LEVEL, Interval
+from latent_bandits.base.seeds import stream
+from latent_bandits.estimation.result import Fit
+from latent_bandits.fitting.context import Context, check_cost_units
+from latent_bandits.model.log import Log
+from latent_bandits.model.reward_model import Quantity
+from latent_bandits.rules.limits import Limits
+
+# Rounds × coefficients × levers, beyond which the rounds are sampled.
+_MOST_ENTRIES, _MOST_CURVE_ENTRIES = 5e8, 3e7
+_NUDGE, _POINTS, _SUPPORTED = 1e-3, 11, (0.02, 0.98)
+_UNKNOWN = Interval(np.nan, np.nan, np.nan)
+
+
+class _Counterfactuals:
+    """What a log would have earned with other actions.
+
+    Beyond `most_entries` rounds × coefficients, a random sample of the rounds stands for them all.
+    """
+
+    def __init__(self, fit: Fit, context: Context, log: Log, most_entries: float) -> None:
+        self._context, self.log, self._predictor = context, log, fit.predictor
+        rounds = np.flatnonzero(~self._predictor.closed(self.log.controls))
+        size = min(len(rounds), int(most_entries / len(self._predictor.coefficients)))
+        self._rounds, self._weight = (
+            np.sort(stream(0).choice(rounds, size, replace=False)),
+            len(rounds) / size,
+        )
+
+    def earned(self, actions: Floats, *, past: Floats | None = None) -> Quantity:
+        return self._predictor.earned(replace(self.log, actions=actions), self._rounds, past) * self._weight
+
+    def interval(self, effect: Quantity) -> Interval:
+        """Of a difference that the levers make. As for gains, the model's warnings widen it."""
+        estimate, low, high = effect.interval(LEVEL)
+        if self._context.in_doubt:
+            return Interval(estimate, -np.inf, np.inf)
+        if self._context.shows_no_effect:
+            return Interval(estimate, min(low, 0.0), max(high, 0.0))
+        return Interval(estimate, low, high)
+
+
+def contributions(
+    fit: Fit, context: Context, log: Log, costs: Mapping[str, float] | None, value: float | None
+) -> pd.DataFrame:
+    prices, names = Limits.of(context.vocabulary, costs=costs).costs, context.vocabulary.names
+    if value is None:
+        check_cost_units(fit, context, prices)
+    value = 1.0 if value is None else as_number("value", value, 0, strict=True)
+    others = _Counterfactuals(fit, context, log, _MOST_ENTRIES / len(names))
+    actions, rows = log.actions, []
+    played = others.earned(actions)
+    for lever, (name, price) in enumerate(zip(names, prices, strict=True)):
+        without = _with_level(context, log, lever, actions[:, lever].min())
+        unaided = others.earned(without)
+        added, now = played - unaided, others.earned(actions, past=without) - unaided
+        amount = float((actions - without)[:, lever].sum())
+        row = {"lever": name} | dict(
+            zip(("contribution", "low", "high"), others.interval(added), strict=True)
+        )
+        row |= _named("now", others.interval(now)) | _named("later", others.interval(added - now))
+        row |= {"share": added.value / played.value if played.value > 0 else np.nan, "amount": amount}
+        if any(prices):
+            last = played - others.earned(actions + _NUDGE * (without - actions))
+            spend = price * amount
+            row |= {"spend": spend} | _named("return", _per(others, added, spend / value))
+            row |= _named("marginal_return", _per(others, last, _NUDGE * spend / value))
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def response_curves(fit: Fit, context: Context, log: Log) -> pd.DataFrame:
+    others, rows = _Counterfactuals(fit, context, log, _MOST_CURVE_ENTRIES / len(fit.levers)), []
+    for place, lever in enumerate(fit.levers):
+        low, high = (
+            _supported(log, place, fit.lags)
+            if lever.levels == (0, 1)
+            else np.quantile(log.actions[:, place], _SUPPORTED)
+        )
+        levels = np.union1d(np.linspace(lever.low, lever.high, _POINTS), [low, high])
+        earned = [others.earned(_with_level(context, log, place, level)) for level in levels]
+        for level, own in zip(levels, earned, strict=True):
+            effect = others.interval((own - earned[0]) * (1 / len(log)))
+            rows.append((lever.name, level, *effect, low <= level <= high))
+    return pd.DataFrame(rows, columns=["lever", "level", "effect", "low", "high", "supported"])
+
+
+def _with_level(context: Context, log: Log, lever: int, level: float) -> Floats:
+    """The log's actions with one lever held. What an arm leaves goes to the others, in their usual mix."""
+    actions = log.actions.copy()
+    for group in context.vocabulary.arm_groups:
+        if lever in group:
+            mix = log.actions[:, group].mean(axis=0) * (np.array(group) != lever)
+            actions[:, group] += np.outer(actions[:, lever], mix / (mix.sum() or 1))
+            actions[:, group] *= 1 - level
+    actions[:, lever] = level
+    return actions
+
+
+def _supported(log: Log, lever: int, lags: int) -> Floats:
+    """The shares of rounds for which a switch was on, over stretches as long as its effect."""
+    span = min(max(lags + 1, 7), len(log))
+    sums = np.cumsum(np.append(0, log.actions[:, lever]))
+    return np.quantile((sums[span:] - sums[:-span]) / span, _SUPPORTED)
+
+
+def _per(others: _Counterfactuals, effect: Quantity, spend: float) -> Interval:
+    return others.interval(effect * (1 / spend)) if spend else _UNKNOWN
+
+
+def _named(name: str, interval: Interval) -> dict[str, float]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))

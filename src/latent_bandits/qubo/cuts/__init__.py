@@ -1,1 +1,0 @@
-"""Proven upper bounds for banded binary quadratic programs with linear inequalities."""

@@ -1,0 +1,106 @@
+"""The answers as tables of text, rounded to what is known, for the terminal and for reports."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from latent_bandits.advice.briefing import Briefing
+from latent_bandits.base.formatting import amount, estimate, percent, span
+from latent_bandits.fitting.backtest_result import Backtest
+
+_PARTS = {
+    "now": "at once",
+    "later": "later",
+    "return": "return on spend",
+    "marginal_return": "return on a little more",
+}
+_METHODS = {"model": "model", "controls": "controls alone", "last_season": "last season", "ridge": "ridge"}
+
+
+def with_range(interval: Sequence[float]) -> str:
+    """Such as "120 (95 to 145)"."""
+    if math.isnan(interval[0]):
+        return "–"
+    return f"{estimate(interval)} ({span(interval)})" if math.isfinite(interval[1]) else "cannot be told"
+
+
+def headline_figures(briefing: Briefing) -> list[tuple[str, str, str]]:
+    """A label, a value and a remark for the spend, the forecast, the uplift and the trust."""
+    trust = ("Trust", briefing.trust.verdict, briefing.trust.reason)
+    if not briefing.trust.actionable:
+        return [("Uplift", "None promised", "No action is advised."), trust]
+    figures, forecast, uplift, goal = [], briefing.forecast, briefing.uplift, briefing.goal
+    if briefing.spend is not None:
+        remark = "The levers at your costs." if briefing.costs else "The sum of the levers."
+        figures.append(("Spend", amount(briefing.spend, digits=4), remark))
+    elif not briefing.costs:
+        figures.append(("Spend", "Not counted", "No costs were given, so the levers count as free."))
+    if forecast is not None:
+        remark = f"Likely {span(forecast)}." if math.isfinite(forecast.low) else "Its error is unknown."
+        figures.append((f"Forecast of {briefing.model.context.reward}", estimate(forecast), remark))
+    rival = f"{goal.noun}{' after costs' * bool(briefing.costs)}, against going on as in the log"
+    label = "Reduction" if goal.minimises else "Uplift"
+    if not any(briefing.gain):
+        figures.append((label, "None", "The model values it the same as going on as in the log."))
+    elif uplift is None:
+        figures.append(
+            (label, estimate(briefing.gain, signed=True), f"In {rival}. Likely {span(briefing.gain)}.")
+        )
+    else:
+        low, high = (percent(end, signed=True) for end in uplift[1:])
+        remark = f"In {rival}: {estimate(briefing.gain, signed=True)}. Likely {low} to {high}."
+        figures.append((label, percent(uplift.estimate, signed=True), remark))
+    return [*figures, trust]
+
+
+def contributions_digest(table: pd.DataFrame) -> pd.DataFrame:
+    """Of `Model.contributions`."""
+
+    def digest(row: Mapping[Any, Any]) -> dict[str, str]:
+        trusted = math.isfinite(row["low"])
+        cells = {
+            "lever": row["lever"],
+            "added": with_range([row[name] for name in ("contribution", "low", "high")]),
+            "share of the total": percent(row["share"]) if trusted else "cannot be told",
+        }
+        for name, words in _PARTS.items():
+            if name == "return" and "spend" in row:
+                cells["spend"] = amount(row["spend"])
+            if name in row:
+                cells[words] = with_range([row[name + end] for end in ("", "_low", "_high")])
+        return cells
+
+    return pd.DataFrame(map(digest, table.to_dict("records")))
+
+
+def folds_digest(result: Backtest) -> pd.DataFrame:
+    folds = result.folds
+    errors = {words: folds[name].map(amount) for name, words in _METHODS.items()}
+    return pd.DataFrame(
+        {
+            "predicted from": folds["start"],
+            **errors,
+            "within 90% interval": folds["coverage"].map("{:.0%}".format),
+            "gain kept by its advice": folds["agreement"].map(
+                lambda share: "–" if math.isnan(share) else f"{min(max(share, 0), 1):.0%}"
+            ),
+        }
+    )
+
+
+def effects_digest(result: Backtest) -> pd.DataFrame:
+    """A row for each fit, the placebos last, and a column for each lever."""
+    rows: dict[str, dict[str, str]] = {}
+    starts = result.folds.set_index("fold")["start"]
+    for own in [*result.effects.to_dict("records"), *result.placebos.to_dict("records")]:
+        label = f"before {starts[own['fold']]}" if "fold" in own else f"placebo, shifted {own['shift']:,}"
+        rows.setdefault(label, {})[own["lever"]] = with_range(
+            [own[name] for name in ("effect", "low", "high")]
+        )
+    return (
+        pd.DataFrame.from_dict(rows, orient="index")
+        .fillna("–")
+        .reset_index(names="fit", allow_duplicates=True)
+    )

@@ -1,0 +1,1 @@
+"""Figures, and the panels that they are made of."""

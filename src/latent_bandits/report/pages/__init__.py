@@ -1,0 +1,1 @@
+"""HTML pages, and the sections that they are made of."""

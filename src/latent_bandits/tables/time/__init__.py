@@ -1,0 +1,1 @@
+"""Calendars, clocks, and the order of a log's rows."""
