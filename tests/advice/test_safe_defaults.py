@@ -42,7 +42,7 @@ def test_a_value_buys_what_costs_less_than_it(signups, tmp_path):
     assert (search > 120_000, social) == (True, 0)
     assert schedule.over_log.estimate == pytest.approx(search - usual[0] + 0.2 * usual[1], rel=0.1)
     assert "more profit" in schedule.summary
-    assert schedule._briefing.forecast[1:] == pytest.approx([13 * 800 + search / 20] * 2, rel=0.05)
+    assert schedule._headline.forecast[1:] == pytest.approx([13 * 800 + search / 20] * 2, rel=0.05)
 
 
 def test_a_forecast_knows_that_levers_are_not_always_available():

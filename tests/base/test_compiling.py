@@ -7,7 +7,7 @@ import pytest
 from numba.core.caching import IndexDataCacheFile
 from numba.core.cpu import CPUTargetOptions
 
-from latent_bandits.base import deadline
+from latent_bandits.base import deadline as timing
 from latent_bandits.base.compiling import inlined
 from latent_bandits.base.deadline import Deadline
 
@@ -49,11 +49,11 @@ def test_a_cache_that_cannot_be_written_is_done_without(fresh_kernel, monkeypatc
 
 def test_compiling_takes_nothing_from_a_time_limit(fresh_kernel, monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(deadline, "time", SimpleNamespace(perf_counter=lambda: now[0]))
-    monkeypatch.setattr(deadline.STOPWATCH, "_skipped", 0.0)
+    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    monkeypatch.setattr(timing.STOPWATCH, "_skipped", 0.0)
 
     def slow_save(*_):
-        with deadline.STOPWATCH.paused():  # as when a kernel calls another
+        with timing.STOPWATCH.paused():  # as when a kernel calls another
             now[0] += 50
         now[0] += 50
 

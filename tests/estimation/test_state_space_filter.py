@@ -5,7 +5,7 @@ from statsmodels.tsa.statespace.kalman_filter import KalmanFilter as Reference
 import latent_bandits as lb
 from latent_bandits.estimation.state_space.filter import KalmanFilter
 from latent_bandits.estimation.state_space.likelihood import OPTIONAL_TERMS, free_entries, loss_and_scores
-from latent_bandits.estimation.state_space.parameters import Parameters, Sample, Stretch, Units
+from latent_bandits.estimation.state_space.parameters import Parameters, Sample, SampledRounds, Units
 from tests.truth import full_system, random_rounds
 
 LEVELS = lb.ActionSet.product([[-1, 0, 2], [0, 1, 3]])
@@ -61,7 +61,7 @@ def test_without_noise_the_filter_follows_the_state_through_a_long_log():
 def test_likelihood_matches_statsmodels():
     parameters = random_parameters(3)
     system = parameters.system(AS_GIVEN)
-    stretch = Stretch(*gappy_rounds(system))
+    stretch = SampledRounds(*gappy_rounds(system))
     sample = Sample([stretch], AS_GIVEN)
     expected = -reference_filter(system, *stretch, first_variance=10).llf_obs[stretch.settling :].sum()
     loss, _ = loss_and_scores(parameters, sample)
@@ -71,7 +71,9 @@ def test_likelihood_matches_statsmodels():
 @pytest.mark.parametrize(("order", "blocks"), [(1, 1), (4, 9)])
 def test_gradient_matches_finite_differences(order, blocks):
     actions, rewards = gappy_rounds(full_system(process_noise=0.5, reward_noise=0.2))
-    sample = Sample([Stretch(actions[:90], rewards[:90]), Stretch(actions[90:], rewards[90:])], AS_GIVEN)
+    sample = Sample(
+        [SampledRounds(actions[:90], rewards[:90]), SampledRounds(actions[90:], rewards[90:])], AS_GIVEN
+    )
     parameters = random_parameters(order)
     free = free_entries(parameters, sample, OPTIONAL_TERMS)
 

@@ -10,7 +10,7 @@ from latent_bandits.advice.budgets import Budgets
 from latent_bandits.advice.gains import Baselines, GainEstimator
 from latent_bandits.advice.request import AdviceRequest, UnitRequest
 from latent_bandits.advice.schedule import Portfolio, Schedule
-from latent_bandits.advice.support import Habits
+from latent_bandits.advice.support import Coverage
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InputError, LimitError
@@ -143,15 +143,15 @@ def advise(
 def _plan_one_unit(
     model: Model, request: AdviceRequest, name: str | None, time_limit: float | None
 ) -> Schedule:
-    unit = UnitRequest(Habits(model), request, model.ending(name))
-    outlook, support, deadline = unit.outlook, unit.support, Deadline(time_limit)
+    unit = UnitRequest(Coverage(model), request, model.ending(name))
+    forecaster, support, deadline = unit.forecaster, unit.support, Deadline(time_limit)
     remarks, search = unit.remarks(), unit.search()
     with single_threaded_blas():
         plan = search.best(request.planner, deadline, request.gap)
         gains = GainEstimator(Baselines(search, support, plan.sequence))
         has_even = request.rules and request.horizon
         over_even = gains.over(gains.baselines.even).interval(model) if has_even else None
-    whose = [f"continuing the log of unit {outlook.ending.unit}"] * (outlook.ending.unit is not None)
+    whose = [f"continuing the log of unit {forecaster.ending.unit}"] * (forecaster.ending.unit is not None)
     return Schedule(
         model,
         plan,
@@ -159,15 +159,15 @@ def _plan_one_unit(
         gains.over_log.interval(model),
         (*unit.choices(search), *whose),
         (
-            *shown_to(model, outlook.ending.unit).warnings,
+            *shown_to(model, forecaster.ending.unit).warnings,
             *remarks,
             *support.warnings(plan.sequence, plan.action_set),
             *plan.notes,
         ),
-        outlook.ending,
+        forecaster.ending,
         gains,
         request,
         over_even,
-        outlook.forecast(plan.actions).expected if request.forecast else None,
+        forecaster.forecast(plan.actions).expected if request.forecast else None,
         None if search.is_plain else Budgets(gains),
     )

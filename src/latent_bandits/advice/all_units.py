@@ -14,7 +14,6 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from latent_bandits.advice.briefing import Briefing, Course
 from latent_bandits.advice.budgets import (
     POINTS,
     Budget,
@@ -28,10 +27,11 @@ from latent_bandits.advice.budgets import (
 )
 from latent_bandits.advice.forecasting import Forecast
 from latent_bandits.advice.gains import Baselines, Gain, GainEstimator
+from latent_bandits.advice.headline import Headline, UnitRounds
 from latent_bandits.advice.request import AdviceRequest, UnitRequest
 from latent_bandits.advice.schedule import Portfolio
 from latent_bandits.advice.search import PlanSearch
-from latent_bandits.advice.support import Habits
+from latent_bandits.advice.support import Coverage
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
@@ -137,14 +137,14 @@ def _batch(
     advance: Callable[[float], None] = lambda _: None,
 ) -> list[_Result]:
     assert model.log is not None
-    habits, results = Habits(model), []
+    coverage, results = Coverage(model), []
     for unit, own in enumerate(given, first):
         name = model.context.layout.unit_names[unit]
         seeded = replace(request, seed=as_entropy(stream(request.seed, unit)))
         try:
             with single_threaded_blas():
                 ending = ending_of(model.log.of_unit(unit), name, model.fit.lags)
-                results.append(job(UnitRequest(habits, seeded, ending), own))
+                results.append(job(UnitRequest(coverage, seeded, ending), own))
         except InfeasibleError as error:
             raise InfeasibleError(f"For {name}: {error}", error.conflict) from None
         advance(1)
@@ -173,7 +173,7 @@ def finer_frontier(unit: UnitRequest, share: Share) -> list[Point]:
 
 def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) -> UnitPlan:
     """Given its share of any budget, how many units there are, and its seconds for the search."""
-    (share, units, seconds), request, outlook = given, unit.request, unit.outlook
+    (share, units, seconds), request, forecaster = given, unit.request, unit.forecaster
     search, deadline = unit.search(None if share is None else share.limit), Deadline(seconds)
     if request.planner == "auto":
         within = [] if share is None else [own.actions for own in share.points if own.spent <= share.limit]
@@ -186,9 +186,9 @@ def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) 
     if share is not None and share.step is not None:
         more = gains.between(*(ActionSequence.listed(point.actions) for point in share.step))
     return UnitPlan(
-        first_round=outlook.ending.next_round,
+        first_round=forecaster.ending.next_round,
         actions=actions,
-        forecast=outlook.forecast(actions),
+        forecast=forecaster.forecast(actions),
         highest=search.problem.action_set.bounds[1],
         over_even=gains.over(baselines.even),
         over_log=gains.over_log,
@@ -252,7 +252,7 @@ def plan_all_units(
     )
     table.insert(0, layout.columns.unit, labels.repeat(request.horizon), allow_duplicates=True)
     over_log = reduce(add, (plan.over_log for plan in plans))
-    courses = [Course(plan.first_round, plan.actions, plan.forecast, plan.highest) for plan in plans]
+    courses = [UnitRounds(plan.first_round, plan.actions, plan.forecast, plan.highest) for plan in plans]
     spent, gains = pooled_frontier(frontiers)
     return Portfolio(
         model,
@@ -270,7 +270,7 @@ def plan_all_units(
         None if budget is None else pd.DataFrame({"budget": spent, "gain": gains}),
         request.goal,
         bool(request.rules),
-        Briefing(model, request, courses, over_log),
+        Headline(model, request, courses, over_log),
     )
 
 

@@ -94,7 +94,7 @@ class Budgets:
     def __init__(self, gains: GainEstimator) -> None:
         search = gains.baselines.search
         self._search, self._actions, self._gains = search, gains.baselines.plan.expand(), gains
-        vocabulary = search.outlook.model.vocabulary
+        vocabulary = search.forecaster.model.vocabulary
         self.totals = {rule.subject(vocabulary): total for rule, total in search.totals}
 
     def use(self, name: str) -> Budget:
@@ -126,7 +126,7 @@ class Budgets:
 
     def _between(self, first: Point, second: Point) -> Interval:
         sequences = (ActionSequence.listed(point.actions) for point in (first, second))
-        return self._gains.between(*sequences).interval(self._search.outlook.model)
+        return self._gains.between(*sequences).interval(self._search.forecaster.model)
 
 
 class Step(NamedTuple):

@@ -24,7 +24,7 @@ _ROUND = "round"
 
 
 @dataclass(frozen=True, eq=False)
-class Calendar:
+class KnownRounds:
     """Rows in order of unit and time, with NaN for an empty cell.
 
     Attributes:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from latent_bandits.advice.support import Habits
+from latent_bandits.advice.support import Coverage
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.fitting.fixed_sums import FixedSums
@@ -24,20 +24,20 @@ _STEPS, _MOST_LISTED = (100, 40, 20, 10, 6, 4, 2), 12_000
 _USUAL_SHARE = 0.1
 
 
-def allowed_actions(habits: Habits, own: Log | None, limits: Limits) -> tuple[ActionSet, list[str]]:
+def allowed_actions(coverage: Coverage, own: Log | None, limits: Limits) -> tuple[ActionSet, list[str]]:
     """The actions that keep `limits`, and where each lever's default levels are from."""
-    vocabulary, levers = habits.model.vocabulary, habits.model.fit.levers
+    vocabulary, levers = coverage.model.vocabulary, coverage.model.fit.levers
     if own is None:
         return limits.action_set(vocabulary, [_with_off(lever.levels, lever, limits) for lever in levers]), [
             _ORIGINS[lever.kind] for lever in levers
         ]
-    values = habits.own_values(own)
+    values = coverage.own_values(own)
     levers = tuple(map(observe_lever, vocabulary.names, values))
     origins = [
         "over the range that the log supports" if lever.kind == "continuous" else _ORIGINS[lever.kind]
         for lever in levers
     ]
-    sums = habits.fixed_sums
+    sums = coverage.fixed_sums
     keeps_sums = (
         bool(sums.dependent) and limits.menu is None and not any(limits.levels[i] for i in sums.dependent)
     )

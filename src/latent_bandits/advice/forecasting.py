@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from latent_bandits.advice.calendar import Calendar
+from latent_bandits.advice.calendar import KnownRounds
 from latent_bandits.advice.goal import Goal
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.intervals import LEVEL
@@ -34,7 +34,7 @@ class Forecast(NamedTuple):
     variance: float
 
 
-class Worth(NamedTuple):
+class NetValue(NamedTuple):
     """A total, the costs that were taken off it, and its error as weights on a standard normal vector."""
 
     value: float
@@ -42,7 +42,7 @@ class Worth(NamedTuple):
     error: Floats
 
     @classmethod
-    def mean(cls, worths: Sequence["Worth"]) -> "Worth":
+    def mean(cls, worths: Sequence["NetValue"]) -> "NetValue":
         value, cost, error = (np.mean(part, axis=0) for part in zip(*worths, strict=True))
         return cls(float(value), float(cost), error)
 
@@ -53,7 +53,7 @@ class Valuation(Protocol):
         """The length of a worth's error."""
         ...
 
-    def of(self, sequence: ActionSequence) -> Worth: ...
+    def of(self, sequence: ActionSequence) -> NetValue: ...
 
     def objective(self, draw: Floats | None = None) -> Objective:
         """The value but for a constant, for planners. `draw` shifts the effects, in standard errors."""
@@ -63,12 +63,12 @@ class Valuation(Protocol):
         """What the log did, in stretches as long as the plan."""
         ...
 
-    def as_logged(self) -> Worth:
+    def as_logged(self) -> NetValue:
         """That of going on as the log did."""
         ...
 
 
-class Outlook:
+class Forecaster:
     """The unit's own effects, history and usual controls.
 
     Attributes:
@@ -76,7 +76,7 @@ class Outlook:
         predictor: The unit's own reward model.
         after: The action that is assumed past the horizon.
         calendar: The unit's own rows. If they start later than its log ends, so does `ending`.
-        shared_errors: How many of the errors of a `Worth` are the same for every unit.
+        shared_errors: How many of the errors of a `NetValue` are the same for every unit.
         off: Each lever's least level, which it has in a round that is not available.
     """
 
@@ -87,7 +87,7 @@ class Outlook:
         horizon: int,
         costs: Floats,
         goal: Goal,
-        calendar: Calendar | None = None,
+        calendar: KnownRounds | None = None,
         *,
         roundwise: bool = False,
     ) -> None:
@@ -160,9 +160,9 @@ class Outlook:
         tensor[0, -1, :-1] -= self.costs
         return Problem.of(response_of(tensor), self.horizon, action_set, self.history, self.after)
 
-    def over(self, horizon: int) -> "Outlook":
+    def over(self, horizon: int) -> "Forecaster":
         """The same for another number of rounds."""
-        return Outlook(self.model, self.ending, horizon, self.costs, self.goal)
+        return Forecaster(self.model, self.ending, horizon, self.costs, self.goal)
 
     def weekdays(self, times: Ints) -> Ints:
         return weekdays_of(self.model, times)
@@ -237,35 +237,35 @@ class Outlook:
 class QuadraticValuation:
     """For a response that is the same in every round, at a cost that does not grow with the horizon."""
 
-    def __init__(self, outlook: Outlook, practice: Practice) -> None:
-        self._outlook, self._practice = outlook, practice
-        self._problem = outlook.problem(ActionSet.menu(outlook.after[None]))
-        self.errors = outlook.quadratic.errors
+    def __init__(self, forecaster: Forecaster, practice: Practice) -> None:
+        self._forecaster, self._practice = forecaster, practice
+        self._problem = forecaster.problem(ActionSet.menu(forecaster.after[None]))
+        self.errors = forecaster.quadratic.errors
 
     def objective(self, draw: Floats | None = None) -> Objective:
         if draw is None:
             return self._problem.coded.objective
-        outlook, error = self._outlook, self._outlook.quadratic.error_tensor(draw)
-        return outlook.problem(self._problem.action_set, error).coded.objective
+        forecaster, error = self._forecaster, self._forecaster.quadratic.error_tensor(draw)
+        return forecaster.problem(self._problem.action_set, error).coded.objective
 
     def logged_stretches(self, most: int) -> list[Floats]:
-        return [np.tile(self._practice.mean_action, (self._outlook.horizon, 1))]
+        return [np.tile(self._practice.mean_action, (self._forecaster.horizon, 1))]
 
-    def of(self, sequence: ActionSequence) -> Worth:
-        outlook = self._outlook
-        error = outlook.quadratic.value(sequence, outlook.history, outlook.after).error
+    def of(self, sequence: ActionSequence) -> NetValue:
+        forecaster = self._forecaster
+        error = forecaster.quadratic.value(sequence, forecaster.history, forecaster.after).error
         spent = (
             sequence.head.sum(axis=0)
             + sequence.repeats * sequence.cycle.sum(axis=0)
             + sequence.tail.sum(axis=0)
         )
-        return Worth(self._problem.value(sequence), float(spent @ outlook.costs), error)
+        return NetValue(self._problem.value(sequence), float(spent @ forecaster.costs), error)
 
-    def as_logged(self) -> Worth:
-        practice, horizon = self._practice, self._outlook.horizon
+    def as_logged(self) -> NetValue:
+        practice, horizon = self._practice, self._forecaster.horizon
         held = self.of(ActionSequence.tiled(np.array([practice.mean_action]), horizon))
         error = horizon * np.array(practice.excess_error)
-        return Worth(held.value + horizon * practice.excess, held.cost, held.error + error)
+        return NetValue(held.value + horizon * practice.excess, held.cost, held.error + error)
 
 
 class RoundwiseValuation:
@@ -274,40 +274,40 @@ class RoundwiseValuation:
     If the control `available` is given, the levers act only when they could in stretches of the unit's log.
     """
 
-    def __init__(self, outlook: Outlook, available: int | None) -> None:
-        assert outlook.log is not None
-        self._outlook, self._predictor, self._log, self._available = (
-            outlook,
-            outlook.predictor,
-            outlook.log,
+    def __init__(self, forecaster: Forecaster, available: int | None) -> None:
+        assert forecaster.log is not None
+        self._forecaster, self._predictor, self._log, self._available = (
+            forecaster,
+            forecaster.predictor,
+            forecaster.log,
             available,
         )
-        self._later = np.tile(outlook.after, (len(outlook.history), 1))
+        self._later = np.tile(forecaster.after, (len(forecaster.history), 1))
         self.errors = self._predictor.errors
 
     def objective(self, draw: Floats | None = None) -> Objective:
-        outlook, predictor, coding = self._outlook, self._predictor, self._predictor.coding
+        forecaster, predictor, coding = self._forecaster, self._predictor, self._predictor.coding
         lags, levers = self._later.shape
-        times = outlook.ending.next_round + np.arange(outlook.horizon + lags)
-        controls, shares = outlook.conditions(times)
+        times = forecaster.ending.next_round + np.arange(forecaster.horizon + lags)
+        controls, shares = forecaster.conditions(times)
         tensor, terms = (predictor if draw is None else predictor.shifted(draw)).expansion(controls, times)
         response = response_of(tensor)
         carries = response.markov.any(axis=(1, 2)) | response.additive[1:].any(axis=1)
         felt = int(np.flatnonzero(carries).max(initial=-1)) + 1
-        rounds = outlook.horizon + felt
+        rounds = forecaster.horizon + felt
         return Objective(
             markov=response.markov[:felt],
             additive=response.additive[1 : felt + 1],
             same_round=response.same_round,
-            history=coding.saturation(outlook.history)[lags - felt :],
-            after=np.array([outlook.after, coding.saturation(outlook.after)]),
+            history=coding.saturation(forecaster.history)[lags - felt :],
+            after=np.array([forecaster.after, coding.saturation(forecaster.after)]),
             offsets=response.constant + terms[:rounds, -1],
             linear=response.additive[0] + terms[:rounds, :-1],
             shares=shares[:rounds],
-            direct=np.zeros((outlook.horizon, levers)),
-            prices=np.tile(outlook.costs, (outlook.horizon, 1)),
-            margins=outlook.goal.margins,
-            margin=outlook.goal.margin,
+            direct=np.zeros((forecaster.horizon, levers)),
+            prices=np.tile(forecaster.costs, (forecaster.horizon, 1)),
+            margins=forecaster.goal.margins,
+            margin=forecaster.goal.margin,
             curve=predictor.link.name,
         )
 
@@ -318,29 +318,29 @@ class RoundwiseValuation:
     @cached_property
     def _usual_later(self) -> Quantity:
         """The rounds past the horizon count only by how much the plan changes them."""
-        return self._total(np.tile(self._later, (1, 2, 1)), self._outlook.horizon)
+        return self._total(np.tile(self._later, (1, 2, 1)), self._forecaster.horizon)
 
-    def of(self, sequence: ActionSequence) -> Worth:
+    def of(self, sequence: ActionSequence) -> NetValue:
         actions = sequence.expand()
         if self._available is None:
             return self._worth([(actions, np.ones(len(actions)))])
         return self._worth(
-            [(np.where(can[:, None], actions, self._outlook.off), can) for _, can in self._replays]
+            [(np.where(can[:, None], actions, self._forecaster.off), can) for _, can in self._replays]
         )
 
-    def as_logged(self) -> Worth:
+    def as_logged(self) -> NetValue:
         return self._worth(self._replays)
 
     def forecasts(self, actions: Floats) -> Floats:
         """Each round's expected reward, with a row for each way in which availability may turn out."""
-        outlook, predictor, lags = self._outlook, self._predictor, len(self._outlook.history)
+        forecaster, predictor, lags = self._forecaster, self._predictor, len(self._forecaster.history)
         can = np.array([own for _, own in self._stretches(1 if self._available is None else _MOST_FORECASTS)])
-        times = outlook.ending.next_round + np.arange(-lags, len(actions))
-        controls, shares = outlook.conditions(times)
-        played = np.tile(np.concatenate([outlook.history, actions]), (len(can), 1, 1))
+        times = forecaster.ending.next_round + np.arange(-lags, len(actions))
+        controls, shares = forecaster.conditions(times)
+        played = np.tile(np.concatenate([forecaster.history, actions]), (len(can), 1, 1))
         controls = np.tile(controls, (len(can), 1, 1))
         if self._available is not None:
-            played[:, lags:][can == 0], controls[:, lags:, self._available] = outlook.off, can
+            played[:, lags:][can == 0], controls[:, lags:, self._available] = forecaster.off, can
         return np.asarray(shares[lags:] * predictor.rewards(played, controls, times))
 
     @cached_property
@@ -349,9 +349,9 @@ class RoundwiseValuation:
 
     def _stretches(self, most: int) -> list[tuple[Floats, Floats]]:
         """The actions and availability of stretches of the log that start on the plan's first weekday."""
-        outlook, log, stop = self._outlook, self._log, int(self._log.times[-1]) + 1
+        forecaster, log, stop = self._forecaster, self._log, int(self._log.times[-1]) + 1
         first = max(int(log.times[0]), stop - _REPLAYED_ROUNDS)
-        days = outlook.weekdays(np.append(np.arange(first, stop + 1), outlook.ending.next_round))
+        days = forecaster.weekdays(np.append(np.arange(first, stop + 1), forecaster.ending.next_round))
         alike = np.flatnonzero(days[:-1] == days[-1])
         alike = alike if len(alike) > 1 else np.array([0, stop - first])
         # Whole weeks, so that a replay can wrap round.
@@ -360,37 +360,37 @@ class RoundwiseValuation:
         if self._available is not None:
             nearest = log.times.searchsorted(np.arange(first, stop))
             can = log.controls[nearest, self._available]
-        most = min(most, max(_REPLAYED_ROUNDS // max(outlook.horizon, 1), 1))
+        most = min(most, max(_REPLAYED_ROUNDS // max(forecaster.horizon, 1), 1))
         rounds = (
-            starts[np.unique(np.arange(most) * len(starts) // most), None] + np.arange(outlook.horizon)
+            starts[np.unique(np.arange(most) * len(starts) // most), None] + np.arange(forecaster.horizon)
         ) % len(played)
-        known = outlook.known_availability
+        known = forecaster.known_availability
         return [(played[own], np.where(np.isnan(known), can[own], known)) for own in rounds]
 
-    def _worth(self, plans: list[tuple[Floats, Floats]]) -> Worth:
+    def _worth(self, plans: list[tuple[Floats, Floats]]) -> NetValue:
         """The mean of several plans, each with its availability."""
-        outlook, lags, (actions, can) = (
-            self._outlook,
+        forecaster, lags, (actions, can) = (
+            self._forecaster,
             len(self._later),
             map(np.array, zip(*plans, strict=True)),
         )
-        played = np.array([np.concatenate([outlook.history, own, self._later]) for own in actions])
+        played = np.array([np.concatenate([forecaster.history, own, self._later]) for own in actions])
         total = (
             self._total(played, 0, np.pad(can, [(0, 0), (lags, lags)], constant_values=1)) - self._usual_later
         )
-        cost = float(actions.sum(axis=1).mean(axis=0) @ outlook.costs)
-        return Worth(total.value - cost, cost, total.error)
+        cost = float(actions.sum(axis=1).mean(axis=0) @ forecaster.costs)
+        return NetValue(total.value - cost, cost, total.error)
 
     def _total(self, plans: Floats, first: int, can: Floats | None = None) -> Quantity:
         """The mean over `plans`, whose first lags lead up to round `first`."""
-        outlook, lags, total = self._outlook, len(self._later), Quantity(0.0, np.zeros(self.errors))
+        forecaster, lags, total = self._forecaster, len(self._later), Quantity(0.0, np.zeros(self.errors))
         for start in range(0, plans.shape[1] - lags, _CHUNK_ROUNDS):
             actions = plans[:, (part := slice(start, start + _CHUNK_ROUNDS + lags))]
-            times = outlook.ending.next_round + first + start - lags + np.arange(actions.shape[1])
-            controls, shares = outlook.conditions(times)
+            times = forecaster.ending.next_round + first + start - lags + np.arange(actions.shape[1])
+            controls, shares = forecaster.conditions(times)
             if self._available is not None and can is not None:
                 controls = np.tile(controls, (len(plans), 1, 1))
                 controls[..., self._available] = can[:, part]
-            weights = shares * (outlook.goal.margin + actions @ outlook.goal.margins) / len(plans)
+            weights = shares * (forecaster.goal.margin + actions @ forecaster.goal.margins) / len(plans)
             total += self._predictor.total(actions, controls, times, weights)
         return total

@@ -15,7 +15,7 @@ from typing import Self
 
 import numpy as np
 
-from latent_bandits.advice.forecasting import Outlook, QuadraticValuation, Worth
+from latent_bandits.advice.forecasting import Forecaster, NetValue, QuadraticValuation
 from latent_bandits.advice.search import PlanSearch, spent
 from latent_bandits.advice.support import Support
 from latent_bandits.base import progress
@@ -61,11 +61,13 @@ class Baselines:
 
     def _plain_constant(self) -> Floats:
         """That of the closest quadratic problem, or one of a few others if the exact model prefers it."""
-        outlook, allowed, horizon = self.search.outlook, self.search.allowed, len(self.plan)
-        closest, valuation = best_constant(self.search.problem), outlook.valuation
+        forecaster, allowed, horizon = self.search.forecaster, self.search.allowed, len(self.plan)
+        closest, valuation = best_constant(self.search.problem), forecaster.valuation
         if isinstance(valuation, QuadraticValuation) or not horizon:
             return closest
-        most = min(_VALUED_ROUNDS // horizon + 1, _MOST_CONSTANTS if valuation is outlook.if_available else 8)
+        most = min(
+            _VALUED_ROUNDS // horizon + 1, _MOST_CONSTANTS if valuation is forecaster.if_available else 8
+        )
         others = allowed.vectors if allowed.size <= most else np.unique(self.plan.expand(0, most), axis=0)
         return max(
             [closest, *others],
@@ -84,11 +86,13 @@ class Baselines:
         There are none if the log is a fair baseline as it stands.
         """
         search = self.search
-        if search.is_plain or (not search.rules and search.outlook.calendar is None):
+        if search.is_plain or (not search.rules and search.forecaster.calendar is None):
             return []
         (low, free), replays = self._floor, []
         binding = [total for _, total in search.totals if self.binds(total)]
-        for played in search.outlook.valuation.logged_stretches(max(round(_REPLAYS * self._thoroughness), 2)):
+        for played in search.forecaster.valuation.logged_stretches(
+            max(round(_REPLAYS * self._thoroughness), 2)
+        ):
             target = np.where(free, played, low)
             for total in reversed(binding):
                 target = self._scaled(target, total)
@@ -230,15 +234,15 @@ class Appraisal:
     """What one unit's schedules are worth on average: as they stand, and without what leaves the log."""
 
     def __init__(
-        self, outlook: Outlook, support: Support, *sequences: ActionSequence, rounding: float = 0.0
+        self, forecaster: Forecaster, support: Support, *sequences: ActionSequence, rounding: float = 0.0
     ) -> None:
-        self.outlook, self._rounding = outlook, rounding if outlook.horizon else math.inf
+        self.forecaster, self._rounding = forecaster, rounding if forecaster.horizon else math.inf
         whole, within = [], []
         for sequence in sequences:
-            whole.append(worth := outlook.valuation.of(sequence))
+            whole.append(worth := forecaster.valuation.of(sequence))
             inside = support.projected(sequence)
-            within.append(worth if inside is sequence else outlook.valuation.of(inside))
-        self._worths = Worth.mean(whole), Worth.mean(within)
+            within.append(worth if inside is sequence else forecaster.valuation.of(inside))
+        self._worths = NetValue.mean(whole), NetValue.mean(within)
         self.doubted = not all(map(support.identifies, sequences))
 
     def over(self, other: "Appraisal", bias: float = 0.0) -> Gain:
@@ -246,13 +250,13 @@ class Appraisal:
 
     def over_log(self, bias: float = 0.0) -> Gain:
         """Over going on as the unit's log did, whatever the rules."""
-        worth = self.outlook.valuation.as_logged()
+        worth = self.forecaster.valuation.as_logged()
         return self._gain((worth, worth), bias)
 
-    def _gain(self, others: tuple[Worth, Worth], bias: float) -> Gain:
+    def _gain(self, others: tuple[NetValue, NetValue], bias: float) -> Gain:
         pairs = list(zip(self._worths, others, strict=True))
         errors = np.array([mine.error - other.error for mine, other in pairs])
-        shared, own = np.hsplit(errors, [self.outlook.shared_errors])
+        shared, own = np.hsplit(errors, [self.forecaster.shared_errors])
         return Gain(
             fitted=np.array([mine.value - other.value for mine, other in pairs]),
             shared_error=shared,
@@ -269,13 +273,17 @@ class GainEstimator:
     """Compares a plan that was chosen on the estimates with others, net of costs."""
 
     def __init__(self, baselines: Baselines) -> None:
-        outlook, plan, rounding = baselines.search.outlook, baselines.plan, baselines.search.problem.tolerance
-        self.outlook, self.baselines = outlook, baselines
-        self._appraised = partial(Appraisal, outlook, baselines.support, rounding=rounding)
+        forecaster, plan, rounding = (
+            baselines.search.forecaster,
+            baselines.plan,
+            baselines.search.problem.tolerance,
+        )
+        self.forecaster, self.baselines = forecaster, baselines
+        self._appraised = partial(Appraisal, forecaster, baselines.support, rounding=rounding)
         self._plan = self._appraised(plan)
         self._plan_bias = self._constant_bias = 0.0
         # A model from a file of version 1 keeps the gains that it was saved with.
-        if len(plan) and (outlook.log is not None or outlook.model.fit.method != "bayes"):
+        if len(plan) and (forecaster.log is not None or forecaster.model.fit.method != "bayes"):
             self._plan_bias, self._constant_bias = baselines.selection_bias()
             # Ctrl-C cuts the replanning short, and then the bias is unknown.
             self._plan.doubted |= Deadline().passed

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from latent_bandits.advice.calendar import Calendar
+from latent_bandits.advice.calendar import KnownRounds
 from latent_bandits.advice.default_levels import allowed_actions
-from latent_bandits.advice.forecasting import Outlook
+from latent_bandits.advice.forecasting import Forecaster
 from latent_bandits.advice.goal import Goal
 from latent_bandits.advice.search import CLOSED, PlanSearch
-from latent_bandits.advice.support import Habits, Support
+from latent_bandits.advice.support import Coverage, Support
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.base.formatting import count, in_words
@@ -36,7 +36,7 @@ class AdviceRequest:
     limits: Limits
     rules: tuple[Rule, ...]
     goal: Goal
-    calendar: Calendar | None
+    calendar: KnownRounds | None
     readers: Readers
     all_units: bool = False
     forecast: bool = False
@@ -70,7 +70,7 @@ class AdviceRequest:
             limits=limits,
             rules=rules_of(vocabulary, given),
             goal=Goal.of(vocabulary, model.context.reward, unit_cost, bool(minimise), value),
-            calendar=None if calendar is None else Calendar.read(calendar, model, dialect),
+            calendar=None if calendar is None else KnownRounds.read(calendar, model, dialect),
             readers=model.readers & Readers.of(rules, menu, calendar),
         )
 
@@ -81,12 +81,12 @@ class AdviceRequest:
 
 
 class UnitRequest:
-    """The outlook, the log's boundaries and the allowed actions of the unit that has `ending`."""
+    """The forecaster, the log's boundaries and the allowed actions of the unit that has `ending`."""
 
-    def __init__(self, habits: Habits, request: AdviceRequest, ending: Ending) -> None:
+    def __init__(self, coverage: Coverage, request: AdviceRequest, ending: Ending) -> None:
         self.request, limits = request, request.limits
-        self.outlook = Outlook(
-            habits.model,
+        self.forecaster = Forecaster(
+            coverage.model,
             ending,
             request.horizon,
             np.array(limits.costs),
@@ -94,9 +94,9 @@ class UnitRequest:
             request.calendar,
             roundwise=not request.is_plain,
         )
-        self.support = Support(habits, self.outlook, limits)
-        self.allowed, self._origins = allowed_actions(habits, self.outlook.log, limits)
-        self._skipped = self.outlook.ending.next_round - ending.next_round
+        self.support = Support(coverage, self.forecaster, limits)
+        self.allowed, self._origins = allowed_actions(coverage, self.forecaster.log, limits)
+        self._skipped = self.forecaster.ending.next_round - ending.next_round
 
     def search(self, share: float | None = None) -> PlanSearch:
         """With `share` as this unit's part of the budget that all units share, if it is given."""
@@ -105,13 +105,13 @@ class UnitRequest:
             own.with_amount(share) if own.is_shared and share is not None else own for own in request.rules
         ]
         is_plain = request.is_plain or not (request.horizon or request.all_units)
-        return PlanSearch(self.outlook, self.allowed, self.support.held, rules, request.seed, is_plain)
+        return PlanSearch(self.forecaster, self.allowed, self.support.held, rules, request.seed, is_plain)
 
     def choices(self, search: PlanSearch) -> list[str]:
         """Which levels, limits and rules the plan keeps to, and why."""
-        request, vocabulary = self.request, self.outlook.model.vocabulary
+        request, vocabulary = self.request, self.forecaster.model.vocabulary
         lines = [*request.limits.describe(vocabulary, self.allowed, self._origins)]
-        lines += [rule.words(vocabulary, self.outlook.model.context.noun) for rule in request.rules]
+        lines += [rule.words(vocabulary, self.forecaster.model.context.noun) for rule in request.rules]
         lines += filter(None, [request.goal.words, request.calendar.describe() if request.calendar else ""])
         if not request.is_plain and any(own.name == CLOSED for own in search.fixed):
             lines.append(CLOSED)
@@ -119,11 +119,11 @@ class UnitRequest:
 
     def remarks(self) -> list[str]:
         """Warnings on the calendar. One that has nothing for a single unit's plan is refused."""
-        outlook, calendar, times = self.outlook, self.outlook.calendar, self.outlook.times
+        forecaster, calendar, times = self.forecaster, self.forecaster.calendar, self.forecaster.times
         if calendar is None or not len(times):
             return []
         if not np.isin(calendar.times, times).any():
-            ends = " to ".join(map(outlook.label, times[[0, -1]].tolist()))
+            ends = " to ".join(map(forecaster.label, times[[0, -1]].tolist()))
             by_unit = self.request.calendar is not None and self.request.calendar.units is not None
             text = f"No row of the calendar is for {'this unit and ' * by_unit}the plan's rounds, {ends}."
             if not self.request.all_units:
@@ -133,12 +133,12 @@ class UnitRequest:
             f"The calendar starts {count(self._skipped, 'round')} after the log's next, as does the plan. "
             "The rounds between are taken to be usual ones, and count as off towards the rules."
         )
-        return [*[late] * bool(self._skipped), *calendar_warnings(outlook, calendar)]
+        return [*[late] * bool(self._skipped), *calendar_warnings(forecaster, calendar)]
 
 
-def calendar_warnings(outlook: Outlook, calendar: Calendar) -> Iterator[str]:
-    """`calendar` holds the rows of the outlook's unit."""
-    model, times = outlook.model, outlook.times
+def calendar_warnings(forecaster: Forecaster, calendar: KnownRounds) -> Iterator[str]:
+    """`calendar` holds the rows of the forecaster's unit."""
+    model, times = forecaster.model, forecaster.times
     log, predictor = whole_log(model, "a calendar"), model.fit.predictor
     known = calendar.at(times, calendar.controls)
     for column in np.flatnonzero(~np.isnan(known).all(axis=0)):
@@ -149,15 +149,16 @@ def calendar_warnings(outlook: Outlook, calendar: Calendar) -> Iterator[str]:
                 f"the log covered ({low:g} to {high:g}), so the forecast for such rounds is a guess."
             )
     if predictor.closures:
-        days = outlook.weekdays(times)[outlook.conditions(times)[1] > 0.5]
+        days = forecaster.weekdays(times)[forecaster.conditions(times)[1] > 0.5]
         ever_open = weekdays_of(model, np.unique(log.times[~predictor.closed(log.controls)]))
         if new := [WEEKDAYS[day] for day in np.setdiff1d(days, ever_open)]:
             yield f"The calendar opens on {in_words(new)}, unlike the log, so that forecast is a guess."
-    overruled = (outlook.known_availability == 0) & (calendar.at(times, calendar.decided) > outlook.off).any(
-        axis=1
-    )
+    overruled = (forecaster.known_availability == 0) & (
+        calendar.at(times, calendar.decided) > forecaster.off
+    ).any(axis=1)
     if overruled.any():
         yield (
             f"The calendar sets a lever in {count(int(overruled.sum()), 'round')} that it marks as not "
-            f"available, such as {outlook.label(int(times[overruled.argmax()]))}. The levers stay off there."
+            f"available, such as {forecaster.label(int(times[overruled.argmax()]))}. "
+            "The levers stay off there."
         )

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from latent_bandits.advice.briefing import MOST_BRIEFED, Briefing, Course
 from latent_bandits.advice.budgets import Budget, Budgets
 from latent_bandits.advice.gains import GainEstimator
 from latent_bandits.advice.goal import Goal
+from latent_bandits.advice.headline import MOST_SUMMARISED, Headline, UnitRounds
 from latent_bandits.advice.instructions import action_in_words
 from latent_bandits.advice.request import AdviceRequest
 from latent_bandits.advice.wording import EVEN, as_good, budget_lines, fair_summary
@@ -64,18 +64,11 @@ class Schedule:
         return () if self._budgets is None else tuple(map(self._budgets.use, self._budgets.totals))
 
     @cached_property
-    def _briefing(self) -> Briefing:
-        actions = self.plan.sequence.expand(0, MOST_BRIEFED)
-        forecast = self._gains.outlook.forecast(actions) if len(actions) == self.plan.horizon else None
-        courses = [Course(self._ending.next_round, actions, forecast, self.plan.action_set.bounds[1])]
-        return Briefing(self.model, self._request, courses, self._gains.over_log)
-
-    @property
-    def _simpler(self) -> tuple[str, ...]:
-        """A line on a simpler schedule that may be as good, if there is one."""
-        if self.over_even is not None:
-            return as_good(self._briefing, self.over_even, EVEN)
-        return as_good(self._briefing, self.over_constant, f"One action throughout ({self.constant})")
+    def _headline(self) -> Headline:
+        actions = self.plan.sequence.expand(0, MOST_SUMMARISED)
+        forecast = self._gains.forecaster.forecast(actions) if len(actions) == self.plan.horizon else None
+        courses = [UnitRounds(self._ending.next_round, actions, forecast, self.plan.action_set.bounds[1])]
+        return Headline(self.model, self._request, courses, self._gains.over_log)
 
     def budget_curve(self, name: str | None = None) -> pd.DataFrame:
         """What the best schedule would gain under other limits on one total.
@@ -131,12 +124,12 @@ class Schedule:
         if not self.plan.horizon:
             return "There is nothing to plan, as the horizon is 0."
         span = count(self.plan.horizon, self.model.context.noun)
-        goal, subject = self._gains.outlook.goal, f"Over {span} the schedule"
+        goal, subject = self._gains.forecaster.goal, f"Over {span} the schedule"
         if self.over_even is not None:
             return " ".join(
                 [
                     fair_summary(subject, goal, self.over_even, self.over_log),
-                    *budget_lines(self.budgets, self._briefing),
+                    *budget_lines(self.budgets, self._headline),
                 ]
             )
         if np.isinf(self.over_log.low):
@@ -170,7 +163,7 @@ class Schedule:
         Returns:
             Such as "120 more sales (90% interval of the gain: 95 to 145)".
         """
-        return self._gains.outlook.goal.describe(gain)
+        return self._gains.forecaster.goal.describe(gain)
 
     def gain_over(
         self,
@@ -270,12 +263,12 @@ class Portfolio:
     _curve: pd.DataFrame | None
     _goal: Goal
     _ruled: bool
-    _briefing: Briefing
+    _headline: Headline
 
     @property
     def readers(self) -> Readers:
         """Who may read all the files that it was made from, and so what is saved of it."""
-        return self._briefing.request.readers
+        return self._headline.request.readers
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -288,11 +281,7 @@ class Portfolio:
         span = count(self.horizon, self.model.context.noun)
         subject = f"Over {span} the schedule for {count(len(self.units), 'unit')}"
         gains = fair_summary(subject, self._goal, self.over_even, self.over_log, ruled=self._ruled)
-        return " ".join([gains, *budget_lines(self.budgets, self._briefing)])
-
-    @property
-    def _simpler(self) -> tuple[str, ...]:
-        return as_good(self._briefing, self.over_even, EVEN)
+        return " ".join([gains, *budget_lines(self.budgets, self._headline)])
 
     def budget_curve(self, name: str = "total_budget") -> pd.DataFrame:
         """What other shared budgets would gain, if each were shared out as well as this one.
@@ -331,3 +320,20 @@ class Portfolio:
 
     def __repr__(self) -> str:
         return f"Portfolio({self.summary})"
+
+
+def headline_of(result: Schedule | Portfolio) -> Headline:
+    return result._headline
+
+
+def unit_of(result: Schedule | Portfolio) -> str | None:
+    """The one unit that it is for, if the log has several."""
+    return result._ending.unit if isinstance(result, Schedule) else None
+
+
+def simpler_than(result: Schedule | Portfolio) -> tuple[str, ...]:
+    """A line on a simpler schedule that may be as good, if there is one."""
+    if result.over_even is not None:
+        return as_good(result._headline, result.over_even, EVEN)
+    assert isinstance(result, Schedule)
+    return as_good(result._headline, result.over_constant, f"One action throughout ({result.constant})")

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latent_bandits.advice.forecasting import Outlook, QuadraticValuation
+from latent_bandits.advice.forecasting import Forecaster, QuadraticValuation
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError, InputError
@@ -49,7 +49,7 @@ class PlanSearch:
         is_plain: Nothing was asked that is particular to a round, so the horizon may be far too long to list.
     """
 
-    outlook: Outlook
+    forecaster: Forecaster
     allowed: ActionSet
     held: Floats
     rules: Sequence[Rule]
@@ -59,20 +59,20 @@ class PlanSearch:
     @cached_property
     def problem(self) -> Problem:
         """What other plans are made for: the exact problem, or the closest quadratic one if `is_plain`."""
-        return self.outlook.problem(self.allowed) if self.is_plain else self._exact
+        return self.forecaster.problem(self.allowed) if self.is_plain else self._exact
 
     @property
     def errors(self) -> int:
         """The length of a draw for `shifted`."""
-        outlook = self.outlook
-        return outlook.quadratic.errors if self.is_plain else outlook.if_available.errors
+        forecaster = self.forecaster
+        return forecaster.quadratic.errors if self.is_plain else forecaster.if_available.errors
 
     def shifted(self, draw: Floats) -> Problem:
         """`problem` if the effects were off by `draw`, in standard errors."""
-        outlook = self.outlook
+        forecaster = self.forecaster
         if not self.is_plain:
-            return self.problem.with_objective(outlook.if_available.objective(draw))
-        return outlook.problem(self.allowed, outlook.quadratic.error_tensor(draw, outlook.predictor))
+            return self.problem.with_objective(forecaster.if_available.objective(draw))
+        return forecaster.problem(self.allowed, forecaster.quadratic.error_tensor(draw, forecaster.predictor))
 
     @property
     def fixed(self) -> list[Fixed]:
@@ -81,15 +81,20 @@ class PlanSearch:
 
     @cached_property
     def _entries(self) -> tuple[ActionSet, list[Fixed]]:
-        return _fixed_entries(self.outlook, self.allowed, self.held, self.rules)
+        return _fixed_entries(self.forecaster, self.allowed, self.held, self.rules)
 
     @cached_property
     def _exact(self) -> Problem:
         """The model round by round. It has a constraint for each of `rules`, and then the fixed entries."""
-        outlook, allowed, (action_set, fixed) = self.outlook, self.allowed, self._entries
-        model, log, past, least = outlook.model, outlook.log, outlook.history, off_levels(allowed.levels)
+        forecaster, allowed, (action_set, fixed) = self.forecaster, self.allowed, self._entries
+        model, log, past, least = (
+            forecaster.model,
+            forecaster.log,
+            forecaster.history,
+            off_levels(allowed.levels),
+        )
         if log is not None:
-            past = counted_history(log.times, log.actions, outlook.ending.next_round, least, self.rules)
+            past = counted_history(log.times, log.actions, forecaster.ending.next_round, least, self.rules)
             check_steps(self.rules, model.vocabulary, action_set.levels, log.actions[-1])
         # Jitter about the lower of two levels is still off.
         jittered = [
@@ -97,9 +102,9 @@ class PlanSearch:
             for lever, own in zip(model.fit.levers, allowed.levels, strict=True)
         ]
         off = np.where(jittered, allowed.bounds.mean(axis=0), least)
-        constraints = constraints_of(self.rules, model.vocabulary, outlook.costs.tolist(), off)
-        saturation = outlook.predictor.coding.saturation
-        problem = Problem.of_objective(outlook.if_available.objective(), action_set, saturation)
+        constraints = constraints_of(self.rules, model.vocabulary, forecaster.costs.tolist(), off)
+        saturation = forecaster.predictor.coding.saturation
+        problem = Problem.of_objective(forecaster.if_available.objective(), action_set, saturation)
         return problem.with_constraints([*constraints, *fixed], past)
 
     def best(self, planner: Planner | str, deadline: Deadline, gap: float | None) -> Plan:
@@ -118,26 +123,26 @@ class PlanSearch:
         if accepts(chosen, problem):
             return planner
         rules = problem.constraints[: len(self.rules)]
-        closest = self.outlook.problem(problem.action_set).with_constraints(rules, problem.past)
+        closest = self.forecaster.problem(problem.action_set).with_constraints(rules, problem.past)
         start = solve(chosen, closest, self.seed, deadline.remaining(_START_SHARE)).sequence
         patience = deadline.remaining(_START_SHARE)
         return Replanner([start], 1.0, Auto().patience if patience is None else patience)
 
     def _best_plain(self, planner: Planner | str, deadline: Deadline, gap: float | None) -> Plan:
         """By way of a plain problem, which is far quicker to plan and has tighter bounds."""
-        outlook, problem, seed = self.outlook, self.problem, self.seed
-        steady = isinstance(outlook.if_available, QuadraticValuation) and np.isnan(self.held).all()
-        if steady or not outlook.horizon:
+        forecaster, problem, seed = self.forecaster, self.problem, self.seed
+        steady = isinstance(forecaster.if_available, QuadraticValuation) and np.isnan(self.held).all()
+        if steady or not forecaster.horizon:
             return plan_problem(problem, planner, deadline, gap, seed)
-        if outlook.horizon > _MOST_DATED_ROUNDS:
+        if forecaster.horizon > _MOST_DATED_ROUNDS:
             return self._repeated(planner, deadline)
-        penalties = _penalties(problem, self.held)[outlook.weekdays(outlook.times)]
-        if not outlook.is_quadratic:
+        penalties = _penalties(problem, self.held)[forecaster.weekdays(forecaster.times)]
+        if not forecaster.is_quadratic:
             starting = Deadline(deadline.remaining(_START_SHARE))
             start = plan_problem(problem.with_linear(-penalties), planner, starting, None, seed).sequence
             polisher = Replanner([start], _EFFORT, _PATIENCE)
             return self._valued(plan_problem(self._exact, polisher, deadline, gap, seed, quick=True))
-        modified = outlook.by_round(outlook.times)[:, :-1]
+        modified = forecaster.by_round(forecaster.times)[:, :-1]
         plan = plan_problem(problem.with_linear(modified - penalties), planner, deadline, gap, seed)
         unpenalised = problem.with_linear(modified)
         baseline = plan.value + unpenalised.baseline() - unpenalised.value(plan.sequence)
@@ -145,19 +150,21 @@ class PlanSearch:
 
     def _repeated(self, planner: Planner | str, deadline: Deadline) -> Plan:
         """A plan for a shorter horizon, with its middle played over and over."""
-        horizon = self.outlook.horizon
+        horizon = self.forecaster.horizon
         repeats, rest = divmod(horizon - _STRETCH, _STRETCH)
-        short = replace(self, outlook=self.outlook.over(2 * _STRETCH + rest)).best(planner, deadline, None)
+        short = replace(self, forecaster=self.forecaster.over(2 * _STRETCH + rest)).best(
+            planner, deadline, None
+        )
         head, cycle, tail = np.split(short.actions, [_STRETCH // 2, 3 * _STRETCH // 2])
         sequence = ActionSequence(head, cycle, repeats, tail)
-        value = self.outlook.if_available.of(sequence).value
+        value = self.forecaster.if_available.of(sequence).value
         baseline = value - horizon / short.horizon * (short.value - short.baseline)
         note = f"Beyond {_MOST_DATED_ROUNDS:,} rounds, the plan repeats every {_STRETCH} and has no bound."
         return Plan(sequence, value, math.inf, baseline, short.planner, self.allowed, (note, *short.notes))
 
     def _valued(self, plan: Plan) -> Plan:
         """In the units of the valuation, which differs from a problem by a constant."""
-        value = self.outlook.if_available.of(plan.sequence).value
+        value = self.forecaster.if_available.of(plan.sequence).value
         bound, baseline = (value + (own - plan.value) for own in (plan.upper_bound, plan.baseline))
         return replace(plan, value=value, upper_bound=bound, baseline=baseline)
 
@@ -179,7 +186,7 @@ class PlanSearch:
     def least_spending(self, total: Total) -> Floats:
         """The plan that spends least on one total, within the other rules."""
         weights = np.asarray(total.weights)
-        nothing = np.zeros((self.outlook.horizon, len(weights)))
+        nothing = np.zeros((self.forecaster.horizon, len(weights)))
         saving = Objective.quadratic(np.zeros((0, len(weights), len(weights))), np.diag(0 * weights), nothing)
         saving = replace(saving, prices=nothing + weights)
         return self.replanned(self.with_limit(total, None).with_objective(saving), [])
@@ -211,22 +218,22 @@ def _penalties(problem: Problem, held: Floats) -> Floats:
 
 
 def _fixed_entries(
-    outlook: Outlook, allowed: ActionSet, held: Floats, rules: Sequence[Rule]
+    forecaster: Forecaster, allowed: ActionSet, held: Floats, rules: Sequence[Rule]
 ) -> tuple[ActionSet, list[Fixed]]:
     """`allowed` with any other level that the calendar has decided on, and what fixes the entries.
 
     `held` has a row for each weekday: the value that a lever keeps on that day, or NaN if it is free.
     """
-    times, (low, high) = outlook.times, allowed.bounds
-    decided, action_set, levels = outlook.decided(low), allowed, None
+    times, (low, high) = forecaster.times, allowed.bounds
+    decided, action_set, levels = forecaster.decided(low), allowed, None
     if isinstance(allowed, Menu):
         if not (possible := _possible(allowed, decided)).all():
             row = int(possible.argmin())
-            entries = zip(outlook.model.vocabulary.names, decided[row], allowed.levels, strict=True)
+            entries = zip(forecaster.model.vocabulary.names, decided[row], allowed.levels, strict=True)
             given = [(name, value, value in own) for name, value, own in entries if not np.isnan(value)]
             culprits = [entry for entry in given if not entry[2]] or given
             raise InputError(
-                f"For {outlook.label(int(times[row]))} the calendar decides "
+                f"For {forecaster.label(int(times[row]))} the calendar decides "
                 f"{in_words([f'{name} = {value:g}' for name, value, _ in culprits])}, which is in no allowed "
                 "action. Change it, or allow it with levels or a menu."
             )
@@ -241,15 +248,15 @@ def _fixed_entries(
     fixed, taken = [Fixed(decided, levels=levels, name="what the calendar has decided")], decided
 
     # An arm cannot rest, nor can a price, nor a lever that must stay on or move gently.
-    rests = (low == 0) & (high > 0) & (outlook.goal.margins == 0)
+    rests = (low == 0) & (high > 0) & (forecaster.goal.margins == 0)
     rests[levers_held_on(rules)] = False
-    rests[[lever for group in outlook.model.vocabulary.arm_groups for lever in group]] = False
+    rests[[lever for group in forecaster.model.vocabulary.arm_groups for lever in group]] = False
     shut = (
         np.zeros(len(times), dtype=bool)
-        if outlook.log is None
-        else outlook.conditions(times)[1] < _NEARLY_NEVER_OPEN
+        if forecaster.log is None
+        else forecaster.conditions(times)[1] < _NEARLY_NEVER_OPEN
     )
-    by_weekday = np.where(held <= low, low, np.where(held >= high, high, np.nan))[outlook.weekdays(times)]
+    by_weekday = np.where(held <= low, low, np.where(held >= high, high, np.nan))[forecaster.weekdays(times)]
     for name, values in ((_HELD, by_weekday), (CLOSED, np.where(shut[:, None] & rests, 0.0, np.nan))):
         both = np.where(np.isnan(taken), values, taken)
         new = np.isnan(taken) & _possible(action_set, both)[:, None]

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from latent_bandits.advice.forecasting import Outlook
+from latent_bandits.advice.forecasting import Forecaster
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.formatting import count, in_words
 from latent_bandits.base.seeds import stream
@@ -53,18 +53,20 @@ class Weekdays:
 
     lever: int
     values: Floats
-    outlook: Outlook
+    forecaster: Forecaster
     text: str
 
     def projected(self, actions: Floats) -> Floats:
-        always = self.values[self.outlook.weekdays(self.outlook.ending.next_round + np.arange(len(actions)))]
+        always = self.values[
+            self.forecaster.weekdays(self.forecaster.ending.next_round + np.arange(len(actions)))
+        ]
         inside = actions.copy()
         inside[:, self.lever] = np.where(np.isnan(always), actions[:, self.lever], always)
         return inside
 
 
 @dataclass(frozen=True)
-class Run:
+class RunLimit:
     """After `longest` rounds above `off`, the lever rests for one. It has been on for `running` so far."""
 
     lever: int
@@ -83,7 +85,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Total:
+class SumLimit:
     weights: Floats
     most: float
     mean: Floats
@@ -118,7 +120,7 @@ def run_lengths(on: Bools, ages: Ints | None = None) -> Ints:
     return lengths if ages is None else np.minimum(lengths, ages + 1)
 
 
-class Habits:
+class Coverage:
     """Those of a model's log. A model from a file of version 1 has none to ask for."""
 
     def __init__(self, model: Model) -> None:
@@ -204,22 +206,22 @@ class Support:
             free.
     """
 
-    def __init__(self, habits: Habits, outlook: Outlook, limits: Limits) -> None:
-        model = habits.model
-        self._model, self._outlook, self._names = model, outlook, model.vocabulary.names
+    def __init__(self, coverage: Coverage, forecaster: Forecaster, limits: Limits) -> None:
+        model = coverage.model
+        self._model, self._forecaster, self._names = model, forecaster, model.vocabulary.names
         self.held = np.full((7, len(self._names)), np.nan)
         self._ranges = [(lever.low, lever.high) for lever in model.fit.levers]
         self._boundaries: list[Boundary] = []
         self._weekdays: list[Weekdays] = []
         self._remarks: list[tuple[Weekdays, str]] = []
         self._fixed_sums: Sums | None = None
-        if outlook.log is None:
+        if forecaster.log is None:
             return
-        self._ranges = [(float(own.min()), float(own.max())) for own in habits.own_values(outlook.log)]
+        self._ranges = [(float(own.min()), float(own.max())) for own in coverage.own_values(forecaster.log)]
         self._boundaries += [
-            *self._by_weekday(habits, limits),
-            *self._runs(habits),
-            *self._sums(habits.fixed_sums, outlook.log),
+            *self._by_weekday(coverage, limits),
+            *self._runs(coverage),
+            *self._sums(coverage.fixed_sums, forecaster.log),
         ]
 
     def with_weekdays(self, sequence: ActionSequence) -> ActionSequence:
@@ -288,29 +290,29 @@ class Support:
             one for one in self._boundaries if not np.array_equal(one.projected(actions), actions)
         ]
 
-    def _by_weekday(self, habits: Habits, limits: Limits) -> Iterator[Weekdays]:
-        for lever, (name, always) in enumerate(zip(self._names, habits.by_weekday.T, strict=True)):
+    def _by_weekday(self, coverage: Coverage, limits: Limits) -> Iterator[Weekdays]:
+        for lever, (name, always) in enumerate(zip(self._names, coverage.by_weekday.T, strict=True)):
             if np.isnan(always).all():
                 continue
             text = f"The log never varies {name} on a {_either(~np.isnan(always))}, but the plan does."
-            yield (boundary := Weekdays(lever, always, self._outlook, text))
+            yield (boundary := Weekdays(lever, always, self._forecaster, text))
             if limits.menu is None and limits.levels[lever] is None:
                 self.held[:, lever] = always
                 self._weekdays.append(boundary)
                 # Nobody misses a lever on a day that is always closed.
-                if (missed := ~np.isnan(always) & habits.open_weekdays).any():
+                if (missed := ~np.isnan(always) & coverage.open_weekdays).any():
                     remark = (
                         f"The log never varies {name} on a {_either(missed)}, so the plan does not either. "
                         f"To allow it, give levels for {name}."
                     )
                     self._remarks.append((boundary, remark))
 
-    def _runs(self, habits: Habits) -> Iterator[Run]:
-        for lever, (off, longest) in habits.longest_runs.items():
-            running = int(run_lengths(np.append(False, self._outlook.history[:, lever] > off))[-1])
+    def _runs(self, coverage: Coverage) -> Iterator[RunLimit]:
+        for lever, (off, longest) in coverage.longest_runs.items():
+            running = int(run_lengths(np.append(False, self._forecaster.history[:, lever] > off))[-1])
             name, most = self._names[lever], count(longest, self._model.context.noun)
             text = f"The log never keeps {name} on for a run of more than {most}, but the plan does."
-            yield Run(lever, off, longest, min(running, longest), text)
+            yield RunLimit(lever, off, longest, min(running, longest), text)
 
     def _sums(self, sums: FixedSums, own: Log) -> Iterator[Boundary]:
         mean = own.actions.mean(axis=0)
@@ -330,7 +332,7 @@ class Support:
             slack = 1e-9 * abs(most) if capped else _SLACK * (most - mean @ weights)
             names = in_words([self._names[lever] for lever in np.flatnonzero(weights)])
             text = f"The log never takes the sum of {names} above {most:g}, but the plan does."
-            yield Total(weights, most + slack, mean, text)
+            yield SumLimit(weights, most + slack, mean, text)
 
 
 def _either(weekdays: Bools) -> str:

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latent_bandits.advice.calendar import Calendar
+from latent_bandits.advice.calendar import KnownRounds
 from latent_bandits.advice.gains import Appraisal, Gain
 from latent_bandits.advice.goal import Goal
 from latent_bandits.advice.request import AdviceRequest, UnitRequest
-from latent_bandits.advice.support import Habits
+from latent_bandits.advice.support import Coverage
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import EVERYONE, PathLike, Readers
@@ -44,11 +44,11 @@ class Scenario:
     """
 
     def __init__(
-        self, habits: Habits, request: AdviceRequest, source: Source, unit: str | None, dialect: Dialect
+        self, coverage: Coverage, request: AdviceRequest, source: Source, unit: str | None, dialect: Dialect
     ) -> None:
-        self._model = model = habits.model
+        self._model = model = coverage.model
         table, log, layout = (
-            Calendar.read(source, model, dialect, complete=True),
+            KnownRounds.read(source, model, dialect, complete=True),
             whole_log(model, "what_if"),
             model.context.layout,
         )
@@ -78,14 +78,14 @@ class Scenario:
                 )
                 if (np.nan_to_num(calendar.at(known.times, calendar.decided) - actions) != 0).any():
                     self.broken.append("what the calendar has decided: broken")
-            own = UnitRequest(habits, replace(request, horizon=len(actions), calendar=known), ending)
+            own = UnitRequest(coverage, replace(request, horizon=len(actions), calendar=known), ending)
             sequence = ActionSequence.listed(actions)
-            self.appraisals.append(Appraisal(own.outlook, own.support, sequence))
+            self.appraisals.append(Appraisal(own.forecaster, own.support, sequence))
             self.warnings += [*own.remarks(), *own.support.crossings(sequence, "schedule")]
             self._check(own, actions)
             self._actions.append(actions)
             self.shape.append((names[place], len(actions)))
-            self._forecasts.append(own.outlook.forecast(actions))
+            self._forecasts.append(own.forecaster.forecast(actions))
         self.expected = np.concatenate([own.expected for own in self._forecasts])
         played = np.concatenate(self._actions)
         self.cost = float(played.sum(axis=0) @ np.array(request.limits.costs))
@@ -115,7 +115,7 @@ class Scenario:
         return errors.of_total(self.expected, max(rounds for _, rounds in self.shape), variance=variance)
 
     def frame(self, errors: ForecastErrors) -> pd.DataFrame:
-        times = np.concatenate([own.outlook.times for own in self.appraisals])
+        times = np.concatenate([own.forecaster.times for own in self.appraisals])
         table, layout = (
             schedule_frame(self._model, times, np.concatenate(self._actions), self.expected),
             self._model.context.layout,
@@ -128,7 +128,7 @@ class Scenario:
             table.insert(0, layout.columns.unit, unit_labels(names).repeat(rounds), allow_duplicates=True)
         return table
 
-    def _following(self, table: Calendar, unit: int, following: int) -> Calendar:
+    def _following(self, table: KnownRounds, unit: int, following: int) -> KnownRounds:
         """A unit's rows, which are moved to follow its log if they start within it."""
         own = table.of_unit(unit, -(2**62)) if table.dated else table.of_unit(unit, following)
         check_horizon(len(own.times))
@@ -144,10 +144,12 @@ class Scenario:
         return replace(own, times=own.times - own.times[0] + following)
 
     def _check(self, unit: UnitRequest, actions: Floats) -> None:
-        outlook, request = unit.outlook, unit.request
-        assert outlook.log is not None
-        off = np.minimum(outlook.off, [min(own or [np.inf]) for own in request.limits.levels])
-        history = counted_history(outlook.log.times, outlook.log.actions, outlook.ending.next_round, off)
+        forecaster, request = unit.forecaster, unit.request
+        assert forecaster.log is not None
+        off = np.minimum(forecaster.off, [min(own or [np.inf]) for own in request.limits.levels])
+        history = counted_history(
+            forecaster.log.times, forecaster.log.actions, forecaster.ending.next_round, off
+        )
         rules = [rule for rule in request.rules if not rule.is_shared]
         lines = broken_rules(
             actions,
@@ -156,11 +158,11 @@ class Scenario:
             self._model.vocabulary,
             request.limits,
             rules,
-            lambda row: outlook.label(int(outlook.times[row])),
+            lambda row: forecaster.label(int(forecaster.times[row])),
             self._model.context.noun,
         )
         for line in lines:
-            self._breakers[line].append(str(outlook.ending.unit))
+            self._breakers[line].append(str(forecaster.ending.unit))
 
 
 def _some(units: list[str]) -> str:
@@ -275,14 +277,14 @@ def what_if(
         LimitError: If a schedule has over 100,000 rounds for a unit.
     """
     whole_log(check_model(model), "what_if")
-    dialect, habits, errors = (
+    dialect, coverage, errors = (
         Dialect.of(decimal, sheet, encoding, dayfirst),
-        Habits(model),
+        Coverage(model),
         ForecastErrors(model),
     )
     request = AdviceRequest.of(model, 0, conditions, rules, dialect)
     sources = _by_name(schedules)
-    named = {name: Scenario(habits, request, source, unit, dialect) for name, source in sources.items()}
+    named = {name: Scenario(coverage, request, source, unit, dialect) for name, source in sources.items()}
     warnings = [f"{name}: {text}" for name, own in named.items() for text in own.warnings]
     differences = []
     for (first, one), (second, other) in combinations(named.items(), 2):

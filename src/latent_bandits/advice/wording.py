@@ -3,18 +3,18 @@
 import math
 from collections.abc import Iterable
 
-from latent_bandits.advice.briefing import Briefing
 from latent_bandits.advice.budgets import Budget
 from latent_bandits.advice.goal import Goal
+from latent_bandits.advice.headline import Headline
 from latent_bandits.base.formatting import estimate, in_words, span
 from latent_bandits.base.intervals import Interval
 
 EVEN = "Spreading the same amounts evenly"
 
 
-def as_good(briefing: Briefing, gain: Interval, rival: str) -> tuple[str, ...]:
+def as_good(headline: Headline, gain: Interval, rival: str) -> tuple[str, ...]:
     """A line if the schedule differs from a simpler `rival`, and is not shown to beat it."""
-    unproven = briefing.trust.actionable and any(gain) and gain.low <= 0
+    unproven = headline.trust.actionable and any(gain) and gain.low <= 0
     return (f"{rival} is as good, as far as the log can show.",) * unproven
 
 
@@ -35,12 +35,12 @@ def fair_summary(
     return f"{doubt}{subject} is expected to {goal.verb} {against_even}, and {against_log}."
 
 
-def budget_lines(budgets: Iterable[Budget], briefing: Briefing) -> list[str]:
-    lines, goal = [], briefing.goal
+def budget_lines(budgets: Iterable[Budget], headline: Headline) -> list[str]:
+    lines, goal = [], headline.goal
     for budget in budgets:
         name, limit, spent, marginal = budget
         worth = "It does not bind, so more would gain nothing."
-        if capped := [own for own in briefing.capped if name in (own, "total_budget")]:
+        if capped := [own for own in headline.capped if name in (own, "total_budget")]:
             worth = (
                 f"It does not bind, but only because the plan stops at the highest level of "
                 f"{in_words(capped)}, which by default is at the edge of the log's range. To see what more "

@@ -78,7 +78,7 @@ def limits(
     }
 
 
-def outlook(
+def future(
     calendar: Annotated[
         Path | None, Option(help="A table of future rounds: known controls, and levers already decided.")
     ] = None,

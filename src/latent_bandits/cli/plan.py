@@ -7,7 +7,7 @@ from typer import Argument, Option
 import latent_bandits as lb
 from latent_bandits.base.deadline import finish_on_interrupt
 from latent_bandits.cli import options
-from latent_bandits.cli.option_groups import dialect, limits, outlook, parsed, with_groups
+from latent_bandits.cli.option_groups import dialect, future, limits, parsed, with_groups
 from latent_bandits.cli.outputs import check_outputs
 from latent_bandits.cli.plan_answers import content_of, say_plan, say_portfolio, say_schedule
 from latent_bandits.cli.terminal import say, say_json, say_saved
@@ -15,7 +15,7 @@ from latent_bandits.cli.terminal import say, say_json, say_saved
 _WIDE_GAP = 0.05
 
 
-@with_groups(limits, outlook, dialect)
+@with_groups(limits, future, dialect)
 def plan(
     model: Annotated[Path, Argument(help="A model, a fit, a system or a response, as JSON.")],
     horizon: options.Horizon,
@@ -51,7 +51,7 @@ def plan(
     inputs = [model, compare, action_set, *(flags[name] for name in ("menu", "calendar", "rules"))]
     check_outputs(inputs, table=out, page=report)
     search = {"planner": planner, "gap": gap, "time_limit": time_limit, "seed": seed}
-    conditions = parsed(limits, flags) | parsed(outlook, flags)
+    conditions = parsed(limits, flags) | parsed(future, flags)
     conditions |= {"forecast": forecast or None, "all_units": all_units or None}
     with finish_on_interrupt() as interrupt, open_executor(workers, scheduler) as executor:
         result, own = plan_file(

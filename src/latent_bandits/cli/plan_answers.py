@@ -25,6 +25,8 @@ def say_warnings(warnings: Sequence[str], model: "Model") -> None:
 
 
 def content_of(result: "Plan | Schedule | Portfolio", own: "Interval | None") -> dict[str, object]:
+    from latent_bandits.advice.schedule import headline_of
+
     if isinstance(result, lb.Plan):
         return _certificate(result) | {"action_set": [repr(result.action_set)], "warnings": result.notes}
     gains = {"log": result.over_log, "even": result.over_even, "own": own}
@@ -36,14 +38,14 @@ def content_of(result: "Plan | Schedule | Portfolio", own: "Interval | None") ->
         gains["constant"] = result.over_constant
         particular = {"best_constant": result.constant, "constant_is_as_good": result.constant_is_as_good}
         particular |= _certificate(result.plan)
-    briefing = result._briefing
+    headline = headline_of(result)
     return {
         "summary": result.summary,
-        "instructions": briefing.instructions,
-        "spend": briefing.spend,
-        "forecast": briefing.forecast and briefing.forecast._asdict(),
-        "uplift": briefing.uplift and briefing.uplift._asdict(),
-        "trust": briefing.trust._asdict(),
+        "instructions": headline.instructions,
+        "spend": headline.spend,
+        "forecast": headline.forecast and headline.forecast._asdict(),
+        "uplift": headline.uplift and headline.uplift._asdict(),
+        "trust": headline.trust._asdict(),
         **{f"gain_over_{rival}": gain._asdict() for rival, gain in gains.items() if gain is not None},
         "budgets": [
             own._asdict() | {"marginal": own.marginal and own.marginal._asdict()} for own in result.budgets
@@ -57,7 +59,7 @@ def content_of(result: "Plan | Schedule | Portfolio", own: "Interval | None") ->
 
 
 def say_portfolio(portfolio: "Portfolio") -> None:
-    _say_briefing(portfolio)
+    _say_headline(portfolio)
     _say_conditions(portfolio)
     _say_rows("The first units, with their gains over their logs", portfolio.units)
     _say_rows("First rounds", portfolio.to_frame())
@@ -89,7 +91,7 @@ def say_plan(plan: "Plan") -> None:
 
 
 def say_schedule(schedule: "Schedule", own: "Interval | None") -> None:
-    _say_briefing(schedule)
+    _say_headline(schedule)
     if own is not None:
         say(f"It is expected to earn {schedule.describe_gain(own)} than your own schedule.")
     _say_conditions(schedule)
@@ -98,13 +100,14 @@ def say_schedule(schedule: "Schedule", own: "Interval | None") -> None:
     _say_certificate(schedule.plan, {})
 
 
-def _say_briefing(result: "Schedule | Portfolio") -> None:
+def _say_headline(result: "Schedule | Portfolio") -> None:
+    from latent_bandits.advice.schedule import headline_of, simpler_than
     from latent_bandits.report.digests import headline_figures
 
-    if instructions := result._briefing.instructions:
-        say("\n".join([*instructions, *result._simpler, ""]))
+    if instructions := headline_of(result).instructions:
+        say("\n".join([*instructions, *simpler_than(result), ""]))
         say_facts(
-            {label: f"{value}. {remark}" for label, value, remark in headline_figures(result._briefing)}
+            {label: f"{value}. {remark}" for label, value, remark in headline_figures(headline_of(result))}
         )
         say()
     say(result.summary)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import latent_bandits as lb
 from latent_bandits.cli import options
-from latent_bandits.cli.option_groups import dialect, limits, log_and_model, outlook, parsed, with_groups
+from latent_bandits.cli.option_groups import dialect, future, limits, log_and_model, parsed, with_groups
 from latent_bandits.cli.outputs import check_outputs
 from latent_bandits.cli.plan_answers import grave_warnings, say_warnings
 from latent_bandits.cli.terminal import records, say, say_json, say_list, say_saved, say_table
@@ -47,7 +47,7 @@ def contributions(
     say_saved(out, report)
 
 
-@with_groups(limits, outlook, dialect)
+@with_groups(limits, future, dialect)
 def what_if(
     model: ModelFile,
     schedules: Annotated[list[Path], Argument(help="Tables with the levers, and a row for each round.")],
@@ -59,7 +59,7 @@ def what_if(
     """Forecast schedules of your own, compare them, and check them against your rules."""
     inputs = [model, *schedules, *(flags[name] for name in ("menu", "calendar", "rules"))]
     check_outputs(inputs, table=out, page=report)
-    conditions = parsed(limits, flags) | parsed(outlook, flags) | parsed(dialect, flags)
+    conditions = parsed(limits, flags) | parsed(future, flags) | parsed(dialect, flags)
     result = lb.what_if(lb.Model.load(model), schedules, **conditions)
     _save(result, out, report)
     if as_json:

@@ -24,7 +24,7 @@ from latent_bandits.model.links import IDENTITY, Link
 from latent_bandits.model.log import Log
 from latent_bandits.model.reward_model import Levels, RewardModel, UnitEffects
 from latent_bandits.model.terms.lag_design import CONSTANT, LagDesign
-from latent_bandits.model.terms.term import Columns, TermSum
+from latent_bandits.model.terms.term import Regressors, TermSum
 
 # On a short log the residuals understate the noise, so the noise is fitted to draws of their error as well.
 _ERROR_DRAWS, _SHORT_ROWS_PER_PARAMETER = 6, 60
@@ -63,12 +63,12 @@ class Backfit:
 
     Attributes:
         parts: With the prior and the noise as last fitted.
-        strain: By how many standard errors the log puts an effect below 0 that must be positive.
+        violation: By how many standard errors the log puts an effect below 0 that must be positive.
     """
 
     def __init__(self, parts: Parts, log: Log, coding: Coding, design: LagDesign) -> None:
         self.parts, self.log, self.coding, self.design = parts, log, coding, design
-        self.coefficients, self.strain, self.shrinkage = np.zeros(design.unknowns), 0.0, Shrinkage()
+        self.coefficients, self.violation, self.shrinkage = np.zeros(design.unknowns), 0.0, Shrinkage()
         self.weighting = Weighting(log, parts.link, coding.reward_centre, adaptive=parts.adaptive)
         self._regression, self._capacity, self._units = Regression(log, coding), 0, int(log.units.max()) + 1
         self._effects, self._own_effects = UnitEffects.none(design.unknowns, self._units), np.zeros(len(log))
@@ -107,7 +107,7 @@ class Backfit:
     def recode(self, coding: Coding) -> None:
         self.coding, self._regression = coding, Regression(self.log, coding, self._capacity)
 
-    def equations(self, design: Columns) -> Equations:
+    def equations(self, design: Regressors) -> Equations:
         if self.parts.adaptive and design.memory > self._capacity:
             self._capacity = design.memory
             self.recode(self.coding)
@@ -231,7 +231,7 @@ class Backfit:
         mean = constrained(belief.mean, belief.gain, rows := self._positive_rows())
         noise = self.moments.squared_error(belief.mean) / max(self.moments.rows, 1)
         errors = np.sqrt(noise * np.maximum((rows @ belief.gain * rows).sum(axis=1), 0))
-        self.strain = float((-(rows @ belief.mean) / np.where(errors > 0, errors, np.inf)).max(initial=0))
+        self.violation = float((-(rows @ belief.mean) / np.where(errors > 0, errors, np.inf)).max(initial=0))
         return mean
 
     def _positive_rows(self) -> Floats:

@@ -16,7 +16,7 @@ from latent_bandits.estimation.backfitting import Backfit, Parts
 from latent_bandits.estimation.latent import Latent
 from latent_bandits.estimation.noise.independent import Independent
 from latent_bandits.estimation.noise.protocol import Noise
-from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Findings, Prior
+from latent_bandits.estimation.priors.protocol import BeliefT, Choices, Evidence, Prior
 from latent_bandits.estimation.result import Diagnostics, Fit, Holdout
 from latent_bandits.estimation.running import RunningEstimate
 from latent_bandits.estimation.screening.closures import find_closures
@@ -160,7 +160,7 @@ class Estimator(Generic[BeliefT]):
             if latent:
                 findings = findings._replace(terms=latent.terms)
             if fit.effects_differ or fit.shrinkage.terms.unknowns:
-                findings = Findings(findings.terms | {ADDITIVE}, math.inf)
+                findings = Evidence(findings.terms | {ADDITIVE}, math.inf)
             predictor = _in_terms(predictor, season)
             curved = [lever.curved for lever in levers]
             quadratic, control_effects = closest_quadratic(
@@ -186,7 +186,7 @@ class Estimator(Generic[BeliefT]):
                 np.flatnonzero(fit.weighting.wild),
                 fit.parts.noise.shifts,
                 fit.fitted,
-                fit.strain,
+                fit.violation,
                 latent.order if latent else 0,
             ),
         )

@@ -23,12 +23,18 @@ from latent_bandits.estimation.backfitting import Backfit
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.averaged import FULL_SHARE, NEGLIGIBLE
 from latent_bandits.estimation.priors.posterior import Posterior
-from latent_bandits.estimation.priors.structured.structures import Group, LowOrder
+from latent_bandits.estimation.priors.structured.structures import LowOrder, ParameterGroup
 from latent_bandits.estimation.selection import FEW_LAGS, FIRST_CEILING, STRUCTURE_PRICE
 from latent_bandits.estimation.state_space.filtered import Filtered
 from latent_bandits.estimation.state_space.ho_kalman import MOST_BLOCKS, first_guess
-from latent_bandits.estimation.state_space.likelihood import MAX_ORDER, Candidate, Search, traced
-from latent_bandits.estimation.state_space.parameters import MOST_ROUNDS, Parameters, Sample, Stretch, Units
+from latent_bandits.estimation.state_space.likelihood import MAX_ORDER, FittedSystem, Search, traced
+from latent_bandits.estimation.state_space.parameters import (
+    MOST_ROUNDS,
+    Parameters,
+    Sample,
+    SampledRounds,
+    Units,
+)
 from latent_bandits.model.log import MAX_LAGS
 from latent_bandits.model.reward_model import Levels, RewardModel, UnitEffects
 from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, MAX_UNKNOWNS, SAME_ROUND
@@ -72,7 +78,7 @@ class _Series:
         levers, parts = self.static.levers, []
         for rounds in self.stretches:
             adjusted = self.static.rows(self.signals, rounds)[:, self.adjusting] @ adjustments
-            parts.append(Stretch(self.signals[rounds, :levers], self.rewards[rounds] - adjusted))
+            parts.append(SampledRounds(self.signals[rounds, :levers], self.rewards[rounds] - adjusted))
         return Sample(parts, Units(np.zeros(levers), np.ones(levers), self.scale), _price)
 
 
@@ -83,7 +89,7 @@ class Latent:
     fit: Backfit
     series: _Series
     adjustments: Floats
-    found: Candidate
+    found: FittedSystem
 
     @staticmethod
     def may_help(fit: Backfit) -> bool:
@@ -116,7 +122,7 @@ class Latent:
         series: _Series,
         adjustments: Floats,
         starts: Sequence[Parameters],
-        ordered: Callable[[Search, Candidate], Candidate],
+        ordered: Callable[[Search, FittedSystem], FittedSystem],
     ) -> Self:
         with progress.task("Identifying"), single_threaded_blas():
             search = Search(series.sample(adjustments), stream(0))
@@ -236,7 +242,7 @@ class _Linearised:
     for what the log was too short to show.
     """
 
-    def __init__(self, series: _Series, sample: Sample, found: Candidate) -> None:
+    def __init__(self, series: _Series, sample: Sample, found: FittedSystem) -> None:
         parameters, design = found.parameters, series.static
         (order, levers), (_, now, then) = parameters.B.shape, design.columns
         # The prior expects each state to have inputs of about unit size, as its shocks are.
@@ -266,7 +272,7 @@ class _Linearised:
         self._absent = np.append(
             design.has(ADDITIVE) & ("direct" not in found.terms)
             | design.has(SAME_ROUND) & ("same_round" not in found.terms),
-            (self.structure.groups == Group.LINGERING) & ("state_weights" not in found.terms),
+            (self.structure.groups == ParameterGroup.LINGERING) & ("state_weights" not in found.terms),
         )
 
     @property

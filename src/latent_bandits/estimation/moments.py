@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.compiling import kernel
-from latent_bandits.model.terms.term import Columns
+from latent_bandits.model.terms.term import Regressors
 
 
 def merge_repeats(
@@ -77,7 +77,7 @@ class Moments:
         )
 
     @classmethod
-    def of(cls, design: Columns, signals: Floats, rounds: Ints, rewards: Floats, weights: Floats) -> Self:
+    def of(cls, design: Regressors, signals: Floats, rounds: Ints, rewards: Floats, weights: Floats) -> Self:
         """Of rising `rounds`, with a reward and a weight for each. Rows that repeat are summed once."""
         gram, cross = np.zeros((design.unknowns, design.unknowns)), np.zeros(design.unknowns)
         distinct, counts, sums = rounds, weights, weights * rewards

@@ -9,7 +9,7 @@ import numpy as np
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.model.coding import Coding
 from latent_bandits.model.log import Log, unit_means
-from latent_bandits.model.terms.term import Columns
+from latent_bandits.model.terms.term import Regressors
 
 
 class Regression:
@@ -28,7 +28,7 @@ class Regression:
         self.usual = unit_means(coding.coded(log.actions)[:, :-1], log.units)
         self.signals, self.places = coding.without_gaps(log, lags, self.usual)
 
-    def products(self, design: Columns, coefficients: Floats, rounds: Ints) -> Floats:
+    def products(self, design: Regressors, coefficients: Floats, rounds: Ints) -> Floats:
         """The design's rows for `rounds`, times a vector or a matrix of coefficients."""
         parts = [rows @ coefficients for _, rows in design.chunks(self.signals, self.places[rounds])]
         return np.concatenate([np.zeros((0, *coefficients.shape[1:])), *parts])
@@ -68,7 +68,7 @@ class Equations:
         """Weighted, with a row for every unit of the log."""
         return unit_means(values, self.units, self.weights, len(self.regression.usual))
 
-    def unit_offsets(self, design: Columns, targets: Floats) -> Floats:
+    def unit_offsets(self, design: Regressors, targets: Floats) -> Floats:
         """How far each unit's mean row, with its target last, is from the mean of all.
 
         Taking that off sweeps out any number of unit baselines, and leaves the constant in place.
@@ -84,13 +84,13 @@ class Equations:
         offsets: Floats = sums / np.where(totals > 0, totals, 1)[:, None] - sums.sum(axis=0) / totals.sum()
         return offsets
 
-    def rows(self, design: Columns, targets: Floats, part: Ints) -> Floats:
+    def rows(self, design: Regressors, targets: Floats, part: Ints) -> Floats:
         """The design's rows for some equations, with their targets as one more column."""
         rows = design.rows(self.regression.signals, self.regression.places[self.rounds[part]], spare=1)
         rows[:, -1] = targets[part]
         return rows
 
-    def chunks(self, design: Columns, targets: Floats, chosen: Ints) -> Iterator[tuple[Ints, Floats]]:
+    def chunks(self, design: Regressors, targets: Floats, chosen: Ints) -> Iterator[tuple[Ints, Floats]]:
         for start in range(0, len(chosen), design.chunk_rows):
             part = chosen[start : start + design.chunk_rows]
             yield part, self.rows(design, targets, part)

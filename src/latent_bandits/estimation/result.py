@@ -67,7 +67,7 @@ class Diagnostics:
         wild: The rounds whose rewards were left out as wild.
         shifts: The times at which the baseline jumped.
         fitted: The rounds that gave an equation.
-        strain: By how many standard errors the log puts an effect below 0 that was to be positive.
+        violation: By how many standard errors the log puts an effect below 0 that was to be positive.
         order: That of the hidden state from which the response comes, or 0 if its lags are free.
     """
 
@@ -75,12 +75,12 @@ class Diagnostics:
     wild: Ints
     shifts: tuple[int, ...]
     fitted: Ints
-    strain: float
+    violation: float
     order: int = 0
 
 
 @runtime_checkable
-class Planned(Protocol):
+class HasSequence(Protocol):
     """A plan, which this package does not know by name."""
 
     @property
@@ -191,9 +191,9 @@ class Fit:
 
     def value_interval(
         self,
-        plan: Planned | ArrayLike,
+        plan: HasSequence | ArrayLike,
         *,
-        versus: Planned | ArrayLike | None = None,
+        versus: HasSequence | ArrayLike | None = None,
         history: ArrayLike | None = None,
         after: ArrayLike | None = None,
         level: float = 0.9,
@@ -298,8 +298,8 @@ class Fit:
             f"terms={self.terms}, holdout_r2={self.holdout_r2:.3f})"
         )
 
-    def _sequence(self, plan: Planned | ArrayLike) -> ActionSequence:
-        if isinstance(plan, Planned):
+    def _sequence(self, plan: HasSequence | ArrayLike) -> ActionSequence:
+        if isinstance(plan, HasSequence):
             return plan.sequence
         return ActionSequence.listed(as_array("plan", plan, ("rounds", len(self.levers))))
 

@@ -118,3 +118,7 @@ class Backtest:
 
     def __repr__(self) -> str:
         return f"Backtest({self.summary})"
+
+
+def backtest_record(backtest: Backtest) -> BacktestRecord:
+    return backtest._record

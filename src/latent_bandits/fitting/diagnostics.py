@@ -266,9 +266,9 @@ class Audit:
         return rounds[found & ~log.confirmed[rounds]]
 
     def _not_positive(self) -> Iterator[Caveat]:
-        if (strain := self._diagnostics.strain) > _CONTRADICTED:
+        if (violation := self._diagnostics.violation) > _CONTRADICTED:
             text = (
-                f"The log shows a lever in positive lowering the reward at some lag, by {strain:.0f} "
+                f"The log shows a lever in positive lowering the reward at some lag, by {violation:.0f} "
                 "standard errors. Holding that at 0 distorts the other effects. Leave the lever out of "
                 "positive, or add the control that explains it."
             )

@@ -12,7 +12,7 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.base.formatting import count, in_words, listed, score
 from latent_bandits.estimation.result import Fit, fit_record, recorded_fit
-from latent_bandits.fitting.backtest_result import Backtest
+from latent_bandits.fitting.backtest_result import Backtest, backtest_record
 from latent_bandits.fitting.context import Context, Ending, ending_of
 from latent_bandits.fitting.contributions import contributions, response_curves
 from latent_bandits.formats.fit import ShapedArray
@@ -245,7 +245,7 @@ class Model:
                 controls=ShapedArray.of(self.log.controls),
             )
         context = ContextRecord.like(self.context)
-        backtest = None if self.backtest is None else self.backtest._record
+        backtest = None if self.backtest is None else backtest_record(self.backtest)
         ModelDocument(context=context, fit=fit_record(self.fit), log=log, backtest=backtest).write(
             path, self.readers
         )

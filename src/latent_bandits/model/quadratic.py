@@ -23,7 +23,7 @@ from latent_bandits.model.terms.lag_design import (
     response_of,
     tensor_of,
 )
-from latent_bandits.model.terms.term import Columns, TermSum
+from latent_bandits.model.terms.term import Regressors, TermSum
 
 _MOST_ROUNDS = 5000
 # Where the log's actions leave the closest response open, it is the tangent.
@@ -124,7 +124,7 @@ def _projected(
     link, rounds = model.link, log.equations(0)
     rounds = rounds[:: -(-len(rounds) // _MOST_ROUNDS)]
 
-    def rows_of(columns: Columns, own: Coding) -> Floats:
+    def rows_of(columns: Regressors, own: Coding) -> Floats:
         usual = unit_means(own.coded(log.actions)[:, :-1], log.units)
         controls = np.broadcast_to(own.centres[own.levers :], (len(log), len(own.centres) - own.levers))
         signals, places = own.without_gaps(replace(log, controls=controls), model.memory, usual)

@@ -29,7 +29,7 @@ _LEAST_EFFORT, _SLOW = 0.02, 200
 _FORGOTTEN, _LEAST_MEMORY = 0.03, 16
 
 
-class Outlook(NamedTuple):
+class PlanTraits(NamedTuple):
     """What a draw says of its plan.
 
     Attributes:
@@ -50,7 +50,7 @@ class Planned(NamedTuple):
 
     sequence: ActionSequence
     rounds: int
-    outlook: Outlook
+    traits: PlanTraits
 
 
 class DrawPlanner:
@@ -103,10 +103,10 @@ class DrawPlanner:
             time_constant,
             gain / 2 / doubt,
         )
-        outlook = Outlook(
+        traits = PlanTraits(
             max(memory, _LEAST_MEMORY), max(time_constant, 1), gain, math.sqrt(draw.noise_variance)
         )
-        return Planned(plan, int(min(rounds, longest)), outlook)
+        return Planned(plan, int(min(rounds, longest)), traits)
 
     def _remember(self, cycle: Floats, known: Floats, draw: Draw) -> float:
         """Add a cycle to the best few known, and say how much is in doubt between it and their best."""

@@ -27,7 +27,7 @@ from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.terms.lag_design import CARRY_OVER, CONSTANT, LagDesign, response_of, tensor_of
 from latent_bandits.planning.periodic.planner import Periodic
 from latent_bandits.planning.problem import Problem
-from latent_bandits.policies.draw_plans import ENDLESS, Outlook
+from latent_bandits.policies.draw_plans import ENDLESS, PlanTraits
 
 # Effects are expected to fall by this factor with each lag, and are followed while that leaves a fiftieth.
 _FADING, _MOST_LAGS, _MOST_UNKNOWNS = 0.7, 11, 600
@@ -83,7 +83,7 @@ class Check:
         rounds: Rounds,
         cycle: Floats,
         response: Response,
-        outlook: Outlook,
+        traits: PlanTraits,
         generator: np.random.Generator,
     ) -> Floats | None:
         """The actions that are due, if any, while `cycle` seems best under `response`."""
@@ -91,19 +91,19 @@ class Check:
         if not self._design.lags or rows < max(_GROWTH * self.checked, _FIRST_ROUND):
             return None
         elapsed, self.checked = rows - max(self.checked, rows / 2), rows
-        doubt = self._doubt(rounds, cycle, response, outlook)
+        doubt = self._doubt(rounds, cycle, response, traits)
         rival = self._best_rival(doubt, cycle, generator)
         # A lead of size / √rows has cost no more than any learner must lose.
         hope = rival.hope - doubt.size / math.sqrt(rows)
         self.debt = self.debt + elapsed * hope if hope > 0 else 0.0
-        actions, price = self._best_stretch(doubt, rival, cycle, rounds, outlook)
+        actions, price = self._best_stretch(doubt, rival, cycle, rounds, traits)
         # With more levers there are more rivals, and each probe is less likely to find the better one.
         if self.debt < self._action_set.levers**2 * price:
             return None
         self.debt = 0.0
         return actions
 
-    def _doubt(self, rounds: Rounds, cycle: Floats, response: Response, outlook: Outlook) -> _Doubt:
+    def _doubt(self, rounds: Rounds, cycle: Floats, response: Response, traits: PlanTraits) -> _Doubt:
         # Beyond its own lags the regression knows nothing, so there it takes the response's word.
         later = tensor_of(response)
         later[: self._design.lags + 1] = 0
@@ -111,11 +111,11 @@ class Check:
         history = rounds.actions[: -len(rounds.rewards)]
         rounds = replace(rounds, rewards=rounds.rewards - response_of(later).rewards(rounds.played, history))
         size = max(
-            abs(outlook.gain - tail.rate(cycle) + tail.rate(self._action_set.mean[None])),
-            math.sqrt(max(rounds.known[:_EXPLORING].var() - outlook.noise**2, 0)),
+            abs(traits.gain - tail.rate(cycle) + tail.rate(self._action_set.mean[None])),
+            math.sqrt(max(rounds.known[:_EXPLORING].var() - traits.noise**2, 0)),
             1e-6 * float(np.ptp(rounds.known)),
         )
-        return _Doubt(*self._ridge(rounds, size, outlook.noise**2), size, tail)
+        return _Doubt(*self._ridge(rounds, size, traits.noise**2), size, tail)
 
     def _best_rival(self, doubt: _Doubt, cycle: Floats, generator: np.random.Generator) -> _Rival:
         """Among the short cycles and the best for a draw, the one that may earn most."""
@@ -133,7 +133,7 @@ class Check:
         return _Rival(rivals[best], leads[best], float(beyond[best]), float(hopes[best]))
 
     def _best_stretch(
-        self, doubt: _Doubt, rival: _Rival, cycle: Floats, rounds: Rounds, outlook: Outlook
+        self, doubt: _Doubt, rival: _Rival, cycle: Floats, rounds: Rounds, traits: PlanTraits
     ) -> tuple[Floats, float]:
         """The start of the rival that settles most of the doubt for its price, and that price."""
         actions = ActionSequence.tiled(rival.cycle, _LENGTHS[-1]).expand()
@@ -145,7 +145,7 @@ class Check:
         losses = np.cumsum(self._cycle_row(cycle) - played, axis=0)[ends]
         expected = np.maximum(losses @ doubt.posterior.mean - rival.beyond * (ends + 1), 0)
         # After the probe, the state has to be built up again.
-        rebuilding = max(doubt.size, outlook.gain * outlook.time_constant / 2)
+        rebuilding = max(doubt.size, traits.gain * traits.time_constant / 2)
         prices = expected + np.sqrt(doubt.variances(losses)) + rebuilding
         chosen = int(((1 - left) / prices).argmax())
         return actions[: _LENGTHS[chosen]], float(prices[chosen])

@@ -16,7 +16,7 @@ from latent_bandits.model.action_sets import ActionSet, as_action_set
 from latent_bandits.model.response import Response
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.system import System
-from latent_bandits.policies.draw_plans import ENDLESS, DrawPlanner, Outlook
+from latent_bandits.policies.draw_plans import ENDLESS, DrawPlanner, PlanTraits
 from latent_bandits.policies.feedback import Controller, FilterFeedback, RewardFeedback
 from latent_bandits.policies.probing import Check
 from latent_bandits.policies.protocol import Checkpoint, Past
@@ -54,7 +54,7 @@ class SamplingAgent:
         self._learner = OnlineLearner(action_set, max_lags, robust, saved.get("learner"), confirmed)
         self._planner = DrawPlanner(action_set, [np.array(cycle) for cycle in saved.get("cycles", [])])
         self._check = Check(action_set, self._learner.lags, saved.get("debt", 0.0), saved.get("checked", 0))
-        self._outlook = Outlook(*saved["outlook"]) if saved.get("outlook") else None
+        self._outlook = PlanTraits(*saved["traits"]) if saved.get("traits") else None
         # Whether probing the state paid in the last rehearsal, and the rewards that there were by then.
         self._rehearsal: tuple[bool, int] = tuple(saved.get("rehearsal", (False, 0)))
         self._block, self._block_start, self._block_end = ActionSequence.listed(action_set.mean[None]), 0, 0
@@ -116,8 +116,8 @@ class SamplingAgent:
     @property
     def notices(self) -> list[Notice]:
         """The wild rewards and the changes that it has seen, and whether its model does not fit."""
-        outlook = self._outlook
-        misfit = outlook and self._learner.misfit(outlook.memory, outlook.noise, outlook.gain)
+        traits = self._outlook
+        misfit = traits and self._learner.misfit(traits.memory, traits.noise, traits.gain)
         return self._learner.notices() + ([misfit] if misfit else [])
 
     def ask(self, max_rounds: int) -> Floats:
@@ -168,7 +168,7 @@ class SamplingAgent:
             "cycles": [cycle.tolist() for cycle in self._planner.cycles],
             "debt": self._check.debt,
             "checked": self._check.checked,
-            "outlook": self._outlook and list(self._outlook),
+            "traits": self._outlook and list(self._outlook),
             "rehearsal": list(self._rehearsal),
             "imported": self._imported,
         }
@@ -180,10 +180,10 @@ class SamplingAgent:
 
     def _surprised(self, latest: int) -> bool:
         """Whether the `latest` rounds call for a new draw, be it that the system has changed."""
-        if not (outlook := self._outlook):
+        if not (traits := self._outlook):
             return False
         generator = stream(self._seed, 5, self._learner.trajectory.rounds)
-        surprised, first = self._learner.watch(latest, outlook.memory, outlook.gain, generator)
+        surprised, first = self._learner.watch(latest, traits.memory, traits.gain, generator)
         if first is not None:
             self._start_afresh(first)
         return surprised
@@ -204,8 +204,8 @@ class SamplingAgent:
         if rows < RANDOM_START or not np.ptp(rounds.known):
             stop = now + (RANDOM_START - rows if rows < RANDOM_START else longest)
             return ActionSequence.listed(random_play(self._action_set, self._seed, now, stop)), stop - now
-        if outlook := self._outlook:
-            again = learner.replay(outlook.memory, outlook.gain, stream(self._seed, 6, now))
+        if traits := self._outlook:
+            again = learner.replay(traits.memory, traits.gain, stream(self._seed, 6, now))
             if again is not None:
                 return ActionSequence.listed(again), len(again)
 
@@ -214,8 +214,8 @@ class SamplingAgent:
             block = self._round_by_round(draw, rounds, longest, generator)
             return self._checked(block, longest, draw, rounds, generator)
         plan = self._planner.plan(draw, learner.trajectory.actions(0), rows, longest, generator)
-        self._outlook = plan.outlook
-        if draw.system is None or draw.foretold < _WORTH_REACTING * plan.outlook.gain:
+        self._outlook = plan.traits
+        if draw.system is None or draw.foretold < _WORTH_REACTING * plan.traits.gain:
             return self._checked(plan.sequence, plan.rounds, draw, rounds, generator)
         if (place := self._react(draw.system(), plan.sequence.cycle, rounds)) is not None:
             self._start_afresh(now - place // 4)
@@ -244,7 +244,7 @@ class SamplingAgent:
         best, noise = action_set.best_for(effects), math.sqrt(draw.noise_variance)
         self._planner.cycles = [best, *(own for own in self._planner.cycles[:2] if len(own) > 1)]
         if not forecaster.lags:
-            self._outlook = Outlook(0, 1, float(effects[0] @ (best[0] - action_set.mean)) + 1e-290, noise)
+            self._outlook = PlanTraits(0, 1, float(effects[0] @ (best[0] - action_set.mean)) + 1e-290, noise)
             return ActionSequence.listed(action_set.best_for(forecaster.draws(length, generator)[:, :-1, 0]))
         self._outlook, self._controller = None, RewardFeedback(forecaster, action_set, generator)
         self._controller.advance(

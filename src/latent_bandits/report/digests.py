@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from latent_bandits.advice.briefing import Briefing
+from latent_bandits.advice.headline import Headline
 from latent_bandits.base.formatting import amount, estimate, percent, span
 from latent_bandits.fitting.backtest_result import Backtest
 
@@ -26,31 +26,31 @@ def with_range(interval: Sequence[float]) -> str:
     return f"{estimate(interval)} ({span(interval)})" if math.isfinite(interval[1]) else "cannot be told"
 
 
-def headline_figures(briefing: Briefing) -> list[tuple[str, str, str]]:
+def headline_figures(headline: Headline) -> list[tuple[str, str, str]]:
     """A label, a value and a remark for the spend, the forecast, the uplift and the trust."""
-    trust = ("Trust", briefing.trust.verdict, briefing.trust.reason)
-    if not briefing.trust.actionable:
+    trust = ("Trust", headline.trust.verdict, headline.trust.reason)
+    if not headline.trust.actionable:
         return [("Uplift", "None promised", "No action is advised."), trust]
-    figures, forecast, uplift, goal = [], briefing.forecast, briefing.uplift, briefing.goal
-    if briefing.spend is not None:
-        remark = "The levers at your costs." if briefing.costs else "The sum of the levers."
-        figures.append(("Spend", amount(briefing.spend, digits=4), remark))
-    elif not briefing.costs:
+    figures, forecast, uplift, goal = [], headline.forecast, headline.uplift, headline.goal
+    if headline.spend is not None:
+        remark = "The levers at your costs." if headline.costs else "The sum of the levers."
+        figures.append(("Spend", amount(headline.spend, digits=4), remark))
+    elif not headline.costs:
         figures.append(("Spend", "Not counted", "No costs were given, so the levers count as free."))
     if forecast is not None:
         remark = f"Likely {span(forecast)}." if math.isfinite(forecast.low) else "Its error is unknown."
-        figures.append((f"Forecast of {briefing.model.context.reward}", estimate(forecast), remark))
-    rival = f"{goal.noun}{' after costs' * bool(briefing.costs)}, against going on as in the log"
+        figures.append((f"Forecast of {headline.model.context.reward}", estimate(forecast), remark))
+    rival = f"{goal.noun}{' after costs' * bool(headline.costs)}, against going on as in the log"
     label = "Reduction" if goal.minimises else "Uplift"
-    if not any(briefing.gain):
+    if not any(headline.gain):
         figures.append((label, "None", "The model values it the same as going on as in the log."))
     elif uplift is None:
         figures.append(
-            (label, estimate(briefing.gain, signed=True), f"In {rival}. Likely {span(briefing.gain)}.")
+            (label, estimate(headline.gain, signed=True), f"In {rival}. Likely {span(headline.gain)}.")
         )
     else:
         low, high = (percent(end, signed=True) for end in uplift[1:])
-        remark = f"In {rival}: {estimate(briefing.gain, signed=True)}. Likely {low} to {high}."
+        remark = f"In {rival}: {estimate(headline.gain, signed=True)}. Likely {low} to {high}."
         figures.append((label, percent(uplift.estimate, signed=True), remark))
     return [*figures, trust]
 

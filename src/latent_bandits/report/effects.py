@@ -26,7 +26,7 @@ ONE_MORE, SWITCHED_ON, CHOSEN, UNMOVED = (
 
 
 @dataclass(frozen=True, eq=False)
-class Change:
+class Intervention:
     """Playing the action `after` in place of `before`, in one round."""
 
     words: str
@@ -81,7 +81,7 @@ class Effects:
     reward: str
     usual: Floats
     usual_words: str
-    changes: Sequence[Change]
+    changes: Sequence[Intervention]
     swings: Floats
     noun: str = "round"
 
@@ -109,11 +109,11 @@ class Effects:
         for place, lever in enumerate(fit.levers):
             group = next((group for group in arms if place in group), None)
             if lever.low == lever.high:
-                changes.append(Change(UNMOVED, usual, usual))
+                changes.append(Intervention(UNMOVED, usual, usual))
             elif group is not None:
-                changes.append(Change(CHOSEN, usual, _with(_with(usual, group, 0), place, 1)))
+                changes.append(Intervention(CHOSEN, usual, _with(_with(usual, group, 0), place, 1)))
             elif lever.levels == (0, 1):
-                changes.append(Change(SWITCHED_ON, _with(usual, place, 0), _with(usual, place, 1)))
+                changes.append(Intervention(SWITCHED_ON, _with(usual, place, 0), _with(usual, place, 1)))
             else:
                 changes.append(_one_more(usual, place))
         names = [lever.name for lever in fit.levers]
@@ -164,7 +164,7 @@ class Effects:
         order = np.argsort(-sizes, axis=None, kind="stable")[:most]
         return [divmod(int(pair), len(sizes)) for pair in order if sizes.flat[pair] >= 0.2 * sizes.max()]
 
-    def _curve(self, change: Change) -> Curve:
+    def _curve(self, change: Intervention) -> Curve:
         steady = np.tile(self.usual, (self.response.lags, 1))
         after, before = (np.vstack([steady, action, steady]) for action in (change.after, change.before))
         rounds = np.arange(len(steady), len(after))
@@ -175,9 +175,11 @@ class Effects:
         return Curve.of(0, estimates, with_change - without)
 
 
-def _one_more(usual: Floats, lever: int) -> Change:
+def _one_more(usual: Floats, lever: int) -> Intervention:
     """Centred on the usual value, which makes it the slope there even if one unit is far beyond the log."""
-    return Change(ONE_MORE, _with(usual, lever, usual[lever] - 0.5), _with(usual, lever, usual[lever] + 0.5))
+    return Intervention(
+        ONE_MORE, _with(usual, lever, usual[lever] - 0.5), _with(usual, lever, usual[lever] + 0.5)
+    )
 
 
 def _with(action: Floats, levers: int | list[int], value: float) -> Floats:

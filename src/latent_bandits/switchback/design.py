@@ -23,8 +23,8 @@ from latent_bandits.rules.rules_file import LIMITS, with_rules_file
 from latent_bandits.rules.spanning import Rule, clearing_rest, longest_span, rules_of
 from latent_bandits.rules.violations import broken_rules
 from latent_bandits.switchback.blocks import Block, candidates
-from latent_bandits.switchback.result import Design, Layout
-from latent_bandits.switchback.sizing import Noise, memory_of, size_of, tested_levels, usual_reward
+from latent_bandits.switchback.result import Assignment, Design
+from latent_bandits.switchback.sizing import Variogram, memory_of, size_of, tested_levels, usual_reward
 from latent_bandits.tables.logbook import as_names
 from latent_bandits.tables.reading import Column
 from latent_bandits.tables.time.clock import Clock
@@ -37,7 +37,7 @@ _MOST_MEMORY = 250
 class RuleKeeper:
     """Checks blocks against the rules, in the order that is hardest on them."""
 
-    def __init__(self, draft: Layout, limits: Limits, rules: Sequence[Rule], model: Model | None) -> None:
+    def __init__(self, draft: Assignment, limits: Limits, rules: Sequence[Rule], model: Model | None) -> None:
         self._draft, self._limits, self._model = draft, limits, model
         self._totals, self._sliding = (
             [rule for rule in rules if rule.is_total == own] for own in (True, False)
@@ -51,11 +51,11 @@ class RuleKeeper:
             f"No switchback was found that keeps the rules: {'; '.join(broken)}. Loosen one."
         )
 
-    def with_lead_in(self, layout: Layout) -> Layout:
+    def with_lead_in(self, layout: Assignment) -> Assignment:
         """With a first rest that is long enough for the rules, whatever the log ended with."""
         return replace(layout, lead_in=clearing_rest(self._sliding) * (self._model is not None))
 
-    def check_totals(self, layout: Layout, rounds: int, units: int) -> None:
+    def check_totals(self, layout: Assignment, rounds: int, units: int) -> None:
         """Refuse an experiment of this size if its dearest order would break a total."""
         turns = len(layout.tested) if layout.block.in_turn else 1
         raised = layout.block.held * min(-(-layout.pairs // turns) + (turns > 1), layout.pairs)
@@ -69,7 +69,7 @@ class RuleKeeper:
                     f"{rule.words(layout.vocabulary)}. {remedy}."
                 )
 
-    def _broken(self, layout: Layout) -> list[str]:
+    def _broken(self, layout: Assignment) -> list[str]:
         levers, block = len(layout.tested), layout.block
         pairs = longest_span(self._sliding) // (2 * block.length) + 2
         # High blocks crowd most where the order changes from late to early, wherever that happens.
@@ -153,7 +153,9 @@ def design(
             raise InputError(f"{name} must be between 0 and 1, such as 0.8, but is {share}.")
     if noise is None and model is None:
         raise InputError("Give a model, or a guess of noise: the standard deviation of a round's reward.")
-    noises = Noise.of_model(model) if noise is None and model else [Noise.guessed(noise or 0, correlation)]
+    noises = (
+        Variogram.of_model(model) if noise is None and model else [Variogram.guessed(noise or 0, correlation)]
+    )
     low, high = tested_levels(model, tested, limits, spanning, vocabulary.names)
     memory = as_count("memory", (memory_of(model, low, high) if model else 0) if memory is None else memory)
     if memory > _MOST_MEMORY:
@@ -237,7 +239,7 @@ def _draft(
     start: str | date | None,
     every: str,
     seed: int,
-) -> Layout:
+) -> Assignment:
     """All but the blocks."""
     clock, first, column, names = (
         None if start is None else Clock.starting("date", str(start), every),
@@ -253,4 +255,4 @@ def _draft(
             layout.columns.unit or column,
             list(map(str, unit_labels(layout.unit_names).sort_values())),
         )
-    return Layout(vocabulary, clock, first, column, names, low, high, Block(1, 0, 0), 0, 0, seed)
+    return Assignment(vocabulary, clock, first, column, names, low, high, Block(1, 0, 0), 0, 0, seed)

@@ -26,7 +26,7 @@ MAX_ROWS = 10**7
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Assignment:
     """All that it takes to write the schedule, and whether its analysis compares units with each other."""
 
     vocabulary: Vocabulary
@@ -82,7 +82,7 @@ class Design:
     memory: int
     level: float
     model: Model | None
-    _layout: Layout
+    _layout: Assignment
     readers: Readers = EVERYONE
 
     @property
@@ -232,3 +232,8 @@ class Design:
 
     def __repr__(self) -> str:
         return f"Design({self.summary})"
+
+
+def noun_of(design: Design) -> str:
+    """What one of its rounds is called."""
+    return round_noun(design._layout.clock)

@@ -17,7 +17,7 @@ from latent_bandits.fitting.forecast_errors import FEWEST, ForecastErrors
 from latent_bandits.fitting.model import Model, whole_log
 from latent_bandits.rules.limits import Limits
 from latent_bandits.rules.spanning import Rule, step_rules
-from latent_bandits.switchback.result import Layout
+from latent_bandits.switchback.result import Assignment
 
 _SETTLED, _MEMORY_IN_DOUBT = 0.1, 7
 _PERSISTENCES, _MOST_DISTANCES = (0.5, 0.8, 0.95), 60
@@ -78,7 +78,7 @@ def tested_levels(
 
 
 @dataclass(frozen=True, eq=False)
-class Noise:
+class Variogram:
     """In the reward's units, for a usual round.
 
     Attributes:
@@ -100,7 +100,7 @@ class Noise:
         return cls(lambda apart: variance * (1 - correlation**apart))
 
     @classmethod
-    def of_model(cls, model: Model) -> list["Noise"]:
+    def of_model(cls, model: Model) -> list["Variogram"]:
         """All the noise, and if there are units to compare, that which they do not share."""
         held_out, log, predictor = ForecastErrors(model), whole_log(model, "design"), model.fit.predictor
         if not held_out.known:
@@ -111,7 +111,7 @@ class Noise:
         sizes, weights = sizes_and_weights(model, expected, units)
         errors = held_out.errors[opened] * held_out.scale(expected) / sizes
 
-        def fitted(errors: Floats, times: Ints, units: Ints, across_units: bool) -> Noise:
+        def fitted(errors: Floats, times: Ints, units: Ints, across_units: bool) -> Variogram:
             return cls(
                 _semivariogram(errors, times, units), open_share, _freedom(errors, times, units), across_units
             )
@@ -217,8 +217,8 @@ class Size(NamedTuple):
 
 
 def size_of(
-    layout: Layout,
-    noise: Noise,
+    layout: Assignment,
+    noise: Variogram,
     *,
     lift: float,
     units: int | None,

@@ -10,7 +10,7 @@ from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.noise.protocol import Components, Scores
 from latent_bandits.estimation.noise.sandwich import WindowedScores
 from latent_bandits.estimation.regression import Equations
-from latent_bandits.model.terms.term import Columns
+from latent_bandits.model.terms.term import Regressors
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Independent:
     shifts: ClassVar[tuple[int, ...]] = ()
     has_memory: ClassVar[bool] = False
 
-    def moments(self, equations: Equations, design: Columns, targets: Floats, folds: int) -> list[Moments]:
+    def moments(self, equations: Equations, design: Regressors, targets: Floats, folds: int) -> list[Moments]:
         parts = np.array_split(np.argsort(equations.times, kind="stable"), folds)
         regression = equations.regression
         if equations.unit_count == 1:
@@ -62,7 +62,7 @@ class Independent:
     def scores(
         self,
         equations: Equations,
-        design: Columns,
+        design: Regressors,
         residuals: Floats,
         own_effects: Floats,
         parameters: float,

@@ -20,7 +20,7 @@ from latent_bandits.estimation.noise.local_level import LocalLevel, layout_of, s
 from latent_bandits.estimation.noise.protocol import Components, Scores
 from latent_bandits.estimation.noise.sandwich import MANY_UNITS, WindowedScores, design_effect
 from latent_bandits.estimation.regression import Equations
-from latent_bandits.model.terms.term import Columns
+from latent_bandits.model.terms.term import Regressors
 
 _LEAST_FREEDOM = 10
 
@@ -94,7 +94,7 @@ class MovingBaseline:
     def has_memory(self) -> bool:
         return any(level.settings[[0, 2]].any() for level in (self.between, self.within))
 
-    def moments(self, equations: Equations, design: Columns, targets: Floats, folds: int) -> list[Moments]:
+    def moments(self, equations: Equations, design: Regressors, targets: Floats, folds: int) -> list[Moments]:
         panel = _Panel(equations, self.shifts)
         moments, weight = [Moments.none(design.unknowns)] * folds, self._weight_of_means(panel)
         with progress.task("Fitting", len(panel.times)) as advance:
@@ -172,7 +172,7 @@ class MovingBaseline:
     def scores(
         self,
         equations: Equations,
-        design: Columns,
+        design: Regressors,
         residuals: Floats,
         own_effects: Floats,
         parameters: float,
@@ -216,7 +216,7 @@ class MovingBaseline:
         ratio = self.within.variance / self.between.variance if len(panel.shared) else 1.0
         return min(max(ratio, 1e-8), 1.0) / self.design_effect
 
-    def _chunks(self, panel: _Panel, design: Columns, targets: Floats, folds: int) -> Iterator[_Chunk]:
+    def _chunks(self, panel: _Panel, design: Regressors, targets: Floats, folds: int) -> Iterator[_Chunk]:
         """In date order, so that memory holds a state for each unit and not the whole matrix."""
         equations, dates = panel.equations, np.arange(len(panel.times))
         order, starts = np.argsort(panel.dates, kind="stable"), np.append(0, np.cumsum(panel.counts))

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, Self
 from latent_bandits.base.arrays import Floats
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.regression import Equations
-from latent_bandits.model.terms.term import Columns
+from latent_bandits.model.terms.term import Regressors
 
 
 class Components(NamedTuple):
@@ -49,7 +49,7 @@ class Noise(Protocol):
         """Whether it drifts or is correlated, and so could be mistaken for effects that last."""
         ...
 
-    def moments(self, equations: Equations, design: Columns, targets: Floats, folds: int) -> list[Moments]:
+    def moments(self, equations: Equations, design: Regressors, targets: Floats, folds: int) -> list[Moments]:
         """Of blocks of consecutive rounds, transformed so that their errors are independent."""
         ...
 
@@ -74,7 +74,7 @@ class Noise(Protocol):
     def scores(
         self,
         equations: Equations,
-        design: Columns,
+        design: Regressors,
         residuals: Floats,
         own_effects: Floats,
         parameters: float,

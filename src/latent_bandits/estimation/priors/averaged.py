@@ -21,7 +21,7 @@ from latent_bandits.estimation.priors.lag_kernel import (
     Settings,
     layout_of,
 )
-from latent_bandits.estimation.priors.protocol import Choices, Estimate, Findings
+from latent_bandits.estimation.priors.protocol import Choices, Estimate, Evidence
 from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, LagDesign
 
 # The log odds against each kind that may be absent. A plan exploits any interaction that noise suggests.
@@ -118,7 +118,7 @@ class Averaged:
         shrinkage = gain - gain @ moments.gram @ gain + np.diag(unseen)
         return Estimate(mean, gain, noise * shrinkage + apart.T @ apart)
 
-    def findings(self, design: LagDesign, moments: Moments) -> Findings:
+    def findings(self, design: LagDesign, moments: Moments) -> Evidence:
         assert self.full is not None
         evaluate, kinds = partial(KernelPosterior, design, moments), layout_of(design).kinds
         best = replace(self.full, absent=self._unsupported)
@@ -133,7 +133,7 @@ class Averaged:
             *([ADDITIVE] if evidence > without_direct + 1 else []),
         }
         direct_only = evaluate(replace(best, absent=frozenset(_OPTIONAL))).log_evidence
-        return Findings(
+        return Evidence(
             frozenset(terms), max(evidence - _KIND_PRICE * len(present), direct_only) - without_any
         )
 

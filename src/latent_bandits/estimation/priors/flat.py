@@ -13,7 +13,7 @@ from scipy.linalg import cholesky, solve_triangular
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import TooFewRoundsError
 from latent_bandits.estimation.moments import Moments
-from latent_bandits.estimation.priors.protocol import Choices, Estimate, Findings, wald_findings
+from latent_bandits.estimation.priors.protocol import Choices, Estimate, Evidence, wald_findings
 from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, TERMS, LagDesign
 
 # From the plainest to the fullest, since a tie goes to the first.
@@ -38,7 +38,7 @@ class _Flat:
         gain = _pseudo_inverse(moments.gram)
         return Estimate(gain @ moments.cross, gain)
 
-    def findings(self, design: LagDesign, moments: Moments) -> Findings:
+    def findings(self, design: LagDesign, moments: Moments) -> Evidence:
         return wald_findings(design, moments, self.belief(design, moments))
 
     def log_evidence(self, design: LagDesign, moments: Moments) -> float:

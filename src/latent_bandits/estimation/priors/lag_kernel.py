@@ -56,7 +56,7 @@ class Settings:
         return -float(self.point @ self.point) / 2
 
 
-class Layout:
+class KernelLayout:
     """How the settings bear on each column of a design."""
 
     def __init__(self, design: LagDesign) -> None:
@@ -81,7 +81,7 @@ class Layout:
         self.loadings[:, LEVERS:] = involved / np.maximum(involved.sum(axis=1, keepdims=True), 1)
 
 
-layout_of = lru_cache(maxsize=16)(Layout)
+layout_of = lru_cache(maxsize=16)(KernelLayout)
 
 
 class KernelPosterior:

@@ -58,21 +58,21 @@ class Choices(NamedTuple):
     thorough: bool = False
 
 
-class Findings(NamedTuple):
+class Evidence(NamedTuple):
     """The groups of terms that the log supports, and the nats by which it favours any effect over none."""
 
     terms: frozenset[str]
     evidence: float
 
 
-def wald_findings(design: LagDesign, moments: Moments, belief: Belief) -> Findings:
+def wald_findings(design: LagDesign, moments: Moments, belief: Belief) -> Evidence:
     """For a prior that has no test of its own. A p-value of 0.05 counts as one nat."""
     effects = (design.columns[1] < design.levers) | (design.columns[2] < design.levers)
     mean, gain = belief.mean[effects], belief.gain[np.ix_(effects, effects)]
     inverse, rank = pinvh(gain, return_rank=True)
     noise = moments.squared_error(belief.mean) / max(moments.rows - design.unknowns, 1)
     chance = chdtrc(max(rank, 1), mean @ inverse @ mean / noise)
-    return Findings(design.terms, -math.log(max(chance, 1e-300)) - 2)
+    return Evidence(design.terms, -math.log(max(chance, 1e-300)) - 2)
 
 
 BeliefT = TypeVar("BeliefT", bound=Belief, covariant=True)
@@ -94,7 +94,7 @@ class Prior(Protocol[BeliefT]):
 
     def belief(self, design: LagDesign, moments: Moments) -> BeliefT: ...
 
-    def findings(self, design: LagDesign, moments: Moments) -> Findings: ...
+    def findings(self, design: LagDesign, moments: Moments) -> Evidence: ...
 
     def log_evidence(self, design: LagDesign, moments: Moments) -> float:
         """How likely the rewards are, less a constant, for comparing two codings of the same rounds."""

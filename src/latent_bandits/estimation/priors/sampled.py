@@ -10,7 +10,7 @@ import numpy as np
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.posterior import Group, LagVariances, Posterior, groups_of
-from latent_bandits.estimation.priors.protocol import Choices, Findings, wald_findings
+from latent_bandits.estimation.priors.protocol import Choices, Evidence, wald_findings
 from latent_bandits.model.terms.lag_design import LagDesign
 
 POLES = (0.88, -0.88)
@@ -139,7 +139,7 @@ class Sampled:
         space = _space(design)
         return ModalBelief(space.modes, space.posterior(space.modes.widened(moments), self.point, self.on))
 
-    def findings(self, design: LagDesign, moments: Moments) -> Findings:
+    def findings(self, design: LagDesign, moments: Moments) -> Evidence:
         return wald_findings(design, moments, self.belief(design, moments))
 
     def log_evidence(self, design: LagDesign, moments: Moments) -> float:

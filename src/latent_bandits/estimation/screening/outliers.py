@@ -17,7 +17,6 @@ _NEIGHBOURS, _FIRST_REWARDS, _SAMPLED = 12, (8, 40), 2000
 _ALIKE = 5.0
 # So many alike recur. So few follow a lever if chance would have put them with one this seldom.
 _RECURRING, _CHANCE = 3, 0.25
-# A wild reward is this many usual distances out, and a gap of this factor separates it from the rest.
 _USUAL_SHARE, _LEAST_JUDGED, _LEAST_OWN, _HABIT = 0.1, 20, 5, 3
 
 

@@ -11,7 +11,13 @@ from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.estimation.fit import fit
 from latent_bandits.estimation.state_space.ho_kalman import MOST_BLOCKS, first_guess
 from latent_bandits.estimation.state_space.likelihood import MAX_ORDER, Search
-from latent_bandits.estimation.state_space.parameters import MOST_ROUNDS, Parameters, Sample, Stretch, Units
+from latent_bandits.estimation.state_space.parameters import (
+    MOST_ROUNDS,
+    Parameters,
+    Sample,
+    SampledRounds,
+    Units,
+)
 from latent_bandits.model.log import Log
 from latent_bandits.model.system import System
 from latent_bandits.model.terms.lag_design import response_of, tensor_of
@@ -93,12 +99,12 @@ def _start(sample: Sample, most: int, generator: np.random.Generator) -> Paramet
     )
 
 
-def _spread_out(log: Log) -> list[Stretch]:
+def _spread_out(log: Log) -> list[SampledRounds]:
     """The whole log or, to bound the time, evenly spread stretches among those that have rewards."""
     if len(log) <= MOST_ROUNDS:
-        return [Stretch(log.actions, log.rewards)]
+        return [SampledRounds(log.actions, log.rewards)]
     starts = np.unique(log.equations(0) // _STRETCH) * _STRETCH
     if len(starts) > _MOST_STRETCHES:
         starts = starts[np.linspace(0, len(starts) - 1, _MOST_STRETCHES).astype(int)]
     parts = [slice(start, start + _STRETCH) for start in starts] or [slice(_STRETCH)]
-    return [Stretch(log.actions[part], log.rewards[part]) for part in parts]
+    return [SampledRounds(log.actions[part], log.rewards[part]) for part in parts]

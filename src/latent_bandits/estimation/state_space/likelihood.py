@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.estimation.state_space.ho_kalman import balanced
 from latent_bandits.estimation.state_space.kernels import add_gradients, run_filter
-from latent_bandits.estimation.state_space.parameters import Parameters, Sample, Stretch
+from latent_bandits.estimation.state_space.parameters import Parameters, Sample, SampledRounds
 
 OPTIONAL_TERMS = frozenset({"constant", "direct", "same_round", "state_weights"})
 _FIRST_VARIANCE = 10.0
@@ -25,7 +25,7 @@ _PASSES = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class FittedSystem:
     """A stable model with the optional `terms`, and how well it explains a sample.
 
     Attributes:
@@ -37,7 +37,7 @@ class Candidate:
     criterion: float
 
 
-def traced(parameters: Parameters, stretch: Stretch) -> Floats:
+def traced(parameters: Parameters, stretch: SampledRounds) -> Floats:
     """The trace of `run_filter`, from a state that is unknown."""
     order = parameters.order
     belief = _FIRST_VARIANCE * np.eye(order + 1, order)
@@ -92,7 +92,7 @@ def free_entries(parameters: Parameters, sample: Sample, terms: frozenset[str]) 
 
 def refined(
     start: Parameters, sample: Sample, terms: frozenset[str], passes: int, rival: float = math.inf
-) -> Candidate:
+) -> FittedSystem:
     """Climb the likelihood from `start`, and give up early if the criterion `rival` is out of reach.
 
     The scatter of the scores estimates the Fisher information at no further cost. Each pass runs a few
@@ -111,7 +111,7 @@ def refined(
                 break
         if (stable := parameters.stable()) is not parameters:
             loss = loss_and_scores(stable, sample)[0]
-    return Candidate(stable, terms, loss + penalty if math.isfinite(loss) else math.inf)
+    return FittedSystem(stable, terms, loss + penalty if math.isfinite(loss) else math.inf)
 
 
 def _packed(parameters: Parameters) -> tuple[Floats, Floats]:
@@ -159,11 +159,11 @@ class Search:
     def __init__(self, sample: Sample, generator: np.random.Generator) -> None:
         self._sample, self._generator = sample, generator
 
-    def settled(self, start: Parameters, rival: float = math.inf) -> Candidate:
+    def settled(self, start: Parameters, rival: float = math.inf) -> FittedSystem:
         """The best model near `start`, with every optional term."""
         return refined(balanced(start, start.order), self._sample, OPTIONAL_TERMS, _PASSES, rival)
 
-    def with_order(self, best: Candidate, order: int) -> Candidate:
+    def with_order(self, best: FittedSystem, order: int) -> FittedSystem:
         """A model with exactly `order` states, from one with no more."""
         while best.parameters.order < order:
             best = self._larger(best)
@@ -171,7 +171,7 @@ class Search:
         spare = self._larger(self._larger(best))
         return _better(best, self._smaller(self._smaller(spare)))
 
-    def with_best_order(self, best: Candidate) -> Candidate:
+    def with_best_order(self, best: FittedSystem) -> FittedSystem:
         """Add states until two in a row do not pay, and then take them away while that may pay.
 
         An oscillation takes two states, and the first alone may gain nothing.
@@ -185,7 +185,7 @@ class Search:
             best = _better(best, tried)
         return best
 
-    def extended(self, best: Candidate) -> Candidate:
+    def extended(self, best: FittedSystem) -> FittedSystem:
         """Add states while each one pays: the cheap search, for a model that has had the full one."""
         while best.parameters.order < MAX_ORDER:
             larger = self._larger(best, best.criterion)
@@ -194,19 +194,19 @@ class Search:
             best = larger
         return best
 
-    def pruned(self, best: Candidate, kept: Set[str] = frozenset()) -> Candidate:
+    def pruned(self, best: FittedSystem, kept: Set[str] = frozenset()) -> FittedSystem:
         """Without the optional terms that do not pay, other than those `kept`."""
         for term in sorted(best.terms - kept, reverse=True):
             plainer = refined(best.parameters, self._sample, best.terms - {term}, _PASSES, best.criterion)
             best = _better(best, plainer)
         return best
 
-    def _larger(self, model: Candidate, rival: float = math.inf) -> Candidate:
+    def _larger(self, model: FittedSystem, rival: float = math.inf) -> FittedSystem:
         return self.settled(model.parameters.grown(self._generator), rival)
 
-    def _smaller(self, model: Candidate, rival: float = math.inf) -> Candidate:
+    def _smaller(self, model: FittedSystem, rival: float = math.inf) -> FittedSystem:
         return self.settled(balanced(model.parameters, model.parameters.order - 1), rival)
 
 
-def _better(held: Candidate, other: Candidate) -> Candidate:
+def _better(held: FittedSystem, other: FittedSystem) -> FittedSystem:
     return other if other.criterion < held.criterion else held

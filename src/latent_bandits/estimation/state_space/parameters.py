@@ -25,7 +25,7 @@ _LEAST_VARIANCE = 1e-10
 _NEW_COUPLING = 0.2
 
 
-class Stretch(NamedTuple):
+class SampledRounds(NamedTuple):
     """Consecutive rounds, of shapes (rounds, p) and (rounds,)."""
 
     actions: Floats
@@ -46,7 +46,7 @@ class Units:
     reward_scale: float
 
     @classmethod
-    def of(cls, stretches: Sequence[Stretch]) -> Self:
+    def of(cls, stretches: Sequence[SampledRounds]) -> Self:
         """The units that suit these rounds, which must hold enough rewards that vary."""
         actions, rewards = map(np.concatenate, zip(*stretches, strict=True))
         rewards = rewards[~np.isnan(rewards)]
@@ -75,11 +75,14 @@ class Sample:
     """
 
     def __init__(
-        self, stretches: Sequence[Stretch], units: Units, price: Callable[[int, int], float] = _bayesian_price
+        self,
+        stretches: Sequence[SampledRounds],
+        units: Units,
+        price: Callable[[int, int], float] = _bayesian_price,
     ) -> None:
         self.units, self.price = units, price
         self.stretches = [
-            Stretch((actions - units.centres) / units.scales, rewards / units.reward_scale)
+            SampledRounds((actions - units.centres) / units.scales, rewards / units.reward_scale)
             for actions, rewards in stretches
         ]
         counted = np.concatenate([stretch.rewards[stretch.settling :] for stretch in self.stretches])

@@ -43,7 +43,7 @@ class Wording(NamedTuple):
     noun: str
 
 
-class Columns(ABC):
+class Regressors(ABC):
     """Some columns of a regression on signals."""
 
     @property
@@ -78,7 +78,7 @@ class Columns(ABC):
 
 
 @dataclass(frozen=True)
-class Term(Columns):
+class Term(Regressors):
     """One way in which rewards can vary. Its fields are its stored form, under its `name`."""
 
     name: ClassVar[str]
@@ -125,7 +125,7 @@ class BaselineTerm(Term):
 
 
 @dataclass(frozen=True)
-class TermSum(Columns):
+class TermSum(Regressors):
     """Terms side by side."""
 
     terms: tuple[Term, ...] = ()

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from latent_bandits.advice.budgets import Budget
-from latent_bandits.advice.schedule import Portfolio, Schedule
+from latent_bandits.advice.schedule import Portfolio, Schedule, headline_of
 from latent_bandits.report.figures.style import COLOURS, colour, literal, points, short_labels, use_amounts
 from latent_bandits.report.timetable import SHOWN_ROUNDS
 
@@ -23,7 +23,7 @@ def draw_budget_curve(axes: Axes, result: Schedule | Portfolio, budget: Budget) 
     axes.locator_params(axis="x", nbins=3)
     axes.set(
         xlabel=literal(budget.label),
-        ylabel=literal(f"gain in {short_labels([result._briefing.goal.noun])[0]}"),
+        ylabel=literal(f"gain in {short_labels([headline_of(result).goal.noun])[0]}"),
     )
     axes.legend(loc="upper left")
 

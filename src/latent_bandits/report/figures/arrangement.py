@@ -30,7 +30,7 @@ class Panel(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Arrangement:
     """Panels in reading order, and the figure that they get by default.
 
     Attributes:

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 from latent_bandits.base.files import PathLike
 from latent_bandits.experiments.results import Results
 from latent_bandits.experiments.statistics import mean_over_seeds, paired_differences
-from latent_bandits.report.figures.arrangement import Layout, Panel
+from latent_bandits.report.figures.arrangement import Arrangement, Panel
 from latent_bandits.report.figures.bands import Quantiles, band_caption, bands, shade
 from latent_bandits.report.figures.style import (
     DASHES,
@@ -44,7 +44,7 @@ def save_results_figures(results: Results, folder: PathLike, quantiles: Quantile
         save_figure(figure, Path(folder, name))
 
 
-def results_layout(results: Results, quantiles: Quantiles | None) -> Layout:
+def results_layout(results: Results, quantiles: Quantiles | None) -> Arrangement:
     """Regret curves, regret against the horizon if there are several, and the paired differences."""
     by_system, horizons = results.settings["policies"], results.settings["horizons"]
     systems, policies = list(by_system)[:_MOST_SYSTEMS], list(next(iter(by_system.values())))
@@ -95,7 +95,7 @@ def results_layout(results: Results, quantiles: Quantiles | None) -> Layout:
             axes.add_artist(slopes_legend).set_clip_on(False)
         axes.legend(handles=handles(), handlelength=3)
 
-    return Layout(panels, (0.8 + 2.9 * columns, height), arrange, legend)
+    return Arrangement(panels, (0.8 + 2.9 * columns, height), arrange, legend)
 
 
 def _of(table: pd.DataFrame, system: str) -> pd.DataFrame:

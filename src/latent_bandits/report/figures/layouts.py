@@ -14,7 +14,7 @@ from latent_bandits.estimation.result import Holdout
 from latent_bandits.model.response import Response
 from latent_bandits.planning.result import Plan
 from latent_bandits.report.effects import Effects
-from latent_bandits.report.figures.arrangement import Layout, Panel
+from latent_bandits.report.figures.arrangement import Arrangement, Panel
 from latent_bandits.report.figures.bands import Quantiles
 from latent_bandits.report.figures.panels import (
     draw_actions,
@@ -43,23 +43,23 @@ MOST_CURVES = 12
 _WIDTH, _COLUMNS = 8.5, 3
 
 
-def response_layout(response: Response) -> Layout:
+def response_layout(response: Response) -> Arrangement:
     draw = partial(draw_markov, response=response, names=lever_names(response.levers))
-    return Layout.single(Panel("the carry-over", draw), 7, 3.2)
+    return Arrangement.single(Panel("the carry-over", draw), 7, 3.2)
 
 
-def plan_layout(plan: Plan) -> Layout:
+def plan_layout(plan: Plan) -> Arrangement:
     actions = plan.sequence.expand(0, SHOWN_ROUNDS)
     proof = "optimal" if plan.optimal else f"gap {plan.gap:.2%}"
     title = f"{len(actions)} of {plan.horizon:,} rounds: value {plan.value:.6g}, {proof}"
     draw = partial(draw_actions, actions=actions, names=lever_names(actions.shape[1]))
-    return Layout.single(Panel("the actions", draw, title), 8, 1.3 + 0.22 * actions.shape[1])
+    return Arrangement.single(Panel("the actions", draw, title), 8, 1.3 + 0.22 * actions.shape[1])
 
 
-def run_layout(run: Run) -> Layout:
+def run_layout(run: Run) -> Arrangement:
     last, levers = run.actions[-SHOWN_ROUNDS:], run.system.levers
     draw = partial(draw_actions, actions=last, names=lever_names(levers), first_round=run.horizon - len(last))
-    return Layout(
+    return Arrangement(
         [
             Panel("the regret", partial(draw_regret, runs=[run])),
             Panel("the last actions", draw, "The last actions"),
@@ -69,12 +69,14 @@ def run_layout(run: Run) -> Layout:
     )
 
 
-def runs_layout(groups: Sequence[Sequence[Run]], names: Sequence[str], quantiles: Quantiles | None) -> Layout:
+def runs_layout(
+    groups: Sequence[Sequence[Run]], names: Sequence[str], quantiles: Quantiles | None
+) -> Arrangement:
     draw = partial(draw_regret_groups, groups=groups, names=names, quantiles=quantiles)
-    return Layout.single(Panel("the regret", draw), 7, 3.6)
+    return Arrangement.single(Panel("the regret", draw), 7, 3.6)
 
 
-def effects_layout(effects: Effects, holdout: Holdout) -> Layout:
+def effects_layout(effects: Effects, holdout: Holdout) -> Arrangement:
     """The levers' effects and their carry-over, where there are any, above the held-out predictions."""
     levers = sorted(effects.strongest_levers(MOST_CURVES)) if effects.has_effects else []
     rows = -(-len(levers) // _COLUMNS)
@@ -105,10 +107,10 @@ def effects_layout(effects: Effects, holdout: Holdout) -> Layout:
         panels.append(Panel("the carry-over", partial(draw_carry_over, effects=effects), title))
     draw = partial(draw_holdout, holdout=holdout, reward=effects.reward, noun=effects.noun)
     panels.append(Panel("the held-out predictions", draw, "Held-out predictions", "left"))
-    return Layout(panels, (_WIDTH, sum(heights)), arrange)
+    return Arrangement(panels, (_WIDTH, sum(heights)), arrange)
 
 
-def schedule_layout(schedule: "Schedule") -> Layout:
+def schedule_layout(schedule: "Schedule") -> Arrangement:
     timetable = Timetable.of_schedule(schedule)
     shown = f"{len(timetable.actions)} of {count(schedule.plan.horizon, 'round')}"
     draw = partial(draw_timetable, timetable=timetable)
@@ -116,7 +118,7 @@ def schedule_layout(schedule: "Schedule") -> Layout:
     return _above_budget(schedule, panel, timetable.height)
 
 
-def portfolio_layout(portfolio: "Portfolio") -> Layout:
+def portfolio_layout(portfolio: "Portfolio") -> Arrangement:
     from latent_bandits.report.figures.advice_panels import draw_units, units_height
 
     panel = Panel(
@@ -125,7 +127,7 @@ def portfolio_layout(portfolio: "Portfolio") -> Layout:
     return _above_budget(portfolio, panel, units_height(portfolio))
 
 
-def _above_budget(result: "Schedule | Portfolio", top: Panel, height: float) -> Layout:
+def _above_budget(result: "Schedule | Portfolio", top: Panel, height: float) -> Arrangement:
     """A schedule, with the gain against its first total below it if it has one."""
     from latent_bandits.report.figures.advice_panels import draw_budget_curve
 
@@ -139,10 +141,10 @@ def _above_budget(result: "Schedule | Portfolio", top: Panel, height: float) -> 
         for part in figure.subfigures(len(heights), squeeze=False, height_ratios=heights).flat:
             yield part.subplots()
 
-    return Layout([top, *below], (_WIDTH, sum(heights)), arrange)
+    return Arrangement([top, *below], (_WIDTH, sum(heights)), arrange)
 
 
-def study_layout(study: "Study") -> Layout:
+def study_layout(study: "Study") -> Arrangement:
     if study.settings.columns.unit is not None:
         from latent_bandits.report.pages.study_sections import unit_study_layout
         from latent_bandits.study.monitoring.lift import Overview
@@ -152,7 +154,7 @@ def study_layout(study: "Study") -> Layout:
     timetable = Timetable.of_study(study.settings, rounds)
     rewards = partial(draw_study_rewards, settings=study.settings, rounds=rounds)
     actions = partial(draw_timetable, timetable=timetable)
-    return Layout(
+    return Arrangement(
         [
             Panel("the rewards", rewards, "Rewards so far", "left"),
             Panel("the latest actions", actions, "The latest actions (light → dark)"),

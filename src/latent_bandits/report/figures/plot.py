@@ -16,7 +16,7 @@ from latent_bandits.planning.result import Plan
 from latent_bandits.policies.protocol import policy_name
 from latent_bandits.report.effects import Effects
 from latent_bandits.report.figures import layouts
-from latent_bandits.report.figures.arrangement import Layout
+from latent_bandits.report.figures.arrangement import Arrangement
 from latent_bandits.report.figures.bands import Quantiles, as_quantiles
 from latent_bandits.report.figures.style import preferring, short_labels
 from latent_bandits.simulation.run import Run
@@ -62,7 +62,7 @@ def plot(
         return layout.figure() if ax is None else layout.draw_into(ax)
 
 
-def _layout_of(result: object, quantiles: Quantiles | None) -> Layout:
+def _layout_of(result: object, quantiles: Quantiles | None) -> Arrangement:
     if isinstance(result, Mapping):
         groups = [own if isinstance(own, list | tuple) else [own] for own in result.values()]
         return _runs_layout(groups, list(map(str, result)), quantiles)
@@ -86,7 +86,7 @@ def _layout_of(result: object, quantiles: Quantiles | None) -> Layout:
     return _layout_with_tables(result)
 
 
-def _layout_with_tables(result: object) -> Layout:
+def _layout_with_tables(result: object) -> Arrangement:
     # These bring the table and study code with them, which the figure of a plain plan can do without.
     from latent_bandits.advice.schedule import Portfolio, Schedule
     from latent_bandits.experiments.results import Results
@@ -112,7 +112,7 @@ def _layout_with_tables(result: object) -> Layout:
     )
 
 
-def _results_layout(result: object, quantiles: Quantiles | None) -> Layout:
+def _results_layout(result: object, quantiles: Quantiles | None) -> Arrangement:
     from latent_bandits.experiments.results import Results
     from latent_bandits.report.figures.experiments import results_layout
 
@@ -125,7 +125,7 @@ def _results_layout(result: object, quantiles: Quantiles | None) -> Layout:
 
 def _runs_layout(
     groups: Sequence[Sequence[Any]], names: Sequence[str], quantiles: Quantiles | None
-) -> Layout:
+) -> Arrangement:
     _as_runs([run for runs in groups for run in runs])
     for runs, name in zip(groups, names, strict=True):
         if len(horizons := sorted({run.horizon for run in runs})) != 1:

@@ -6,8 +6,8 @@ from functools import partial
 
 import pandas as pd
 
-from latent_bandits.advice.briefing import NO_ACTION
-from latent_bandits.advice.schedule import Portfolio, Schedule
+from latent_bandits.advice.headline import NO_ACTION
+from latent_bandits.advice.schedule import Portfolio, Schedule, headline_of, simpler_than, unit_of
 from latent_bandits.advice.what_if import Scenarios
 from latent_bandits.base.formatting import amount, count
 from latent_bandits.fitting.backtest_result import Backtest
@@ -22,10 +22,10 @@ from latent_bandits.report.pages.html_elements import (
     WIDE,
     Block,
     Bullets,
+    HtmlTable,
     Page,
     Picture,
     Section,
-    Table,
     Text,
     Tile,
     Tiles,
@@ -41,8 +41,7 @@ from latent_bandits.report.pages.plan_sections import (
 )
 from latent_bandits.report.pages.question_sections import backtest_section, lever_sections
 from latent_bandits.report.timetable import SHOWN_ROUNDS, Timetable
-from latent_bandits.switchback.result import Design
-from latent_bandits.tables.time.clock import round_noun
+from latent_bandits.switchback.result import Design, noun_of
 
 _CAUSES = (
     "Ranges are 90% intervals. They hold if nothing that the log leaves out drove both the levers and the "
@@ -51,7 +50,7 @@ _CAUSES = (
 
 
 def schedule_page(schedule: Schedule) -> Page:
-    model, unit = schedule.model, schedule._ending.unit
+    model, unit = schedule.model, unit_of(schedule)
     calendar = schedule_section(schedule.plan, Timetable.of_schedule(schedule), model.context.noun)
     whose = "" if unit is None else f"{model.context.layout.columns.unit} {unit}"
     return _plan_page(
@@ -108,7 +107,7 @@ def scenarios_page(scenarios: Scenarios) -> Page:
     }
     draw = partial(draw_forecasts, forecasts=forecasts, reward=context.reward, noun=context.noun)
     blocks: list[Block] = [
-        Table.of_text("In all, with gains after costs", totals),
+        HtmlTable.of_text("In all, with gains after costs", totals),
         Picture.drawn(
             draw, (WIDE, 2.8), f"Each schedule's expected {context.reward} in each {context.noun}."
         ),
@@ -127,7 +126,7 @@ def scenarios_page(scenarios: Scenarios) -> Page:
 
 
 def design_page(design: Design) -> Page:
-    noun = round_noun(design._layout.clock)
+    noun = noun_of(design)
     tiles = [
         Tile("Length", count(design.rounds, noun)),
         Tile("Units", f"{design.units:,}"),
@@ -146,7 +145,7 @@ def design_page(design: Design) -> Page:
             Section(
                 "schedule",
                 "The calendar",
-                [Table.of_text(f"The first {count(len(first), noun)}", first.astype(str))],
+                [HtmlTable.of_text(f"The first {count(len(first), noun)}", first.astype(str))],
             ),
         ],
     )
@@ -155,22 +154,22 @@ def design_page(design: Design) -> Page:
 def _plan_page(
     result: Schedule | Portfolio, horizon: int, whose: str, calendar: Section, *details: Section
 ) -> Page:
-    model = shown_to(result.model, result._ending.unit) if isinstance(result, Schedule) else result.model
-    briefing, context = result._briefing, model.context
+    model = shown_to(result.model, unit_of(result))
+    headline, context = headline_of(result), model.context
     answer: list[Block] = [Text(result.summary, "lead")]
     when = count(horizon, context.noun)
     if horizon:
-        tiles = Tiles([Tile(*figure) for figure in headline_figures(briefing)])
-        first, *others = briefing.instructions
-        lead = Bullets(briefing.instructions, "lead") if others else Text(first, "lead")
-        answer = [lead, *map(Text, result._simpler), tiles, Text(_CAUSES, "aside")]
+        tiles = Tiles([Tile(*figure) for figure in headline_figures(headline)])
+        first, *others = headline.instructions
+        lead = Bullets(headline.instructions, "lead") if others else Text(first, "lead")
+        answer = [lead, *map(Text, simpler_than(result)), tiles, Text(_CAUSES, "aside")]
         if context.clock is not None and context.clock.unit != "number":
-            when += f" from {context.clock.times(int(briefing.times.min()), 1).astype(str)[0]}"
-    goal = briefing.goal
+            when += f" from {context.clock.times(int(headline.times.min()), 1).astype(str)[0]}"
+    goal = headline.goal
     worth = abs(goal.margin + float(goal.margins @ context.mean_action)) or 1.0
-    advice = [calendar, *lever_sections(model, briefing.costs, worth)]
+    advice = [calendar, *lever_sections(model, headline.costs, worth)]
     evidence = [backtest_section(model.backtest), *model_sections(model, Effects.of_model(model))]
-    if briefing.trust.actionable:
+    if headline.trust.actionable:
         advice.append(budget_section(result))
     else:
         evidence.append(replace(advice.pop(0), heading="What the fitted model favours, which is not advised"))

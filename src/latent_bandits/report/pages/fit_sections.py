@@ -12,7 +12,7 @@ from latent_bandits.base.intervals import LEVEL
 from latent_bandits.estimation.result import Fit
 from latent_bandits.fitting.model import Model
 from latent_bandits.model.reward_model import RewardModel
-from latent_bandits.report.effects import UNMOVED, Change, Curve, Effects
+from latent_bandits.report.effects import UNMOVED, Curve, Effects, Intervention
 from latent_bandits.report.figures.layouts import MOST_CURVES
 from latent_bandits.report.figures.panels import draw_carry_over, draw_effect, draw_holdout
 from latent_bandits.report.pages.html_elements import (
@@ -22,9 +22,9 @@ from latent_bandits.report.pages.html_elements import (
     Bullets,
     Cell,
     Gallery,
+    HtmlTable,
     Picture,
     Section,
-    Table,
     Text,
     Tile,
     Tiles,
@@ -110,7 +110,7 @@ def carry_over_section(effects: Effects) -> Section:
     sizes = np.abs([[curve.total.estimate for curve in row] for row in pairs])
     levers = sorted(np.argsort(-(sizes + sizes.T).sum(axis=0), kind="stable")[:_MOST_PAIRED_LEVERS])
     largest, use = float(sizes.max()), count(effects.response.lags, effects.noun)
-    table = Table(
+    table = HtmlTable(
         f"Change in today's effect on {effects.reward} after {use} of use"
         + (f", for the {len(levers)} levers with the most" if len(levers) < len(names) else ""),
         ["today", *(f"after {names[then]}" for then in levers)],
@@ -185,7 +185,7 @@ def _scope(model: Model) -> Iterator[str]:
         yield f"Effects add up on the {model.link} scale, and are shown as they are at the log's usual level."
 
 
-def _effects_table(effects: Effects) -> Table:
+def _effects_table(effects: Effects) -> HtmlTable:
     rows = []
     for name, change, curve in zip(effects.names, effects.changes, effects.curves, strict=True):
         sizes = (curve.estimates[0], curve.estimates[1:].sum(), curve.total.estimate)
@@ -194,7 +194,7 @@ def _effects_table(effects: Effects) -> Table:
         rows.append([f"{name}: {change.words}", *shown])
     header = ["lever", f"same {effects.noun}", f"later {effects.noun}s", "in all", "likely range"]
     width = len(header) - (effects.uncertainty is None)
-    return Table.plain(f"Change in {effects.reward}", header[:width], [row[:width] for row in rows])
+    return HtmlTable.plain(f"Change in {effects.reward}", header[:width], [row[:width] for row in rows])
 
 
 def _shaded(curve: Curve, largest: float) -> Cell:
@@ -238,7 +238,7 @@ def modifier_section(model: Model, effects: Effects) -> Section:
         ]
         header = ["when", *(f"{effects.names[own]}: {effects.changes[own].words}" for own in levers)]
         caption = f"Change in {effects.reward} in the same {effects.noun}, with its {LEVEL:.0%} interval"
-        blocks.append(Table(caption, header, rows[:_MOST_SETTINGS]))
+        blocks.append(HtmlTable(caption, header, rows[:_MOST_SETTINGS]))
     return Section("effect-by", "How the effects differ", blocks)
 
 
@@ -259,7 +259,7 @@ def _settings(predictor: RewardModel, layout: Layout) -> Iterator[tuple[str, Flo
             yield f"{name} is {words}", controls
 
 
-def _effect(predictor: RewardModel, usual: Floats, change: Change, controls: Floats) -> Cell:
+def _effect(predictor: RewardModel, usual: Floats, change: Intervention, controls: Floats) -> Cell:
     """For an average unit after usual rounds, with the delta method's interval."""
     after, before = (
         predictor.total(np.vstack([np.tile(usual, (predictor.memory, 1)), action]), controls)

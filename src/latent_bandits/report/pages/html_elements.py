@@ -65,7 +65,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class HtmlTable:
     """The first cell of each row is its heading. Its `look` is "figures" or "calendar"."""
 
     caption: str
@@ -114,7 +114,7 @@ class Gallery:
     pictures: Sequence[Picture]
 
 
-Block = Text | Bullets | Tiles | Table | Picture | Gallery
+Block = Text | Bullets | Tiles | HtmlTable | Picture | Gallery
 
 
 @dataclass(frozen=True)

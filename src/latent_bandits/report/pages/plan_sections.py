@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from latent_bandits.advice.schedule import Portfolio, Schedule
+from latent_bandits.advice.schedule import Portfolio, Schedule, headline_of
 from latent_bandits.advice.wording import budget_lines
 from latent_bandits.base.formatting import amount, count, percent
 from latent_bandits.model.sequence import shortest_cycle
@@ -27,9 +27,9 @@ from latent_bandits.report.pages.html_elements import (
     Bullets,
     Cell,
     Gallery,
+    HtmlTable,
     Picture,
     Section,
-    Table,
     Text,
 )
 from latent_bandits.report.timetable import SHOWN_LEVERS, Timetable
@@ -51,13 +51,13 @@ def heat_map(timetable: Timetable, caption: str) -> Picture:
     )
 
 
-def first_rows(timetable: Timetable, caption: str) -> Table:
+def first_rows(timetable: Timetable, caption: str) -> HtmlTable:
     frame = timetable.frame.head(LISTED_ROUNDS)
     rows = [
         [time, *(value if isinstance(value, str) else amount(value, digits=5) for value in values)]
         for time, (_, *values) in zip(timetable.times, frame.itertuples(index=False), strict=False)
     ]
-    return Table.plain(caption, [str(name) for name in frame.columns], rows)
+    return HtmlTable.plain(caption, [str(name) for name in frame.columns], rows)
 
 
 def schedule_section(plan: Plan, timetable: Timetable, noun: str = "round") -> Section:
@@ -102,7 +102,7 @@ def _part(shown: int, horizon: int, noun: str) -> str:
     return f"The first {shown} of {count(horizon, noun)}" if shown < horizon else count(horizon, noun)
 
 
-def week_tables(timetable: Timetable, caption: str) -> Iterator[Table]:
+def week_tables(timetable: Timetable, caption: str) -> Iterator[HtmlTable]:
     """One for each of the user's columns, or none if they are many."""
     frame = timetable.frame
     columns = [name for name in frame.columns[1:] if name in timetable.names or frame[name].dtype.kind == "O"]
@@ -115,7 +115,7 @@ def week_tables(timetable: Timetable, caption: str) -> Iterator[Table]:
         for monday, day, cell in zip(mondays, dates.day_of_week, _cells(timetable, name), strict=True):
             weeks[monday][day] = cell
         rows = [[Cell(monday), *cells] for monday, cells in weeks.items()]
-        yield Table(
+        yield HtmlTable(
             f"{name}: {caption.lower()}", ["Week of", *(day[:3] for day in WEEKDAYS)], rows, "calendar"
         )
 
@@ -149,7 +149,7 @@ def budget_section(result: Schedule | Portfolio) -> Section:
     words = (
         "A curve is what the best schedule for each limit would gain over spending the least, after costs."
     )
-    lines = budget_lines(result.budgets, result._briefing)
+    lines = budget_lines(result.budgets, headline_of(result))
     blocks: list[Block] = [Text(" ".join([*lines, words])), Gallery(pictures)]
     return Section("budget", "What the budget buys", blocks if pictures else [])
 
@@ -171,4 +171,4 @@ def units_section(portfolio: Portfolio) -> Section:
     ]
     header = [str(units.columns[0]), "Spend", "Gain over its log (90% interval)"]
     caption = f"The first {len(rows):,} of " * (len(rows) < len(units)) + count(len(units), "unit")
-    return Section("schedule", "The calendar", [picture, Table.plain(caption, header, rows)])
+    return Section("schedule", "The calendar", [picture, HtmlTable.plain(caption, header, rows)])

@@ -15,9 +15,9 @@ from latent_bandits.report.pages.html_elements import (
     Block,
     Bullets,
     Gallery,
+    HtmlTable,
     Picture,
     Section,
-    Table,
     Text,
 )
 
@@ -41,19 +41,21 @@ def lever_sections(model: Model, costs: Mapping[str, float] | None, value: float
             f"This is {reward} over the whole log{units}, less what it would have been with one lever always "
             "at its least level. Brackets and lines are 90% intervals."
         ),
-        Table.of_text(f"What each lever added to {reward}", digest[["lever", "added", "share of the total"]]),
+        HtmlTable.of_text(
+            f"What each lever added to {reward}", digest[["lever", "added", "share of the total"]]
+        ),
     ]
     if len(strongest) > 1:
         draw = partial(draw_contributions, table=strongest, reward=reward)
         size = (SMALL[0], 0.7 + 0.26 * len(strongest))
         blocks.append(Gallery([Picture.drawn(draw, size, "A bar for each lever's contribution.")]))
-    blocks.append(Table.of_text("When it came", digest[["lever", "at once", "later"]]))
+    blocks.append(HtmlTable.of_text("When it came", digest[["lever", "at once", "later"]]))
     if "spend" in digest:
         returns = digest.loc[
             table["spend"] != 0, ["lever", "spend", "return on spend", "return on a little more"]
         ]
         blocks += [
-            Table.of_text(f"The return in {reward} for each unit spent", returns),
+            HtmlTable.of_text(f"The return in {reward} for each unit spent", returns),
             Text("A return below 1 means that the lever cost more than it brought.", "aside"),
         ]
     return [
@@ -75,8 +77,10 @@ def backtest_section(backtest: Backtest | None) -> Section:
                 "The model was fitted again at several earlier dates, and each fit predicted what followed."
             ),
             Bullets([f"Doubt: {own}" if own in backtest.doubts else own for own in backtest.findings]),
-            Table.of_text("The average miss of each forecast, where less is better", folds_digest(backtest)),
-            Table.of_text(
+            HtmlTable.of_text(
+                "The average miss of each forecast, where less is better", folds_digest(backtest)
+            ),
+            HtmlTable.of_text(
                 f"The effect of one unit of each lever{cut}", effects.iloc[:, : _MOST_TESTED_LEVERS + 1]
             ),
             Text("A placebo moves the levers to other dates, where they should show no effect.", "aside"),

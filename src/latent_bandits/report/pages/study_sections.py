@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from latent_bandits.base.formatting import count, estimate, span
-from latent_bandits.report.figures.arrangement import Layout, Panel
+from latent_bandits.report.figures.arrangement import Arrangement, Panel
 from latent_bandits.report.figures.layouts import draw_study_rewards
 from latent_bandits.report.figures.panels import axis_label, mark_times
 from latent_bandits.report.figures.style import colour, literal, short_labels, use_amounts
@@ -94,7 +94,7 @@ def draw_lift(axes: Axes, settings: StudySettings, overview: Overview) -> None:
     _finish(axes, settings, overview, f"lift in {axis_label(settings.columns.reward)}")
 
 
-def unit_study_layout(settings: StudySettings, overview: Overview, width: float) -> Layout:
+def unit_study_layout(settings: StudySettings, overview: Overview, width: float) -> Arrangement:
     drawn = [
         ("the rewards", draw_mean_rewards, "Rewards so far"),
         ("the actions", draw_mean_actions, "Actions so far"),
@@ -104,7 +104,7 @@ def unit_study_layout(settings: StudySettings, overview: Overview, width: float)
         Panel(name, partial(draw, settings=settings, overview=overview), title, "left")
         for name, draw, title in drawn
     ]
-    return Layout(panels, (width, 2.4 * len(panels)), lambda figure: figure.subplots(len(panels)))
+    return Arrangement(panels, (width, 2.4 * len(panels)), lambda figure: figure.subplots(len(panels)))
 
 
 def unit_tiles(status: Status) -> list[Tile]:

@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.estimation.moments import Moments, merge_repeats
 from latent_bandits.estimation.priors.posterior import LEAST_PRECISION, Posterior
-from latent_bandits.estimation.priors.structured.structures import Group, SelfTiring, Structure
+from latent_bandits.estimation.priors.structured.structures import ParameterGroup, SelfTiring, Structure
 from latent_bandits.model.terms.lag_design import ADDITIVE, SAME_ROUND, LagDesign
 
 # Each group's share of the rewards' variance before any data: where the levers' zero is their centre, and
@@ -20,7 +20,7 @@ _OTHER_SHARES = np.array([3, 0.1, 1, 0.1, 10, 1])
 _NOISE_SHARE = 0.05
 # The parameters, and the rounds, that those guesses count for.
 _SCALE_WEIGHT, _NOISE_WEIGHT = 4.0, 1.0
-_OPTIONAL = (Group.DIRECT, Group.SAME_ROUND, Group.LINGERING)
+_OPTIONAL = (ParameterGroup.DIRECT, ParameterGroup.SAME_ROUND, ParameterGroup.LINGERING)
 _ODDS_AGAINST = 4.0
 _SETTLED = 0.3
 # In units of the prior's precision and, for rewards so exact that the prior is no brake, of the data's own.
@@ -224,7 +224,7 @@ class Structured:
         determined = np.zeros(len(groups))
         determined[posterior.active] = 1 - posterior.precisions * posterior.inverse.diagonal()
         squares, counts = (
-            np.bincount(groups, weights, len(Group))[: Group.FIXED]
+            np.bincount(groups, weights, len(ParameterGroup))[: ParameterGroup.FIXED]
             for weights in (posterior.mean**2 / shapes, determined.clip(0, 1))
         )
         scales = (squares + _SCALE_WEIGHT * self.guesses) / (counts + _SCALE_WEIGHT)
@@ -255,5 +255,9 @@ class Structured:
 def _static_groups(static: LagDesign) -> tuple[Ints, Floats]:
     direct, same_round = static.has(ADDITIVE), static.has(SAME_ROUND)
     modified = (static.columns[1] < static.levers) & ~same_round
-    groups = np.select([direct | modified, same_round], [Group.DIRECT, Group.SAME_ROUND], Group.FLAT)
+    groups = np.select(
+        [direct | modified, same_round],
+        [ParameterGroup.DIRECT, ParameterGroup.SAME_ROUND],
+        ParameterGroup.FLAT,
+    )
     return groups, 1 / np.bincount(groups)[groups]

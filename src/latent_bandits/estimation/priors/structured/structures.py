@@ -22,7 +22,7 @@ _FADED = 3e-3
 _POLES = np.array([0.0, 0.45, 0.72, 0.87, 0.95])
 
 
-class Group(IntEnum):
+class ParameterGroup(IntEnum):
     """The parameters that share a prior scale."""
 
     DIRECT = 0
@@ -106,7 +106,7 @@ class LowOrder:
     def groups(self) -> Ints:
         order = len(self.A)
         counts = [self.A.size + self.B.size, self.B.size, order]
-        return np.repeat([Group.FIXED, Group.OUTPUTS, Group.LINGERING], counts)
+        return np.repeat([ParameterGroup.FIXED, ParameterGroup.OUTPUTS, ParameterGroup.LINGERING], counts)
 
     @property
     def variances(self) -> Floats:
@@ -207,7 +207,7 @@ class SelfTiring:
     @property
     def groups(self) -> Ints:
         counts = len(_POLES) * np.array([1, self._levers, self._levers])
-        return np.repeat([Group.SHARED, Group.OWN, Group.LINGERING], counts)
+        return np.repeat([ParameterGroup.SHARED, ParameterGroup.OWN, ParameterGroup.LINGERING], counts)
 
     @property
     def variances(self) -> Floats:

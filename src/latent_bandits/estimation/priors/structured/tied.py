@@ -8,9 +8,14 @@ import numpy as np
 
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.posterior import Posterior
-from latent_bandits.estimation.priors.protocol import Choices, Estimate, Findings
+from latent_bandits.estimation.priors.protocol import Choices, Estimate, Evidence
 from latent_bandits.estimation.priors.structured.fitting import Structured, Summed
-from latent_bandits.estimation.priors.structured.structures import Group, LowOrder, SelfTiring, Structure
+from latent_bandits.estimation.priors.structured.structures import (
+    LowOrder,
+    ParameterGroup,
+    SelfTiring,
+    Structure,
+)
 from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, SAME_ROUND, LagDesign
 
 _PASSES, _STEPS, _FIRST_ORDERS, _MOST_MOVES = 3, 6, (2, 4), 5
@@ -68,10 +73,13 @@ class Tied:
         bias = posterior.noise_variance * (shrinkage + (_WIDENING - 1) * gain)
         return Estimate(summed.coefficients(state.static, state.structure), gain, bias)
 
-    def findings(self, design: LagDesign, moments: Moments) -> Findings:
-        groups = {ADDITIVE: {Group.DIRECT, Group.LINGERING}, SAME_ROUND: {Group.SAME_ROUND}}
+    def findings(self, design: LagDesign, moments: Moments) -> Evidence:
+        groups = {
+            ADDITIVE: {ParameterGroup.DIRECT, ParameterGroup.LINGERING},
+            SAME_ROUND: {ParameterGroup.SAME_ROUND},
+        }
         terms = {CONSTANT, CARRY_OVER, *(term for term, own in groups.items() if own - {*self.state.absent})}
-        return Findings(frozenset(terms) & design.terms, self.log_evidence(design, moments))
+        return Evidence(frozenset(terms) & design.terms, self.log_evidence(design, moments))
 
     def log_evidence(self, design: LagDesign, moments: Moments) -> float:
         """Over that of no effect at all."""

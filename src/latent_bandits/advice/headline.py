@@ -19,11 +19,11 @@ from latent_bandits.fitting.trust import trust_in
 from latent_bandits.rules.limits import spending_weights
 from latent_bandits.rules.spanning import shared_budget
 
-MOST_BRIEFED = 100_000
+MOST_SUMMARISED = 100_000
 NO_ACTION = "Do not change anything on the strength of this log. Run a randomised experiment first."
 
 
-class Course(NamedTuple):
+class UnitRounds(NamedTuple):
     """One unit's rounds. Of a very long schedule these are the first, and there is no forecast.
 
     Attributes:
@@ -36,9 +36,9 @@ class Course(NamedTuple):
     highest: Floats
 
 
-class Briefing:
+class Headline:
     def __init__(
-        self, model: Model, request: AdviceRequest, courses: Sequence[Course], over_log: Gain
+        self, model: Model, request: AdviceRequest, courses: Sequence[UnitRounds], over_log: Gain
     ) -> None:
         self.model, self.goal, self.request, self._over_log = model, request.goal, request, over_log
         self.gain = over_log.interval(model)

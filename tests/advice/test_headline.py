@@ -37,12 +37,12 @@ def test_a_pattern_is_put_in_words(model, pattern, words):
 
 def test_spend_forecast_and_uplift_agree_with_the_table(log, model):
     schedule = lb.advise(model, 28, costs={"promo": 30}, calendar=future_of(log, 28))
-    table, briefing = schedule.to_frame(), schedule._briefing
-    assert briefing.spend == 30 * table.promo.sum()
-    assert briefing.forecast.estimate == pytest.approx(table.expected_sales.sum())
+    table, headline = schedule.to_frame(), schedule._headline
+    assert headline.spend == 30 * table.promo.sum()
+    assert headline.forecast.estimate == pytest.approx(table.expected_sales.sum())
     usual = 28 * (log.sales - 30 * log.promo).mean()
-    assert briefing.uplift.estimate == pytest.approx(schedule.over_log.estimate / usual, rel=0.05)
-    assert briefing.trust.verdict == "Fair"
+    assert headline.uplift.estimate == pytest.approx(schedule.over_log.estimate / usual, rel=0.05)
+    assert headline.trust.verdict == "Fair"
 
 
 def test_numbers_are_rounded_to_what_is_known():
