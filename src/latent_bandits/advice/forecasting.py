@@ -68,7 +68,7 @@ class Valuation(Protocol):
         ...
 
 
-class Forecaster:
+class UnitForecaster:
     """The unit's own effects, history and usual controls.
 
     Attributes:
@@ -160,9 +160,9 @@ class Forecaster:
         tensor[0, -1, :-1] -= self.costs
         return Problem.of(response_of(tensor), self.horizon, action_set, self.history, self.after)
 
-    def over(self, horizon: int) -> "Forecaster":
+    def over(self, horizon: int) -> "UnitForecaster":
         """The same for another number of rounds."""
-        return Forecaster(self.model, self.ending, horizon, self.costs, self.goal)
+        return UnitForecaster(self.model, self.ending, horizon, self.costs, self.goal)
 
     def weekdays(self, times: Ints) -> Ints:
         return weekdays_of(self.model, times)
@@ -237,7 +237,7 @@ class Forecaster:
 class QuadraticValuation:
     """For a response that is the same in every round, at a cost that does not grow with the horizon."""
 
-    def __init__(self, forecaster: Forecaster, practice: Practice) -> None:
+    def __init__(self, forecaster: UnitForecaster, practice: Practice) -> None:
         self._forecaster, self._practice = forecaster, practice
         self._problem = forecaster.problem(ActionSet.menu(forecaster.after[None]))
         self.errors = forecaster.quadratic.errors
@@ -274,7 +274,7 @@ class RoundwiseValuation:
     If the control `available` is given, the levers act only when they could in stretches of the unit's log.
     """
 
-    def __init__(self, forecaster: Forecaster, available: int | None) -> None:
+    def __init__(self, forecaster: UnitForecaster, available: int | None) -> None:
         assert forecaster.log is not None
         self._forecaster, self._predictor, self._log, self._available = (
             forecaster,

@@ -15,7 +15,7 @@ from typing import Self
 
 import numpy as np
 
-from latent_bandits.advice.forecasting import Forecaster, NetValue, QuadraticValuation
+from latent_bandits.advice.forecasting import NetValue, QuadraticValuation, UnitForecaster
 from latent_bandits.advice.search import PlanSearch, spent
 from latent_bandits.advice.support import Support
 from latent_bandits.base import progress
@@ -234,7 +234,7 @@ class Appraisal:
     """What one unit's schedules are worth on average: as they stand, and without what leaves the log."""
 
     def __init__(
-        self, forecaster: Forecaster, support: Support, *sequences: ActionSequence, rounding: float = 0.0
+        self, forecaster: UnitForecaster, support: Support, *sequences: ActionSequence, rounding: float = 0.0
     ) -> None:
         self.forecaster, self._rounding = forecaster, rounding if forecaster.horizon else math.inf
         whole, within = [], []

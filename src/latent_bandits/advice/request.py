@@ -8,7 +8,7 @@ import numpy as np
 
 from latent_bandits.advice.calendar import KnownRounds
 from latent_bandits.advice.default_levels import allowed_actions
-from latent_bandits.advice.forecasting import Forecaster
+from latent_bandits.advice.forecasting import UnitForecaster
 from latent_bandits.advice.goal import Goal
 from latent_bandits.advice.search import CLOSED, PlanSearch
 from latent_bandits.advice.support import Coverage, Support
@@ -85,7 +85,7 @@ class UnitRequest:
 
     def __init__(self, coverage: Coverage, request: AdviceRequest, ending: Ending) -> None:
         self.request, limits = request, request.limits
-        self.forecaster = Forecaster(
+        self.forecaster = UnitForecaster(
             coverage.model,
             ending,
             request.horizon,
@@ -136,7 +136,7 @@ class UnitRequest:
         return [*[late] * bool(self._skipped), *calendar_warnings(forecaster, calendar)]
 
 
-def calendar_warnings(forecaster: Forecaster, calendar: KnownRounds) -> Iterator[str]:
+def calendar_warnings(forecaster: UnitForecaster, calendar: KnownRounds) -> Iterator[str]:
     """`calendar` holds the rows of the forecaster's unit."""
     model, times = forecaster.model, forecaster.times
     log, predictor = whole_log(model, "a calendar"), model.fit.predictor

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latent_bandits.advice.forecasting import Forecaster, QuadraticValuation
+from latent_bandits.advice.forecasting import QuadraticValuation, UnitForecaster
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError, InputError
@@ -49,7 +49,7 @@ class PlanSearch:
         is_plain: Nothing was asked that is particular to a round, so the horizon may be far too long to list.
     """
 
-    forecaster: Forecaster
+    forecaster: UnitForecaster
     allowed: ActionSet
     held: Floats
     rules: Sequence[Rule]
@@ -218,7 +218,7 @@ def _penalties(problem: Problem, held: Floats) -> Floats:
 
 
 def _fixed_entries(
-    forecaster: Forecaster, allowed: ActionSet, held: Floats, rules: Sequence[Rule]
+    forecaster: UnitForecaster, allowed: ActionSet, held: Floats, rules: Sequence[Rule]
 ) -> tuple[ActionSet, list[Fixed]]:
     """`allowed` with any other level that the calendar has decided on, and what fixes the entries.
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from latent_bandits.advice.forecasting import Forecaster
+from latent_bandits.advice.forecasting import UnitForecaster
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.formatting import count, in_words
 from latent_bandits.base.seeds import stream
@@ -53,7 +53,7 @@ class Weekdays:
 
     lever: int
     values: Floats
-    forecaster: Forecaster
+    forecaster: UnitForecaster
     text: str
 
     def projected(self, actions: Floats) -> Floats:
@@ -206,7 +206,7 @@ class Support:
             free.
     """
 
-    def __init__(self, coverage: Coverage, forecaster: Forecaster, limits: Limits) -> None:
+    def __init__(self, coverage: Coverage, forecaster: UnitForecaster, limits: Limits) -> None:
         model = coverage.model
         self._model, self._forecaster, self._names = model, forecaster, model.vocabulary.names
         self.held = np.full((7, len(self._names)), np.nan)

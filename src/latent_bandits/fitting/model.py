@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InputError
@@ -24,9 +24,6 @@ from latent_bandits.tables.name_matching import matches, places_of_ids
 from latent_bandits.tables.reading import DETECT, Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
 from latent_bandits.tables.write import timed_frame
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +145,7 @@ class Model:
 
     def contributions(
         self, costs: Mapping[str, float] | None = None, value: float | None = None
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """What each lever added over the log: the reward as played, less that with it at its least level.
 
         An arm is instead replaced by the other arms, in their usual mix. Levers that act on each other have
@@ -178,7 +175,7 @@ class Model:
         """
         return contributions(self.fit, self.context, whole_log(self, "contributions"), costs, value)
 
-    def response_curves(self) -> "pd.DataFrame":
+    def response_curves(self) -> pd.DataFrame:
         """What each lever would add to a round if it were held at one level, with the others as in the log.
 
         Returns:
@@ -213,7 +210,7 @@ class Model:
             return next(own for own in self.context.endings if own.unit == names[found])
         return ending_of(self.log.of_unit(found), names[found], self.fit.lags)
 
-    def to_frame(self, level: float = 0.9) -> "pd.DataFrame":
+    def to_frame(self, level: float = 0.9) -> pd.DataFrame:
         """The effects as a table, in the reward's units.
 
         Args:

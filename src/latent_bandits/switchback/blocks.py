@@ -1,12 +1,15 @@
 """The shapes that a switchback's blocks can take within the rules, and the randomised schedule they give."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import hadamard
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.seeds import stream
+from latent_bandits.tables.time.clock import Clock
+from latent_bandits.tables.vocabulary import Vocabulary
 
 _LONGEST_REST = 1000
 
@@ -84,3 +87,36 @@ def _with_least_rest(block: Block, allowed: Callable[[Block], bool]) -> Iterator
             middle = (low + high) // 2
             low, high = (low, middle) if allowed(rested(middle)) else (middle, high)
         yield rested(high)
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """All that it takes to write the schedule, and whether its analysis compares units with each other."""
+
+    vocabulary: Vocabulary
+    clock: Clock | None
+    first_round: int
+    unit_column: str
+    unit_names: Sequence[str]
+    low: Floats
+    high: Floats
+    block: Block
+    lead_in: int
+    pairs: int
+    seed: int
+    across_units: bool = False
+
+    @property
+    def tested(self) -> Ints:
+        return np.flatnonzero(self.high != self.low)
+
+    def signs(self, units: int) -> Ints:
+        """For each unit, pair and tested lever."""
+        signs = self.block.signs(units * self.pairs, len(self.tested), stream(self.seed, 0))
+        return signs.reshape(units, self.pairs, -1)
+
+    def actions(self, signs: Ints) -> Floats:
+        """Those of one unit."""
+        raised = np.zeros((self.lead_in + 2 * self.block.length * len(signs), len(self.low)), dtype=bool)
+        raised[self.lead_in :, self.tested] = self.block.is_high(signs)
+        return np.where(raised, self.high, self.low)

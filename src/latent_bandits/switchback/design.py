@@ -22,8 +22,8 @@ from latent_bandits.rules.limits import Limits
 from latent_bandits.rules.rules_file import LIMITS, with_rules_file
 from latent_bandits.rules.spanning import Rule, clearing_rest, longest_span, rules_of
 from latent_bandits.rules.violations import broken_rules
-from latent_bandits.switchback.blocks import Block, candidates
-from latent_bandits.switchback.result import Assignment, Design
+from latent_bandits.switchback.blocks import Assignment, Block, candidates
+from latent_bandits.switchback.result import Design
 from latent_bandits.switchback.sizing import Variogram, memory_of, size_of, tested_levels, usual_reward
 from latent_bandits.tables.logbook import as_names
 from latent_bandits.tables.reading import Column

@@ -1,6 +1,5 @@
 """A designed experiment, and its analysis."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,54 +7,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import EVERYONE, PathLike, Readers
 from latent_bandits.base.formatting import amount, count, in_words
-from latent_bandits.base.seeds import stream
 from latent_bandits.fitting.model import Model, predicted
-from latent_bandits.switchback.blocks import Block
+from latent_bandits.switchback.blocks import Assignment
 from latent_bandits.switchback.sizing import centred, sizes_and_weights
 from latent_bandits.tables.logs import read_rewards
 from latent_bandits.tables.reading import Source, read_table
-from latent_bandits.tables.time.clock import Clock, round_noun
-from latent_bandits.tables.vocabulary import Vocabulary
+from latent_bandits.tables.time.clock import round_noun
 from latent_bandits.tables.write import timed_frame, unit_labels, write_table
 
 MAX_ROWS = 10**7
-
-
-@dataclass(frozen=True, eq=False)
-class Assignment:
-    """All that it takes to write the schedule, and whether its analysis compares units with each other."""
-
-    vocabulary: Vocabulary
-    clock: Clock | None
-    first_round: int
-    unit_column: str
-    unit_names: Sequence[str]
-    low: Floats
-    high: Floats
-    block: Block
-    lead_in: int
-    pairs: int
-    seed: int
-    across_units: bool = False
-
-    @property
-    def tested(self) -> Ints:
-        return np.flatnonzero(self.high != self.low)
-
-    def signs(self, units: int) -> Ints:
-        """For each unit, pair and tested lever."""
-        signs = self.block.signs(units * self.pairs, len(self.tested), stream(self.seed, 0))
-        return signs.reshape(units, self.pairs, -1)
-
-    def actions(self, signs: Ints) -> Floats:
-        """Those of one unit."""
-        raised = np.zeros((self.lead_in + 2 * self.block.length * len(signs), len(self.low)), dtype=bool)
-        raised[self.lead_in :, self.tested] = self.block.is_high(signs)
-        return np.where(raised, self.high, self.low)
 
 
 @dataclass(frozen=True, eq=False)

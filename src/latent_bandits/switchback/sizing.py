@@ -17,7 +17,7 @@ from latent_bandits.fitting.forecast_errors import FEWEST, ForecastErrors
 from latent_bandits.fitting.model import Model, whole_log
 from latent_bandits.rules.limits import Limits
 from latent_bandits.rules.spanning import Rule, step_rules
-from latent_bandits.switchback.result import Assignment
+from latent_bandits.switchback.blocks import Assignment
 
 _SETTLED, _MEMORY_IN_DOUBT = 0.1, 7
 _PERSISTENCES, _MOST_DISTANCES = (0.5, 0.8, 0.95), 60

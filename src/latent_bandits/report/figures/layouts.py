@@ -146,7 +146,7 @@ def _above_budget(result: "Schedule | Portfolio", top: Panel, height: float) -> 
 
 def study_layout(study: "Study") -> Arrangement:
     if study.settings.columns.unit is not None:
-        from latent_bandits.report.pages.study_sections import unit_study_layout
+        from latent_bandits.report.figures.study_panels import unit_study_layout
         from latent_bandits.study.monitoring.lift import Overview
 
         return unit_study_layout(study.settings, Overview.of(study.path, study.settings), _WIDTH)
