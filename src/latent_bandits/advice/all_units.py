@@ -36,7 +36,6 @@ from latent_bandits.base import progress
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError, InputError, LimitError
-from latent_bandits.base.formatting import count
 from latent_bandits.base.intervals import Interval
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
@@ -52,6 +51,7 @@ from latent_bandits.rules.kinds import TOTAL_BUDGET
 from latent_bandits.rules.limits import spending_weights
 from latent_bandits.rules.spanning import shared_budget
 from latent_bandits.tables.write import unit_labels
+from latent_bandits.text import plans as text
 
 _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
@@ -308,13 +308,8 @@ def _choices(plans: Sequence[UnitPlan], request: AdviceRequest, model: Model) ->
     """Those that hold for every unit."""
     uses = Counter(line for plan in plans for line in plan.choices)
     shared = [line for line, used in uses.items() if used == len(plans)]
-    scopes = {
-        rule.words(model.vocabulary): " between all units" if rule.is_shared else " for each unit"
-        for rule in request.rules
-        if rule.is_total
-    }
-    own = ["other levels and fixed entries are each unit's own"] * (len(shared) < len(uses))
-    return [*(line + scopes.get(line, "") for line in shared), *own]
+    totals = {rule.words(model.vocabulary): rule.is_shared for rule in request.rules if rule.is_total}
+    return text.common_choices(shared, totals, others=len(shared) < len(uses))
 
 
 def _warnings(plans: Sequence[UnitPlan], names: Sequence[str]) -> list[str]:
@@ -322,9 +317,4 @@ def _warnings(plans: Sequence[UnitPlan], names: Sequence[str]) -> list[str]:
     for plan, name in zip(plans, names, strict=True):
         for warning in plan.warnings:
             whose.setdefault(warning, []).append(name)
-    lines = [
-        text if len(own) == len(names) else f"For {count(len(own), 'unit')}, such as {own[0]}: {text}"
-        for text, own in sorted(whose.items(), key=lambda pair: -len(pair[1]))
-    ]
-    more = [f"Other warnings concern fewer units ({len(lines) - _MOST_WARNINGS:,}). Plan one to see its own."]
-    return lines[:_MOST_WARNINGS] + more * (len(lines) > _MOST_WARNINGS)
+    return text.warnings_of_units(whose, len(names), _MOST_WARNINGS)

@@ -9,10 +9,9 @@ import numpy as np
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InputError
-from latent_bandits.base.formatting import known, span
-from latent_bandits.base.intervals import LEVEL, Interval
 from latent_bandits.rules.limits import by_name
 from latent_bandits.tables.vocabulary import Vocabulary
+from latent_bandits.text import plans as text
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,39 +44,25 @@ class Goal:
         if value is not None and (value := as_number("value", value, 0, strict=True)) != 1:
             if prices:
                 raise InputError("With unit_cost the price says what a unit is worth, so leave value out.")
-            if minimise:
-                return cls("cost", margins, -value, f"cost is {value:g} × {reward}, plus that of the levers")
-            return cls("profit", margins, value, f"profit is {value:g} × {reward}, less any costs")
+            words = text.valued_goal(reward, value, minimise=minimise)
+            return cls("cost", margins, -value, words) if minimise else cls("profit", margins, value, words)
         if not prices:
-            return (
-                cls(reward, margins, -1.0, f"as little {reward} as can be")
-                if minimise
-                else cls(reward, margins)
-            )
+            return cls(reward, margins, -1.0, text.least_goal(reward)) if minimise else cls(reward, margins)
         if len(prices) > 1 or minimise:
             raise InputError("unit_cost must name one lever, the price, and cannot be used with minimise.")
         ((lever, cost),) = prices.items()
         name, margins[lever] = vocabulary.names[lever], 1
         cost = as_number(f"The unit cost for {name}", cost)
-        return cls("profit", margins, -cost, f"profit is ({name} - {cost:g}) × {reward}")
+        return cls("profit", margins, -cost, text.priced_goal(reward, name, cost))
 
     @property
     def minimises(self) -> bool:
         return self.margin < 0 and not self.margins.any()
 
     @property
-    def verb(self) -> str:
-        return "give" if self.minimises else "earn"
+    def aim(self) -> text.Aim:
+        return text.Aim(self.noun, self.minimises)
 
     def in_rewards(self, variance: float) -> float:
         """That of a gain as that of a reward. Nothing is known of it where a unit's worth is a lever."""
         return 0.0 if self.margins.any() else variance / self.margin**2
-
-    def describe(self, gain: Interval) -> str:
-        """Such as "120 more sales (90% interval of the gain: 95 to 145)"."""
-        direction = "more" if (gain.estimate >= 0) != self.minimises else "less"
-        margin = min((gain.high - gain.low) / 2, 10 * abs(gain.estimate))
-        size = f"{known(abs(gain.estimate), margin if np.isfinite(gain.low) else 0)} {direction} {self.noun}"
-        if np.isinf(gain.low):
-            return f"{size} (not to be relied on)"
-        return f"{size} ({LEVEL:.0%} interval of the gain: {span(gain)})"

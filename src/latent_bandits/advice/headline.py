@@ -18,9 +18,9 @@ from latent_bandits.fitting.model import Model
 from latent_bandits.fitting.trust import trust_in
 from latent_bandits.rules.limits import spending_weights
 from latent_bandits.rules.spanning import shared_budget
+from latent_bandits.text import plans as text
 
 MOST_SUMMARISED = 100_000
-NO_ACTION = "Do not change anything on the strength of this log. Run a randomised experiment first."
 
 
 class UnitRounds(NamedTuple):
@@ -70,7 +70,7 @@ class Headline:
         if not self.request.horizon:
             return ()
         if not self.trust.actionable:
-            return (NO_ACTION,)
+            return (text.NO_ACTION,)
         return tuple(instructions(self.model, self.times, self.actions, whole=self._expected is not None))
 
     @property

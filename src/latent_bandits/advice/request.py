@@ -10,11 +10,10 @@ from latent_bandits.advice.calendar import KnownRounds
 from latent_bandits.advice.default_levels import allowed_actions
 from latent_bandits.advice.forecasting import UnitForecaster
 from latent_bandits.advice.goal import Goal
-from latent_bandits.advice.search import CLOSED, PlanSearch
+from latent_bandits.advice.search import PlanSearch
 from latent_bandits.advice.support import Coverage, Support
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
-from latent_bandits.base.formatting import count, in_words
 from latent_bandits.fitting.context import Ending, check_cost_units
 from latent_bandits.fitting.model import Model, weekdays_of, whole_log
 from latent_bandits.planning.problem import Planner
@@ -23,6 +22,7 @@ from latent_bandits.rules.rules_file import FOR_PLANS, LIMITS, with_rules_file
 from latent_bandits.rules.spanning import Rule, rules_of
 from latent_bandits.tables.reading import Dialect
 from latent_bandits.tables.time.calendars import WEEKDAYS
+from latent_bandits.text import plans as text
 
 # As a share of a control's range in the log.
 _FAR_OUTSIDE = 0.25
@@ -113,8 +113,8 @@ class UnitRequest:
         lines = [*request.limits.describe(vocabulary, self.allowed, self._origins)]
         lines += [rule.words(vocabulary, self.forecaster.model.context.noun) for rule in request.rules]
         lines += filter(None, [request.goal.words, request.calendar.describe() if request.calendar else ""])
-        if not request.is_plain and any(own.name == CLOSED for own in search.fixed):
-            lines.append(CLOSED)
+        if not request.is_plain and any(own.name == text.CLOSED for own in search.fixed):
+            lines.append(text.CLOSED)
         return lines
 
     def remarks(self) -> list[str]:
@@ -123,16 +123,13 @@ class UnitRequest:
         if calendar is None or not len(times):
             return []
         if not np.isin(calendar.times, times).any():
-            ends = " to ".join(map(forecaster.label, times[[0, -1]].tolist()))
+            first, last = map(forecaster.label, times[[0, -1]].tolist())
             by_unit = self.request.calendar is not None and self.request.calendar.units is not None
-            text = f"No row of the calendar is for {'this unit and ' * by_unit}the plan's rounds, {ends}."
+            warning = text.calendar_elsewhere(first, last, by_unit=by_unit)
             if not self.request.all_units:
-                raise InputError(f"{text} Correct its times, or list every round of a later plan.")
-            return [text]
-        late = (
-            f"The calendar starts {count(self._skipped, 'round')} after the log's next, as does the plan. "
-            "The rounds between are taken to be usual ones, and count as off towards the rules."
-        )
+                raise InputError(f"{warning} Correct its times, or list every round of a later plan.")
+            return [warning]
+        late = text.late_calendar(self._skipped)
         return [*[late] * bool(self._skipped), *calendar_warnings(forecaster, calendar)]
 
 
@@ -144,21 +141,14 @@ def calendar_warnings(forecaster: UnitForecaster, calendar: KnownRounds) -> Iter
     for column in np.flatnonzero(~np.isnan(known).all(axis=0)):
         given, low, high = known[:, column], log.controls[:, column].min(), log.controls[:, column].max()
         if len(beyond := given[np.abs(given - given.clip(low, high)) > _FAR_OUTSIDE * (high - low)]):
-            yield (
-                f"The calendar has {model.context.control_names[column]} = {beyond[0]:g}, far outside what "
-                f"the log covered ({low:g} to {high:g}), so the forecast for such rounds is a guess."
-            )
+            yield text.control_far_outside(model.context.control_names[column], beyond[0], low, high)
     if predictor.closures:
         days = forecaster.weekdays(times)[forecaster.conditions(times)[1] > 0.5]
         ever_open = weekdays_of(model, np.unique(log.times[~predictor.closed(log.controls)]))
         if new := [WEEKDAYS[day] for day in np.setdiff1d(days, ever_open)]:
-            yield f"The calendar opens on {in_words(new)}, unlike the log, so that forecast is a guess."
+            yield text.newly_open(new)
     overruled = (forecaster.known_availability == 0) & (
         calendar.at(times, calendar.decided) > forecaster.off
     ).any(axis=1)
     if overruled.any():
-        yield (
-            f"The calendar sets a lever in {count(int(overruled.sum()), 'round')} that it marks as not "
-            f"available, such as {forecaster.label(int(times[overruled.argmax()]))}. "
-            "The levers stay off there."
-        )
+        yield text.overruled(int(overruled.sum()), forecaster.label(int(times[overruled.argmax()])))

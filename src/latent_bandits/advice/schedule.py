@@ -12,7 +12,6 @@ from latent_bandits.advice.goal import Goal
 from latent_bandits.advice.headline import MOST_SUMMARISED, Headline, UnitRounds
 from latent_bandits.advice.instructions import action_in_words
 from latent_bandits.advice.request import AdviceRequest
-from latent_bandits.advice.wording import EVEN, as_good, budget_lines, fair_summary
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_choice, as_count
 from latent_bandits.base.errors import InputError
@@ -23,9 +22,11 @@ from latent_bandits.fitting.context import Ending
 from latent_bandits.fitting.model import Model, schedule_frame
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.result import Plan
+from latent_bandits.rules.kinds import TOTAL_BUDGET
 from latent_bandits.tables.logs import read_actions
 from latent_bandits.tables.reading import Dialect, Source
 from latent_bandits.tables.write import write_table
+from latent_bandits.text import plans as text
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +104,11 @@ class Schedule:
         """The best constant action, in words."""
         action, played = self._gains.baselines.constant
         if action is None:
-            return "none keeps the rules, so the even schedule stands in"
+            return text.NO_CONSTANT
         words = action_in_words(self.model, action)
         if (same := played.expand(0, 1000) == action).all() or not same.any():
             return words
-        return (
-            f"{words}, on the weekdays that the log supports"
-            if self._budgets is None
-            else f"{words}, where it is free"
-        )
+        return text.partial_constant(words, by_weekday=self._budgets is None)
 
     @property
     def constant_is_as_good(self) -> bool:
@@ -122,36 +119,21 @@ class Schedule:
     def summary(self) -> str:
         """The answer, in words."""
         if not self.plan.horizon:
-            return "There is nothing to plan, as the horizon is 0."
-        span = count(self.plan.horizon, self.model.context.noun)
-        goal, subject = self._gains.forecaster.goal, f"Over {span} the schedule"
+            return text.NOTHING_TO_PLAN
+        aim, rounds, noun = self._gains.forecaster.goal.aim, self.plan.horizon, self.model.context.noun
         if self.over_even is not None:
-            return " ".join(
-                [
-                    fair_summary(subject, goal, self.over_even, self.over_log),
-                    *budget_lines(self.budgets, self._headline),
-                ]
-            )
+            gains = text.fair_summary(aim, rounds, noun, self.over_even, self.over_log)
+            return " ".join([gains, *budget_lines(self)])
         if np.isinf(self.over_log.low):
-            return (
-                "No gain can be promised: see the warnings. The schedule is only what the fitted model "
-                f"favours, and as far as the log can show, a constant action is as good ({self.constant})."
-            )
-        if max(self.over_log.low, self.over_constant.low) <= 0 < self.over_log.high:
-            return (
-                f"No gain can be promised over {span}. The schedule is "
-                f"expected to {goal.verb} {self.describe_gain(self.over_log)} than going on as in the log, "
-                f"and as far as the log can show, a constant action is as good ({self.constant})."
-            )
-        against_log = f"{self.describe_gain(self.over_log)} than going on as in the log"
-        if self.constant_is_as_good:
-            return (
-                f"A constant action is as good, as far as the log can show: {self.constant}. "
-                f"{subject} is expected to {goal.verb} {against_log}."
-            )
-        return (
-            f"{subject} is expected to {goal.verb} {self.describe_gain(self.over_constant)} than the best "
-            f"constant action ({self.constant}), and {against_log}."
+            return text.unfounded_summary(self.constant)
+        return text.constant_summary(
+            aim,
+            rounds,
+            noun,
+            self.constant,
+            self.over_constant,
+            self.over_log,
+            as_good=self.constant_is_as_good,
         )
 
     def describe_gain(self, gain: Interval) -> str:
@@ -163,7 +145,7 @@ class Schedule:
         Returns:
             Such as "120 more sales (90% interval of the gain: 95 to 145)".
         """
-        return self._gains.forecaster.goal.describe(gain)
+        return self._gains.forecaster.goal.aim.describe(gain)
 
     def gain_over(
         self,
@@ -278,10 +260,11 @@ class Portfolio:
     @property
     def summary(self) -> str:
         """The answer, in words."""
-        span = count(self.horizon, self.model.context.noun)
-        subject = f"Over {span} the schedule for {count(len(self.units), 'unit')}"
-        gains = fair_summary(subject, self._goal, self.over_even, self.over_log, ruled=self._ruled)
-        return " ".join([gains, *budget_lines(self.budgets, self._headline)])
+        aim, noun, units = self._goal.aim, self.model.context.noun, len(self.units)
+        gains = text.fair_summary(
+            aim, self.horizon, noun, self.over_even, self.over_log, units=units, ruled=self._ruled
+        )
+        return " ".join([gains, *budget_lines(self)])
 
     def budget_curve(self, name: str = "total_budget") -> pd.DataFrame:
         """What other shared budgets would gain, if each were shared out as well as this one.
@@ -334,6 +317,23 @@ def unit_of(result: Schedule | Portfolio) -> str | None:
 def simpler_than(result: Schedule | Portfolio) -> tuple[str, ...]:
     """A line on a simpler schedule that may be as good, if there is one."""
     if result.over_even is not None:
-        return as_good(result._headline, result.over_even, EVEN)
-    assert isinstance(result, Schedule)
-    return as_good(result._headline, result.over_constant, f"One action throughout ({result.constant})")
+        gain, constant = result.over_even, None
+    else:
+        assert isinstance(result, Schedule)
+        gain, constant = result.over_constant, result.constant
+    unproven = result._headline.trust.actionable and any(gain) and gain.low <= 0
+    return (text.as_good(constant),) * unproven
+
+
+def budget_lines(result: Schedule | Portfolio) -> list[str]:
+    """How it uses each total, and what more would gain."""
+    lines = []
+    for budget in result.budgets:
+        headline = result._headline
+        capped = [own for own in headline.capped if budget.name in (own, TOTAL_BUDGET)]
+        lines.append(
+            text.budget_use(
+                headline.goal.aim, budget.label, budget.limit, budget.spent, budget.marginal, capped
+            )
+        )
+    return lines

@@ -26,6 +26,7 @@ from latent_bandits.rules.inequalities import Mask
 from latent_bandits.rules.limits import off_levels
 from latent_bandits.rules.spanning import Rule, constraints_of, counted_history, levers_held_on
 from latent_bandits.rules.violations import check_steps
+from latent_bandits.text import plans as text
 
 # Up to this horizon, a plan knows what is particular to each round.
 _MOST_DATED_ROUNDS = 5000
@@ -36,8 +37,6 @@ _PENALTY = 4.0
 _START_SHARE = 0.4
 _PATIENCE, _EFFORT = 0.1, 0.25
 _NEARLY_NEVER_OPEN = 0.05
-_HELD = "levers keep their value on weekdays on which the log never varied them, unless you give their levels"
-CLOSED = "levers are off in closed rounds, unless the calendar sets them"
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +158,7 @@ class PlanSearch:
         sequence = ActionSequence(head, cycle, repeats, tail)
         value = self.forecaster.if_available.of(sequence).value
         baseline = value - horizon / short.horizon * (short.value - short.baseline)
-        note = f"Beyond {_MOST_DATED_ROUNDS:,} rounds, the plan repeats every {_STRETCH} and has no bound."
+        note = text.repeats(_MOST_DATED_ROUNDS, _STRETCH)
         return Plan(sequence, value, math.inf, baseline, short.planner, self.allowed, (note, *short.notes))
 
     def _valued(self, plan: Plan) -> Plan:
@@ -257,7 +256,10 @@ def _fixed_entries(
         else forecaster.conditions(times)[1] < _NEARLY_NEVER_OPEN
     )
     by_weekday = np.where(held <= low, low, np.where(held >= high, high, np.nan))[forecaster.weekdays(times)]
-    for name, values in ((_HELD, by_weekday), (CLOSED, np.where(shut[:, None] & rests, 0.0, np.nan))):
+    for name, values in (
+        (text.HELD, by_weekday),
+        (text.CLOSED, np.where(shut[:, None] & rests, 0.0, np.nan)),
+    ):
         both = np.where(np.isnan(taken), values, taken)
         new = np.isnan(taken) & _possible(action_set, both)[:, None]
         fixed.append(Fixed(np.where(new, values, np.nan), name=name))

@@ -21,7 +21,6 @@ from latent_bandits.advice.support import Coverage
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import EVERYONE, PathLike, Readers
-from latent_bandits.base.formatting import in_words, likely
 from latent_bandits.base.intervals import Interval
 from latent_bandits.fitting.context import ending_of
 from latent_bandits.fitting.forecast_errors import ForecastErrors
@@ -32,6 +31,7 @@ from latent_bandits.rules.spanning import counted_history
 from latent_bandits.rules.violations import broken_rules
 from latent_bandits.tables.reading import Dialect, Source
 from latent_bandits.tables.write import unit_labels, write_table
+from latent_bandits.text import plans as text
 
 _MOST_SAID = 6
 
@@ -77,7 +77,7 @@ class Scenario:
                     ),
                 )
                 if (np.nan_to_num(calendar.at(known.times, calendar.decided) - actions) != 0).any():
-                    self.broken.append("what the calendar has decided: broken")
+                    self.broken.append(text.CALENDAR_BROKEN)
             own = UnitRequest(coverage, replace(request, horizon=len(actions), calendar=known), ending)
             sequence = ActionSequence.listed(actions)
             self.appraisals.append(Appraisal(own.forecaster, own.support, sequence))
@@ -90,7 +90,7 @@ class Scenario:
         played = np.concatenate(self._actions)
         self.cost = float(played.sum(axis=0) @ np.array(request.limits.costs))
         self.broken += [
-            line + f" for {_some(units)}" * self._by_unit for line, units in self._breakers.items()
+            text.broken_for(line, units) if self._by_unit else line for line, units in self._breakers.items()
         ]
         shared = [rule for rule in request.rules if rule.is_shared]
         costs_alone = request.limits.model_copy(
@@ -138,9 +138,7 @@ class Scenario:
             raise InputError("A schedule needs a row for every round, but its times have a gap. Fill it in.")
         if own.times[0] >= following:
             return own
-        self.warnings.append(
-            "It starts within the log, so its first row is taken for the round after the log's last."
-        )
+        self.warnings.append(text.STARTS_WITHIN_LOG)
         return replace(own, times=own.times - own.times[0] + following)
 
     def _check(self, unit: UnitRequest, actions: Floats) -> None:
@@ -163,10 +161,6 @@ class Scenario:
         )
         for line in lines:
             self._breakers[line].append(str(forecaster.ending.unit))
-
-
-def _some(units: list[str]) -> str:
-    return in_words(units if len(units) <= 6 else [*units[:5], f"{len(units) - 5:,} more"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,16 +190,14 @@ class Scenarios:
     @property
     def findings(self) -> tuple[str, ...]:
         """The first totals and differences, a sentence each."""
-        goal, reward, lines = self._goal, self.model.context.reward, []
+        aim, reward, lines = self._goal.aim, self.model.context.reward, []
         for name, expected, low, high, _, *gain in self.totals.head(_MOST_SAID).itertuples(index=False):
-            lines.append(f"{name}: the forecast of {reward} is {likely((expected, low, high))} in all.")
+            lines.append(text.total_forecast(name, reward, Interval(expected, low, high)))
             if len(self.totals) == 1:
-                lines.append(
-                    f"It would {goal.verb} {goal.describe(Interval(*gain))} than going on as in the log."
-                )
+                lines.append(text.against_log(aim, Interval(*gain)))
         for name, other, *gain in self.differences.head(_MOST_SAID).itertuples(index=False):
-            lines.append(f"{name} would {goal.verb} {goal.describe(Interval(*gain))} than {other}.")
-        return (*lines, *(f"{name} breaks your rules." for name, own in self.broken.items() if own))
+            lines.append(text.against_other(aim, name, other, Interval(*gain)))
+        return (*lines, *(text.breaks_rules(name) for name, own in self.broken.items() if own))
 
     @property
     def summary(self) -> str:
@@ -285,7 +277,7 @@ def what_if(
     request = AdviceRequest.of(model, 0, conditions, rules, dialect)
     sources = _by_name(schedules)
     named = {name: Scenario(coverage, request, source, unit, dialect) for name, source in sources.items()}
-    warnings = [f"{name}: {text}" for name, own in named.items() for text in own.warnings]
+    warnings = [f"{name}: {line}" for name, own in named.items() for line in own.warnings]
     differences = []
     for (first, one), (second, other) in combinations(named.items(), 2):
         if one.shape == other.shape:
@@ -295,9 +287,7 @@ def what_if(
             )
             differences.append((first, second, *gain.interval(model)))
         else:
-            warnings.append(
-                f"{first} and {second} are for other units or numbers of rounds, so they are not compared."
-            )
+            warnings.append(text.not_compared(first, second))
     totals = [
         (name, *own.total(errors), own.cost, *own.over_log().interval(model)) for name, own in named.items()
     ]

@@ -16,7 +16,7 @@ from latent_bandits.cli.option_groups import spanning_rules, with_groups
 from latent_bandits.cli.options import Json, assignments, costs_of, levels_of, names
 from latent_bandits.cli.outputs import check_outputs
 from latent_bandits.cli.terminal import say, say_json, say_list
-from latent_bandits.study import text
+from latent_bandits.text import studies as text
 
 if TYPE_CHECKING:
     from latent_bandits.study.telling.membership import Membership

@@ -8,16 +8,11 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from latent_bandits.base.files import EVERYONE, Readers
-from latent_bandits.base.formatting import count, in_words
 from latent_bandits.base.intervals import LEVEL
 from latent_bandits.formats.model import BacktestRecord
+from latent_bandits.text import fits as text
 
-METHODS = {
-    "model": "the model",
-    "controls": "the controls alone",
-    "last_season": "last season's values",
-    "ridge": "ridge regression on lags",
-}
+_RIVALS = ("controls", "last_season", "ridge")
 _LEAST_COVERAGE, _LEAST_AGREEMENT, _CHANCE, _AS_GOOD = 0.75, 0.5, 0.05, 1.05
 
 
@@ -65,9 +60,7 @@ class Backtest:
     @property
     def summary(self) -> str:
         """The answer, in words."""
-        failed = len(self.doubts)
-        verdict = f"fails {failed} of its {len(self.findings)} checks" if failed else "passes every check"
-        return " ".join([f"The model {verdict}.", *self.findings])
+        return text.backtest_summary(self.findings, len(self.doubts))
 
     def _frame(self, name: str) -> pd.DataFrame:
         rows = [own.model_dump() for own in getattr(self._record, name)]
@@ -77,44 +70,23 @@ class Backtest:
     def _checks(self) -> Iterator[tuple[str, bool]]:
         folds = self.folds
         mean = {
-            name: float(np.average(folds[name], weights=folds["rounds"])) for name in (*METHODS, "coverage")
+            name: float(np.average(folds[name], weights=folds["rounds"]))
+            for name in ("model", *_RIVALS, "coverage")
         }
-        rival = min(list(METHODS)[1:], key=lambda name: mean[name])
+        rival = min(_RIVALS, key=lambda name: mean[name])
         ratio = mean["model"] / mean[rival] if mean[rival] else 1 + (mean["model"] > 0)
-        size = (
-            f"{abs(1 - ratio):.0%} {'less' if ratio < 1 else 'more'} than"
-            if abs(1 - ratio) >= 0.005
-            else "as much as"
-        )
-        yield (
-            f"Over {count(len(folds), 'fold')} the model missed by {size} the best simple rival, "
-            f"{METHODS[rival]}.",
-            ratio <= _AS_GOOD,
-        )
-        yield (
-            f"Its {LEVEL:.0%} intervals held {mean['coverage']:.0%} of the rewards.",
-            mean["coverage"] >= _LEAST_COVERAGE,
-        )
+        yield text.against_rival(len(folds), ratio, rival), ratio <= _AS_GOOD
+        yield text.coverage(mean["coverage"]), mean["coverage"] >= _LEAST_COVERAGE
         by_lever = self.effects.groupby("lever", sort=False)
         apart = (by_lever["low"].max() > by_lever["high"].min()).to_numpy()
-        yield (
-            f"The folds disagree on the effect of {in_words(list(by_lever.size().index[apart]))}, beyond "
-            "their intervals."
-            if apart.any()
-            else "The folds agree on each lever's effect, within their intervals.",
-            not apart.any(),
-        )
+        yield text.agreement(list(by_lever.size().index[apart])), not apart.any()
         if folds["agreement"].notna().any():
             kept = float(folds["agreement"].clip(0, 1).mean())
-            yield f"Their advice keeps {kept:.0%} of the gain of today's.", kept >= _LEAST_AGREEMENT
+            yield text.gain_kept(kept), kept >= _LEAST_AGREEMENT
         if tries := len(placebos := self.placebos):
             alarms = int(((placebos["low"] > 0) | (placebos["high"] < 0)).sum())
-            passed = not alarms or bdtrc(alarms - 1, tries, 1 - LEVEL) > _CHANCE
-            verdict = "as chance allows" if passed else "which is more than chance explains"
-            yield (
-                f"Levers shifted in time seemed to act in {alarms} of {tries} tries, {verdict}.",
-                bool(passed),
-            )
+            passed = bool(not alarms or bdtrc(alarms - 1, tries, 1 - LEVEL) > _CHANCE)
+            yield text.placebos(alarms, tries, passed=passed), passed
 
     def __repr__(self) -> str:
         return f"Backtest({self.summary})"

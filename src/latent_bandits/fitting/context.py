@@ -18,6 +18,7 @@ from latent_bandits.model.quadratic import QuadraticModel
 from latent_bandits.tables.logbook import Layout
 from latent_bandits.tables.time.clock import Clock, round_noun
 from latent_bandits.tables.vocabulary import Vocabulary
+from latent_bandits.text import fits as text
 
 _MOST_ROUNDS = 100_000
 
@@ -100,9 +101,10 @@ class Context(Record):
 
     def without_rewards(self) -> Self:
         """With no warning that quotes a reward, which may be that of any unit."""
-        text = f"Some values of {self.reward} are far from all the others. The warnings of the fit name them."
+        warning = text.unnamed_wild_rewards(self.reward)
         caveats = [
-            own.model_copy(update={"text": text}) if own.code == WILD_REWARDS else own for own in self.caveats
+            own.model_copy(update={"text": warning}) if own.code == WILD_REWARDS else own
+            for own in self.caveats
         ]
         return self.model_copy(update={"caveats": tuple(caveats)})
 

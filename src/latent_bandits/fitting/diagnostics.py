@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.base.formatting import count, in_words, score
 from latent_bandits.estimation.estimator import Estimator
 from latent_bandits.estimation.priors.protocol import Belief
 from latent_bandits.estimation.result import Fit
@@ -21,6 +20,7 @@ from latent_bandits.model.log import Log, unit_means
 from latent_bandits.model.reward_model import Closure
 from latent_bandits.model.terms.lag_design import ADDITIVE, TERMS
 from latent_bandits.tables.logbook import Logbook
+from latent_bandits.text import fits as text
 
 # Two levers correlate this much, or three or more do on average, or a lever shares this much with them.
 _PAIRED, _HERDED, _IN_HERD = 0.8, 0.4, 0.3
@@ -93,14 +93,9 @@ class Audit:
         tied = self._tied(within_units(self._log.actions, self._log))
         if tied:
             grave = bool(self._tied(self._free_actions))
-            remedy = (
-                "Whatever drives them all, such as the season, may drive the reward too. Add it as a "
-                "control, or vary the levers independently."
-                if grave
-                else "The controls account for that, so the effects rest on what is left."
+            yield Caveat(
+                code="together", text=text.levers_together(self._named(tied), grave=grave), grave=grave
             )
-            text = f"The levers {self._listed(tied)} move together, which confounds their effects."
-            yield Caveat(code="together", text=f"{text} {remedy}", grave=grave)
 
     def _tied(self, actions: Floats) -> list[int]:
         levers = [i for i in self._varying if actions[:, i].std() > 1e-9 * self._fit.levers[i].scale]
@@ -128,24 +123,22 @@ class Audit:
             elif follows.any() and np.mean(np.diff(free)[follows] ** 2) < 2 * (1 - _STICKY) * free.var():
                 slow.append(lever)
         if fixed:
-            text = f"The log never moves {self._listed(fixed)}, so it says nothing of the effect."
-            yield Caveat(code="hardly-moves", text=text)
+            yield Caveat(code="hardly-moves", text=text.never_moved(self._named(fixed)))
         if still:
-            apart = " apart from the controls" if self._log.controls.size else ""
-            apart = " within a unit" if self._book.unit_names and not apart else apart
-            text = f"The log hardly moves {self._listed(still)}{apart}, so it says little of the effect."
-            yield Caveat(code="hardly-moves", text=text)
-        if slow:
-            text = (
-                f"The log hardly moves {self._listed(slow)} from one round to the next, so it cannot tell an "
-                "effect from a drift in the reward, nor say what switching would do."
+            controls, units = bool(self._log.controls.size), bool(self._book.unit_names)
+            yield Caveat(
+                code="hardly-moves",
+                text=text.hardly_moved(self._named(still), controls=controls, units=units),
             )
+        if slow:
             # A moving baseline tells the two apart where a lever switches, if it does so often enough.
             steps = np.square(np.diff(self._free_actions, axis=0)[follows]).sum(axis=0)
             switching = (steps[slow] > 4 * _LEAST_SWITCHES * self._free_actions.var(axis=0)[slow]).any()
             stuck = len(fixed + still + slow) == len(self._names)
             yield Caveat(
-                code="drifts", text=text, grave=bool(stuck and not (self._estimator.adaptive and switching))
+                code="drifts",
+                text=text.slowly_moved(self._named(slow)),
+                grave=bool(stuck and not (self._estimator.adaptive and switching)),
             )
 
     def _reactive(self) -> Iterator[Caveat]:
@@ -170,12 +163,7 @@ class Audit:
             and explains(errors, surprise, dates if shared[lever] else np.arange(len(rounds)))
         ]
         if reactive:
-            text = (
-                f"Past rewards predict {self._listed(reactive)}. If the actions were chosen in reaction to "
-                "rewards, the fitted effects may not be causal. A randomised experiment would settle it, and "
-                "design says how long that takes."
-            )
-            yield Caveat(code="follows-rewards", text=text, grave=True)
+            yield Caveat(code="follows-rewards", text=text.follows_rewards(self._named(reactive)), grave=True)
 
     def _long_memory(self) -> Iterator[Caveat]:
         """Do the next lags explain what the fit leaves over?"""
@@ -197,11 +185,7 @@ class Audit:
             and left.var() > 1e-6 * log.rewards[rounds].var()
             and explains(later - later.mean(axis=0), left - left.mean())
         ):
-            text = (
-                f"Actions more than {count(fit.lags, 'round')} back still explain the reward, so the memory "
-                "may be longer than the lags. Try more lags."
-            )
-            yield Caveat(code="long-memory", text=text)
+            yield Caveat(code="long-memory", text=text.long_memory(fit.lags))
 
     def _short(self) -> Iterator[Caveat]:
         fit = self._fit
@@ -212,19 +196,11 @@ class Audit:
         )
         equations = len(self._diagnostics.fitted)
         if equations < _ROUNDS_PER_UNKNOWN * unknowns:
-            text = (
-                f"Too few rounds for the effects asked for: {equations:,} usable rounds for {unknowns:,} "
-                "effects. Only the strongest can show. Give a longer log, or fewer levers."
-            )
-            yield Caveat(code="too-few-rounds", text=text)
+            yield Caveat(code="too-few-rounds", text=text.too_few_rounds(equations, unknowns))
 
     def _no_effect(self) -> Iterator[Caveat]:
         if self._diagnostics.evidence < _CONVINCING:
-            text = (
-                "As far as the log can show, the levers add nothing: chance would explain the effects that "
-                "were fitted. A longer log, or larger changes of the levers, would settle it."
-            )
-            yield Caveat(code=NO_EFFECT, text=text)
+            yield Caveat(code=NO_EFFECT, text=text.LEVERS_ADD_NOTHING)
 
     def _wild(self) -> Iterator[Caveat]:
         book, wild = self._book, self._diagnostics.wild
@@ -235,23 +211,9 @@ class Audit:
                 f"row {book.rows[one]}" if book.rows is not None else book.time_of(one)
                 for one in wild[:_NAMED_ROWS]
             ]
-            named = [
-                f"{reward:.12g} in {place}"
-                for reward, place in zip(book.log.rewards[wild], places, strict=False)
-            ]
-            named += [f"{len(wild) - _NAMED_ROWS:,} more"] * (len(wild) > _NAMED_ROWS)
-            subject, fitted = (
-                f"far from all the other values of {book.columns.reward}",
-                not self._estimator.adaptive,
-            )
-            text = (
-                f"Least squares is thrown by what lies {subject}: {in_words(named)}. Correct it, or use the "
-                "default method."
-                if fitted
-                else f"Left out as {subject}: {in_words(named)}. Correct a typo. If a value is real, "
-                "confirm its row with --confirm (in Python, confirm=)."
-            )
-            yield Caveat(code=WILD_REWARDS, text=text, grave=fitted)
+            fitted = not self._estimator.adaptive
+            warning = text.wild_rewards(book.columns.reward, book.log.rewards[wild], places, fitted=fitted)
+            yield Caveat(code=WILD_REWARDS, text=warning, grave=fitted)
 
     def _fitted_though_wild(self) -> Ints:
         """Least squares fits every reward, so the wild ones are looked for afterwards."""
@@ -267,25 +229,15 @@ class Audit:
 
     def _not_positive(self) -> Iterator[Caveat]:
         if (violation := self._diagnostics.violation) > _CONTRADICTED:
-            text = (
-                f"The log shows a lever in positive lowering the reward at some lag, by {violation:.0f} "
-                "standard errors. Holding that at 0 distorts the other effects. Leave the lever out of "
-                "positive, or add the control that explains it."
-            )
-            yield Caveat(code="not-positive", text=text, grave=True)
+            yield Caveat(code="not-positive", text=text.not_positive(violation), grave=True)
 
     def _poor_forecast(self) -> Iterator[Caveat]:
         ours, theirs = self._fit.holdout_r2, self._controls_r2
         if theirs is not None and 1 - ours > 2 * (1 - theirs) and ours < theirs - 0.1:
-            text = (
-                "The model predicts the held-out rounds far worse than a plain baseline with the controls "
-                f"does: R² is {score(ours)} against {score(theirs)}. Something may have changed late in the "
-                "log."
-            )
-            yield Caveat(code="poor-forecast", text=text)
+            yield Caveat(code="poor-forecast", text=text.poor_forecast(ours, theirs))
 
-    def _listed(self, levers: Sequence[int]) -> str:
-        return in_words([self._names[lever] for lever in levers])
+    def _named(self, levers: Sequence[int]) -> list[str]:
+        return [self._names[lever] for lever in levers]
 
 
 def within_units(values: Floats, log: Log) -> Floats:
@@ -329,26 +281,17 @@ def fit_notes(book: Logbook, fit: Fit) -> Iterator[str]:
     log, predictor, diagnostics = book.log, fit.predictor, fit.diagnostics
     rewarded = ~np.isnan(log.rewards)
     for closure in predictor.closures:
-        rounds = count(int((closure.holds(log.controls) & rewarded).sum()), "round")
-        yield (
-            f"{book.columns.reward} is always 0 when {_condition(book, closure)}, so those {rounds} count "
-            "as closed: they are predicted to be 0, and are not fitted."
-        )
+        rounds = int((closure.holds(log.controls) & rewarded).sum())
+        yield text.closed_rounds(book.columns.reward, _condition(book, closure), rounds)
     fittable = int((rewarded & ~predictor.closed(log.controls)).sum()) - len(diagnostics.wild)
     breaks = np.count_nonzero(log.age == 0)
     if (dropped := fittable - len(diagnostics.fitted)) and breaks > 1:
-        yield (
-            f"{dropped:,} of {fittable:,} rounds are not fitted, as the {count(fit.lags, 'round')} before "
-            "them are not all known. The default method fits those too."
-        )
+        yield text.unfitted_rounds(dropped, fittable, fit.lags)
     elif breaks > 1 and (short := np.count_nonzero(log.age[diagnostics.fitted] < fit.lags)):
-        yield (
-            f"Of the {fittable:,} rounds fitted, {short:,} come within {count(fit.lags, 'round')} of a "
-            "start or a gap. Their unknown past actions are taken to be the usual ones."
-        )
+        yield text.unknown_pasts(int(short), fittable, fit.lags)
     if diagnostics.shifts:
         times = [book.time_of(int((log.times == time).argmax())) for time in diagnostics.shifts]
-        yield f"The baseline of {book.columns.reward} shifts at {in_words(times)}, which the fit allows for."
+        yield text.baseline_shifts(book.columns.reward, times)
     earlier = log.actions[~log.held_out()]
     late = [
         lever.name
@@ -356,10 +299,7 @@ def fit_notes(book: Logbook, fit: Fit) -> Iterator[str]:
         if lever.low < lever.high and not np.ptp(own)
     ]
     if late:
-        yield (
-            f"The log moves {in_words(late)} only in the held-out rounds, its last fifth. The held-out R² "
-            "comes from a fit that never saw that, so it may be poor. The effects use all rounds."
-        )
+        yield text.moved_late(late)
 
 
 def _condition(book: Logbook, closure: Closure) -> str:

@@ -27,6 +27,7 @@ from latent_bandits.tables.logbook import Columns, Logbook, as_name, as_names, e
 from latent_bandits.tables.logs import log_table, logbook_of, refuse_missing_zeros
 from latent_bandits.tables.name_matching import matches
 from latent_bandits.tables.reading import Dialect, Source
+from latent_bandits.text import fits as text
 
 _WEEKDAY = "weekday"
 _MOST_COMBINATIONS = 256
@@ -283,10 +284,7 @@ def _without_zeros(estimator: Estimator[Belief], book: Logbook, folds: int) -> E
             f"gaps='zero' needs the log link, no folds, and rewards that are {link.needs}. Otherwise add "
             "a row for each such round, with its levers and a reward of 0."
         )
-    book.notes.append(
-        f"Rounds without a row are taken to have had no {book.columns.reward}, and counts to vary as "
-        "Poisson's do. Their actions are unknown, so forecasts have no interval. To have one, add their rows."
-    )
+    book.notes.append(text.missing_zeros(book.columns.reward))
     return replace(estimator, link=link)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers
-from latent_bandits.base.formatting import count, in_words, listed, score
+from latent_bandits.base.formatting import listed
 from latent_bandits.estimation.result import Fit, fit_record, recorded_fit
 from latent_bandits.fitting.backtest_result import Backtest, backtest_record
 from latent_bandits.fitting.context import Context, Ending, ending_of
@@ -24,6 +24,7 @@ from latent_bandits.tables.name_matching import matches, places_of_ids
 from latent_bandits.tables.reading import DETECT, Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
 from latent_bandits.tables.write import timed_frame
+from latent_bandits.text import fits as text
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,26 +87,10 @@ class Model:
     def summary(self) -> str:
         """The answer, in words."""
         fit, context = self.fit, self.context
-        rival = "the controls alone" if context.control_names else "the baseline alone"
-        effects = {
-            "additive": "effects of the levers by themselves",
-            "same-round": "interactions within a round",
-            "carry-over": "carry-over that changes how well a lever works later",
-        }
-        found = in_words([effects[term] for term in fit.terms if term in effects])
-        finding = (
-            f"The log shows {found}, followed up to {count(fit.lags, context.noun)} back."
-            if found and not context.shows_no_effect
-            else "The log shows no effect of the levers."
-        )
-        finding += "".join(f" {sentence}" for sentence in self.findings)
-        finding += {
-            "log": f" Effects multiply {context.reward}.",
-            "logit": f" Effects multiply the odds of {context.reward}.",
-        }.get(self.link, "")
-        return (
-            f"{finding} On held-out rounds the model predicts {context.reward} with an R² of "
-            f"{score(self.holdout_r2)}, against {score(self.controls_r2)} for {rival}."
+        found = text.effects_found(() if context.shows_no_effect else fit.terms, fit.lags, context.noun)
+        scores, controls = (self.holdout_r2, self.controls_r2), bool(context.control_names)
+        return text.model_summary(
+            [found, *self.findings], context.reward, self.link, *scores, controls=controls
         )
 
     def predict(

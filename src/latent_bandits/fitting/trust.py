@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from latent_bandits.base.intervals import Interval
 from latent_bandits.fitting.model import Model
+from latent_bandits.text import fits as text
 
 
 class Trust(NamedTuple):
@@ -18,16 +19,13 @@ class Trust(NamedTuple):
 def trust_in(model: Model, gain: Interval | None = None) -> Trust:
     context, backtest = model.context, model.backtest
     if context.in_doubt or (gain is not None and math.isinf(gain.low)):
-        return Trust("None", "The log cannot show what the levers would do: see the warnings.", False)
+        return Trust("None", text.CANNOT_SHOW, False)
     if context.shows_no_effect and (gain is None or gain.low <= 0):
-        return Trust("None", "The log shows no effect of the levers.", False)
+        return Trust("None", text.NO_EFFECT, False)
     if gain is not None and gain.low <= 0:
-        return Trust("Low", "The log cannot rule out that going on as before is as good.")
+        return Trust("Low", text.UNCLEAR_GAIN)
     if backtest is not None and backtest.doubts:
-        return Trust("Low", f"The back-test raises a doubt. {backtest.doubts[0]}")
-    clear = "The log shows effects" if gain is None else "The gain is clear of zero"
-    if backtest is None:
-        return Trust("Fair", f"{clear}, but the model was tested at one date only.")
-    if model.warnings:
-        return Trust("Fair", f"{clear} and the back-test passes, but see the warnings.")
-    return Trust("Good", f"{clear}, and the back-test passes every check.")
+        return Trust("Low", text.backtest_doubt(backtest.doubts[0]))
+    backtested, warned = backtest is not None, bool(model.warnings)
+    reason = text.grounds_for_trust(of_gain=gain is not None, backtested=backtested, warned=warned)
+    return Trust("Good" if backtested and not warned else "Fair", reason)

@@ -9,6 +9,7 @@ import pandas as pd
 from latent_bandits.advice.headline import Headline
 from latent_bandits.base.formatting import amount, estimate, percent, span
 from latent_bandits.fitting.backtest_result import Backtest
+from latent_bandits.text import plans as text
 
 _PARTS = {
     "now": "at once",
@@ -30,29 +31,17 @@ def headline_figures(headline: Headline) -> list[tuple[str, str, str]]:
     """A label, a value and a remark for the spend, the forecast, the uplift and the trust."""
     trust = ("Trust", headline.trust.verdict, headline.trust.reason)
     if not headline.trust.actionable:
-        return [("Uplift", "None promised", "No action is advised."), trust]
-    figures, forecast, uplift, goal = [], headline.forecast, headline.uplift, headline.goal
-    if headline.spend is not None:
-        remark = "The levers at your costs." if headline.costs else "The sum of the levers."
-        figures.append(("Spend", amount(headline.spend, digits=4), remark))
-    elif not headline.costs:
-        figures.append(("Spend", "Not counted", "No costs were given, so the levers count as free."))
-    if forecast is not None:
-        remark = f"Likely {span(forecast)}." if math.isfinite(forecast.low) else "Its error is unknown."
-        figures.append((f"Forecast of {headline.model.context.reward}", estimate(forecast), remark))
-    rival = f"{goal.noun}{' after costs' * bool(headline.costs)}, against going on as in the log"
-    label = "Reduction" if goal.minimises else "Uplift"
-    if not any(headline.gain):
-        figures.append((label, "None", "The model values it the same as going on as in the log."))
-    elif uplift is None:
-        figures.append(
-            (label, estimate(headline.gain, signed=True), f"In {rival}. Likely {span(headline.gain)}.")
-        )
-    else:
-        low, high = (percent(end, signed=True) for end in uplift[1:])
-        remark = f"In {rival}: {estimate(headline.gain, signed=True)}. Likely {low} to {high}."
-        figures.append((label, percent(uplift.estimate, signed=True), remark))
-    return [*figures, trust]
+        return [text.NO_UPLIFT, trust]
+    figures, costs = [], bool(headline.costs)
+    if headline.spend is not None or not costs:
+        figures.append(text.spend_figure(headline.spend, costs=costs))
+    if headline.forecast is not None:
+        figures.append(text.forecast_figure(headline.model.context.reward, headline.forecast))
+    return [
+        *figures,
+        text.uplift_figure(headline.goal.aim, headline.gain, headline.uplift, costs=costs),
+        trust,
+    ]
 
 
 def contributions_digest(table: pd.DataFrame) -> pd.DataFrame:

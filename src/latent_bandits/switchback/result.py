@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.files import EVERYONE, PathLike, Readers
-from latent_bandits.base.formatting import amount, count, in_words
+from latent_bandits.base.formatting import count
 from latent_bandits.fitting.model import Model, predicted
 from latent_bandits.switchback.blocks import Assignment
 from latent_bandits.switchback.sizing import centred, sizes_and_weights
@@ -18,6 +18,7 @@ from latent_bandits.tables.logs import read_rewards
 from latent_bandits.tables.reading import Source, read_table
 from latent_bandits.tables.time.clock import round_noun
 from latent_bandits.tables.write import timed_frame, unit_labels, write_table
+from latent_bandits.text import switchbacks as text
 
 MAX_ROWS = 10**7
 
@@ -58,29 +59,20 @@ class Design:
     def summary(self) -> str:
         """The answer, in words."""
         layout, block, noun = self._layout, self._layout.block, round_noun(self._layout.clock)
-        names = in_words([layout.vocabulary.names[lever] for lever in layout.tested])
+        levers = [layout.vocabulary.names[lever] for lever in layout.tested]
         lines = [
-            f"Run the experiment for {count(self.rounds, noun)}"
-            + f" in {self.units:,} units" * (self.units > 1)
-            + ".",
-            f"That detects a lift of {amount(self.lift)} a {noun} from {names} with a chance of "
-            f"{self.power:.0%}, given noise of {amount(self.noise)} and a memory of "
-            f"{count(self.memory, noun)}.",
-            f"In each pair of blocks of {count(block.held, noun)}, a coin decides which has the high level.",
+            text.length(self.rounds, self.units, noun),
+            text.power(levers, self.lift, self.power, self.noise, self.memory, noun),
+            text.blocks(
+                block.held,
+                block.rest,
+                block.washout,
+                noun,
+                across_units=layout.across_units,
+                in_turn=block.in_turn,
+            ),
         ]
-        lines += [
-            "Units are compared at the same time, so the noise leaves out what they share."
-        ] * layout.across_units
-        lines += ["The levers take turns, one in each pair."] * block.in_turn
-        lines += [f"A rest of {count(block.rest, noun)} follows each block."] * bool(block.rest)
-        lines += [f"The first {count(block.washout, noun)} of a block will not be measured."] * bool(
-            block.washout
-        )
-        if self.memory >= block.held:
-            lines.append(
-                "The rules allow no run that outlasts the memory, so the lift is that of a short run."
-            )
-        return " ".join(lines)
+        return " ".join(lines + [text.SHORT_RUN] * (self.memory >= block.held))
 
     def to_frame(self) -> pd.DataFrame:
         """The randomised schedule.

@@ -6,7 +6,6 @@ from functools import partial
 
 import pandas as pd
 
-from latent_bandits.advice.headline import NO_ACTION
 from latent_bandits.advice.schedule import Portfolio, Schedule, headline_of, simpler_than, unit_of
 from latent_bandits.advice.what_if import Scenarios
 from latent_bandits.base.formatting import amount, count
@@ -42,6 +41,7 @@ from latent_bandits.report.pages.plan_sections import (
 from latent_bandits.report.pages.question_sections import backtest_section, lever_sections
 from latent_bandits.report.timetable import SHOWN_ROUNDS, Timetable
 from latent_bandits.switchback.result import Design, noun_of
+from latent_bandits.text.plans import NO_ACTION
 
 _CAUSES = (
     "Ranges are 90% intervals. They hold if nothing that the log leaves out drove both the levers and the "

@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from latent_bandits.advice.schedule import Portfolio, Schedule, headline_of
-from latent_bandits.advice.wording import budget_lines
+from latent_bandits.advice.schedule import Portfolio, Schedule, budget_lines
 from latent_bandits.base.formatting import amount, count, percent
 from latent_bandits.model.sequence import shortest_cycle
 from latent_bandits.planning.result import Plan, gap_figures
@@ -149,7 +148,7 @@ def budget_section(result: Schedule | Portfolio) -> Section:
     words = (
         "A curve is what the best schedule for each limit would gain over spending the least, after costs."
     )
-    lines = budget_lines(result.budgets, headline_of(result))
+    lines = budget_lines(result)
     blocks: list[Block] = [Text(" ".join([*lines, words])), Gallery(pictures)]
     return Section("budget", "What the budget buys", blocks if pictures else [])
 

@@ -32,7 +32,6 @@ from latent_bandits.policies.protocol import (
     policy_name,
 )
 from latent_bandits.policies.rounds import asked_block, check_allowed
-from latent_bandits.study import text
 from latent_bandits.study.asking.rules import within_rules
 from latent_bandits.study.asking.sampler import Exploration
 from latent_bandits.study.data.panel import PanelData
@@ -41,6 +40,7 @@ from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.ledger import ActionBlock, Snapshot
 from latent_bandits.switchback.sizing import rounds_to_detect
 from latent_bandits.tables.logbook import Logbook
+from latent_bandits.text import studies as text
 
 # A block at most doubles the history, so that even a policy that commits comes to see the late rewards.
 _SHORTEST_CAP, _LONGEST_CAP = 64, 4096

@@ -22,7 +22,6 @@ from latent_bandits.planning.receding.lookahead import steps_for
 from latent_bandits.planning.receding.viability import Viability
 from latent_bandits.policies.pooled_thompson import RANDOM_ROUNDS, PooledThompson, UnitContexts
 from latent_bandits.policies.protocol import Policy
-from latent_bandits.study import text
 from latent_bandits.study.asking.agents import check_policy, next_block
 from latent_bandits.study.asking.cohort import Cohort, check_unit_rules
 from latent_bandits.study.asking.request import DueRounds
@@ -38,6 +37,7 @@ from latent_bandits.study.learning.pooled_fit import (
 )
 from latent_bandits.study.learning.screening import are_closed, closures_in
 from latent_bandits.study.storage.ledger import ActionBlock, Ledger, Snapshot, StoredFit
+from latent_bandits.text import studies as text
 
 MAX_LISTED_ACTIONS = 1024
 # A cohort has this many units, or fewer if they have many levers.

@@ -7,10 +7,10 @@ import numpy as np
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
-from latent_bandits.study import text
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.name_matching import folded, slip_for
 from latent_bandits.tables.reading import SWITCH_WORDS, Column
+from latent_bandits.text import studies as text
 
 Values = list[float | str | None]
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import listed, quoted
-from latent_bandits.study import text
 from latent_bandits.tables.name_matching import are_codes, folded
 from latent_bandits.tables.reading import Column, Dialect, Source, read_table
+from latent_bandits.text import studies as text
 
 Names = str | int | Iterable[str | int]
 

@@ -16,11 +16,11 @@ from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.policies.protocol import Policy, as_policy, policy_name
 from latent_bandits.rules.limits import Limits, off_levels
 from latent_bandits.rules.spanning import Rule
-from latent_bandits.study import text
 from latent_bandits.tables.logbook import Columns
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.time.clock import Clock
 from latent_bandits.tables.vocabulary import Vocabulary
+from latent_bandits.text import studies as text
 
 Levels = Mapping[str, Iterable[float | str]]
 

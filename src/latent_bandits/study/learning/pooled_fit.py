@@ -22,7 +22,6 @@ from latent_bandits.model.stored import recorded_reward_model, reward_model_reco
 from latent_bandits.model.terms.calendar import Season
 from latent_bandits.model.terms.lag_design import LagDesign
 from latent_bandits.policies.pooled_thompson import PooledPosterior, PooledThompson, doubt_of
-from latent_bandits.study import text
 from latent_bandits.study.data.panel import BUILT_IN_CONTROLS, PanelData
 from latent_bandits.study.data.rounds import OWN_NAME, SHIFT, WILD, Anomaly
 from latent_bandits.study.data.settings import AVAILABLE, StudySettings
@@ -31,6 +30,7 @@ from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Layout
 from latent_bandits.tables.reading import SWITCH_WORDS
 from latent_bandits.tables.sizes import MAX_CONTROLS
+from latent_bandits.text import studies as text
 
 # An action earns nothing after this many rewards of 0, in which the others would have earned this many times.
 _LEAST_ZEROS, _LEAST_MISSED = 30, 15

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from latent_bandits.policies.protocol import Policy
-from latent_bandits.study import text
 from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.roster import Roster, look_alikes
 from latent_bandits.study.data.rounds import SHIFT, WILD, Anomaly, Round
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.learning.screening import anomalies, last_change
 from latent_bandits.study.storage.ledger import Ledger
+from latent_bandits.text import studies as text
 
 # A unit is overdue once it has no reward from this many rounds for which others have theirs.
 _OVERDUE = 5

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from latent_bandits.policies.protocol import Policy
-from latent_bandits.study import text
 from latent_bandits.study.asking.loop import sampler_of
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.learning.screening import anomalies, last_change
 from latent_bandits.study.monitoring.lift import LEAST_EVENTS, LEAST_UNITS, LEVEL, Comparison, Lift
 from latent_bandits.study.monitoring.notices import policy_notices, reward_notices, unit_notices
 from latent_bandits.study.storage.ledger import ledger_of
+from latent_bandits.text import studies as text
 
 
 @dataclass(frozen=True, kw_only=True)

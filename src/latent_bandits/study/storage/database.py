@@ -12,7 +12,7 @@ from urllib.parse import quote
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import Readers, copy_permissions, explaining, replacing
 from latent_bandits.formats.study import APPLICATION_ID, FIRST_TABLES, UPGRADES
-from latent_bandits.study import text
+from latent_bandits.text import studies as text
 
 _LOCK_SECONDS = 30.0
 _LOG = logging.getLogger("latent_bandits")

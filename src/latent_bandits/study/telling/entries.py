@@ -11,7 +11,6 @@ from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count
 from latent_bandits.rules.limits import by_name
-from latent_bandits.study import text
 from latent_bandits.study.data.controls import Values, told_values
 from latent_bandits.study.data.roster import Names, Roster
 from latent_bandits.study.data.rounds import OWN, Action, Controls, Round
@@ -19,6 +18,7 @@ from latent_bandits.study.data.settings import AVAILABLE, ROUND, StudySettings, 
 from latent_bandits.tables.logs import availability, read_rewards
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import Column, Dialect, Source, Table, read_table
+from latent_bandits.text import studies as text
 
 Rewards = float | Iterable[float | None] | Mapping[str | int, float] | None
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from latent_bandits.base.arrays import Ints
 from latent_bandits.base.errors import InputError, LimitError
-from latent_bandits.study import text
 from latent_bandits.study.data.controls import logged_values
 from latent_bandits.study.data.roster import Roster, check_newcomers
 from latent_bandits.study.data.rounds import OWN, Round, conflicts
@@ -22,6 +21,7 @@ from latent_bandits.tables.logbook import Logbook
 from latent_bandits.tables.logs import read_log
 from latent_bandits.tables.reading import Dialect, Source
 from latent_bandits.tables.time.clock import Clock
+from latent_bandits.text import studies as text
 
 MAX_LOG_ROWS = 200_000
 

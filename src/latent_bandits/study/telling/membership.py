@@ -8,11 +8,11 @@ from functools import lru_cache
 from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import stream
 from latent_bandits.rules.spanning import Rule, overridden
-from latent_bandits.study import text
 from latent_bandits.study.data.roster import Unit, check_newcomers, look_alikes
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.ledger import Ledger
 from latent_bandits.tables.reading import Column
+from latent_bandits.text import studies as text
 
 MAX_UNITS = 100_000
 # Keys of the random streams.

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from latent_bandits.base.errors import InputError
-from latent_bandits.study import text
 from latent_bandits.study.data.controls import check_values, misspelt_words
 from latent_bandits.study.data.rounds import Action, Round, conflicts
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.ledger import Ledger
+from latent_bandits.text import studies as text
 
 # Fits square products of values, which must stay finite.
 _LARGEST = 1e50

@@ -1,0 +1,1 @@
+"""The sentences for users about their logs, plans, experiments and studies, made from plain data."""
