@@ -10,6 +10,8 @@ from tests import surface
 RELEASES = sorted((Path(__file__).parent / "stored").glob("surface-*.json"))
 # The lists are made by inspection, so they also hold a few names that no release's manual showed.
 NEVER_SHOWN = {f"lb.ThompsonSampling.start().{name}" for name in ("between_blocks", "outlook")}
+# Nor did one show how to build a fit by hand, whose parts are private. Its attributes are still checked.
+NEVER_SHOWN.add("lb.Fit")
 
 
 @pytest.fixture(scope="module")

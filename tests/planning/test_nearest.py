@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import latent_bandits as lb
-from latent_bandits.planning.nearest import closeness, nearest_actions, nearest_plan
+from latent_bandits.model.action_sets import nearest_actions
+from latent_bandits.planning.nearest import closeness, nearest_plan
 
 UNLIKE = lb.ActionSet.product([[0, 1], [0, 50, 100]])
 

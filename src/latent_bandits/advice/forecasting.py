@@ -14,9 +14,10 @@ from latent_bandits.base.intervals import LEVEL
 from latent_bandits.fitting.context import Ending, Practice, ending_of, practice_of, without_gaps
 from latent_bandits.fitting.model import Model, weekdays_of
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.closures import closed
 from latent_bandits.model.log import Log, unit_means
 from latent_bandits.model.quadratic import QuadraticModel, closest_quadratic
-from latent_bandits.model.reward_model import Quantity, closed
+from latent_bandits.model.reward_model import Quantity
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.terms.lag_design import response_of, tensor_of
 from latent_bandits.planning.objective import Objective

@@ -31,11 +31,12 @@ from latent_bandits.estimation.selection import (
     sample_of,
 )
 from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.model.closures import closed
 from latent_bandits.model.coding import Coding, Lever, Saturation, observe_lever
 from latent_bandits.model.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.model.log import Log
 from latent_bandits.model.quadratic import closest_quadratic
-from latent_bandits.model.reward_model import RewardModel, closed
+from latent_bandits.model.reward_model import RewardModel
 from latent_bandits.model.terms.calendar import Season
 from latent_bandits.model.terms.conditions import Controls, Modifiers
 from latent_bandits.model.terms.kinds import TERM_KINDS

@@ -15,9 +15,9 @@ from latent_bandits.estimation.screening.outliers import robust_deviation, wild_
 from latent_bandits.estimation.selection import sample_of
 from latent_bandits.fitting.context import NO_EFFECT, WILD_REWARDS, Caveat
 from latent_bandits.fitting.fixed_sums import FixedSums
+from latent_bandits.model.closures import Closure
 from latent_bandits.model.links import IDENTITY
 from latent_bandits.model.log import Log, unit_means
-from latent_bandits.model.reward_model import Closure
 from latent_bandits.model.terms.lag_design import ADDITIVE, TERMS
 from latent_bandits.tables.logbook import Logbook
 from latent_bandits.text import fits as text

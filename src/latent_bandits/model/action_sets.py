@@ -377,3 +377,15 @@ def _as_levers(count: int) -> int:
     if levers > MAX_LEVERS:
         raise LimitError(f"An action has at most {MAX_LEVERS} levers, but this one has {levers}.")
     return levers
+
+
+def nearest_actions(actions: Floats, viable: Bools, wanted: Floats) -> Ints:
+    """For each row of `wanted`, the place of the closest of its `viable` actions."""
+    distances = np.square((wanted[:, None] - actions) / lever_ranges(actions)).sum(axis=2)
+    return np.asarray(np.where(viable, distances, np.inf).argmin(axis=1))
+
+
+def lever_ranges(actions: Floats) -> Floats:
+    """The unit in which each lever's distances are measured."""
+    ranges = np.ptp(actions, axis=0)
+    return np.where(ranges > 0, ranges, 1)

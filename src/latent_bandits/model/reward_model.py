@@ -4,7 +4,7 @@ Whatever needs an expected reward, its error, a draw or an objective asks this.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.intervals import Interval, half_width
+from latent_bandits.model.closures import Closure, closed
 from latent_bandits.model.coding import Coding
 from latent_bandits.model.lags import last_rounds
 from latent_bandits.model.links import IDENTITY, Link
@@ -41,25 +42,6 @@ class Quantity:
     def interval(self, level: float) -> Interval:
         margin = half_width(level) * float(np.linalg.norm(self.error))
         return Interval(self.value, self.value - margin, self.value + margin)
-
-
-@dataclass(frozen=True)
-class Closure:
-    """The reward is 0 whenever each of these columns of the controls has `value`."""
-
-    columns: tuple[int, ...]
-    value: float
-
-    def holds(self, controls: Floats) -> Bools:
-        return np.asarray((controls[..., self.columns] == self.value).all(axis=-1))
-
-
-def closed(closures: Sequence[Closure], controls: Floats) -> Bools:
-    """Whether one of `closures` holds in each round."""
-    shut = np.zeros(controls.shape[:-1], dtype=bool)
-    for closure in closures:
-        shut |= closure.holds(controls)
-    return shut
 
 
 @dataclass(frozen=True, eq=False)

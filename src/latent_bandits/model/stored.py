@@ -9,10 +9,11 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_array, as_choice
 from latent_bandits.base.errors import InputError
 from latent_bandits.formats.fit import ClosureRecord, RewardModelRecord, ShapedArray, TermRecord
+from latent_bandits.model.closures import Closure
 from latent_bandits.model.coding import Coding, Saturation
 from latent_bandits.model.links import LINKS
 from latent_bandits.model.log import MAX_LAGS
-from latent_bandits.model.reward_model import Closure, Levels, RewardModel, UnitEffects
+from latent_bandits.model.reward_model import Levels, RewardModel, UnitEffects
 from latent_bandits.model.terms.kinds import TERM_KINDS
 from latent_bandits.model.terms.term import Term, TermSum
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.model.action_sets import ActionSet
+from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.model.action_sets import ActionSet, lever_ranges
 from latent_bandits.model.response import as_history
 from latent_bandits.planning.auto import Replanner
 from latent_bandits.planning.coded import Options, Rulebook
@@ -44,19 +44,8 @@ def nearest_plan(problem: Problem, target: Floats, fallback: Floats, seed: int) 
     return Replanner([rounded, fallback]).solve(near, seed).sequence.expand()
 
 
-def nearest_actions(actions: Floats, viable: Bools, wanted: Floats) -> Ints:
-    """For each row of `wanted`, the place of the closest of its `viable` actions."""
-    distances = np.square((wanted[:, None] - actions) / _ranges(actions)).sum(axis=2)
-    return np.asarray(np.where(viable, distances, np.inf).argmin(axis=1))
-
-
-def _ranges(actions: Floats) -> Floats:
-    ranges = np.ptp(actions, axis=0)
-    return np.where(ranges > 0, ranges, 1)
-
-
 def _weights(actions: Floats) -> Floats:
-    return 1 / _ranges(actions) ** 2
+    return 1 / lever_ranges(actions) ** 2
 
 
 def _diffused(rules: Rulebook, target: Floats, weights: Floats) -> Ints:

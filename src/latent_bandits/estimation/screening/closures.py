@@ -1,11 +1,11 @@
-"""Rounds in which a control rules out any reward, as on a day when the shop is shut."""
+"""Finding the values of controls that rule out any reward."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from latent_bandits.model.closures import Closure
 from latent_bandits.model.log import Log
-from latent_bandits.model.reward_model import Closure
 
 _LEAST_ROUNDS, _CHANCE = 3, 1e-5
 

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats
-from latent_bandits.model.action_sets import Menu
-from latent_bandits.planning.nearest import nearest_actions
+from latent_bandits.model.action_sets import Menu, nearest_actions
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study.asking.request import DueRounds
 from latent_bandits.study.data.rounds import Action, Anomaly, Round

@@ -17,7 +17,7 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
-from latent_bandits.planning.nearest import nearest_actions
+from latent_bandits.model.action_sets import nearest_actions
 from latent_bandits.planning.receding.lookahead import steps_for
 from latent_bandits.planning.receding.viability import Viability
 from latent_bandits.policies.pooled_thompson import RANDOM_ROUNDS, PooledThompson, UnitContexts
