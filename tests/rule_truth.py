@@ -107,6 +107,11 @@ def literal_objective(objective, saturation, plans):
         for k in range(1, lags + 1):
             weights = objective.additive[k - 1] + now @ objective.markov[k - 1]
             predictor += (weights * acting[:, lags + t - k]).sum(axis=1)
+        for own in objective.saturations:
+            level = sum(
+                w * (acting[:, lags + t - k, own.lever] - own.zero) for k, w in enumerate(own.weights)
+            ).clip(0)
+            predictor += own.size * level / (level + own.half)
         total += (
             objective.shares[t] * (objective.margin + actions[:, t] @ objective.margins) * curve(predictor)
         )

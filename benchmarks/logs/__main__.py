@@ -2,9 +2,16 @@
 
 from benchmarks.command import parse_options, run_sections
 from benchmarks.environment import environment_line
-from benchmarks.logs import advice, public, questions, scale, worlds
+from benchmarks.logs import advice, families, public, questions, scale, worlds
 
-SECTIONS = {"scale": scale, "worlds": worlds, "questions": questions, "public": public, "advice": advice}
+SECTIONS = {
+    "scale": scale,
+    "families": families,
+    "worlds": worlds,
+    "questions": questions,
+    "public": public,
+    "advice": advice,
+}
 
 
 def main() -> None:

@@ -62,6 +62,12 @@ def placebo_is_significant(log: pd.DataFrame, seed: int) -> tuple[bool, bool]:
     return not low <= 0 <= high, not total.low <= 0 <= total.high
 
 
+def direct_effect(model: lb.Model) -> list[float]:
+    """What one unit of the only lever added in its own round, on average over the log, and its interval."""
+    row = model.contributions().iloc[0]
+    return [row[column] / row.amount for column in ("now", "now_low", "now_high")]
+
+
 def _held_out() -> Table:
     rows = []
     for name, settings in LOGS.items():
@@ -160,12 +166,10 @@ def _placebo(seeds: range) -> Table:
 
 
 def _heartsteps() -> Table:
-    effects = lb.learn(read("heartsteps_mimic.csv"), **HEARTSTEPS).to_frame()
-    (row,) = effects.query("lag == 0 and lever == 'intervention'")[["estimate", "low", "high"]].to_dict(
-        "records"
-    )
+    effect = direct_effect(lb.learn(read("heartsteps_mimic.csv"), **HEARTSTEPS))
+    row = dict(zip(("Estimate", "Low", "High"), effect, strict=True))
     caption = (
-        "The direct effect of a message in `heartsteps_mimic.csv`, with its 90% interval. The usual centred "
-        "regression gives 0.159."
+        "The mean direct effect of a message in `heartsteps_mimic.csv`, with its 90% interval. The usual "
+        "centred regression gives 0.159."
     )
     return Table("A micro-randomised trial", caption, dict.fromkeys(row, ".3f"), [row])

@@ -32,7 +32,8 @@ def model(log):
 )
 def test_a_pattern_is_put_in_words(model, pattern, words):
     from_monday, actions = 203 + np.arange(28), np.resize(pattern, 28).astype(float)
-    assert list(instructions(model, from_monday[None], actions[None, :, None], whole=True)) == [words]
+    said = instructions(model, from_monday[None], actions[None, :, None], np.array([0.5]), whole=True)
+    assert list(said) == [words]
 
 
 def test_spend_forecast_and_uplift_agree_with_the_table(log, model):
@@ -42,7 +43,7 @@ def test_spend_forecast_and_uplift_agree_with_the_table(log, model):
     assert headline.forecast.estimate == pytest.approx(table.expected_sales.sum())
     usual = 28 * (log.sales - 30 * log.promo).mean()
     assert headline.uplift.estimate == pytest.approx(schedule.over_log.estimate / usual, rel=0.05)
-    assert headline.trust.verdict == "Fair"
+    assert headline.trust.verdict == "Good"
 
 
 def test_numbers_are_rounded_to_what_is_known():

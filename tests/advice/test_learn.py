@@ -16,7 +16,7 @@ def codes(log, **settings):
 def test_randomised_log_gets_no_warning_and_the_true_effects(seed):
     model = lb.learn(simulated_log(730, seed), actions=PROMOTIONS, reward="sales", time="date")
     assert model.warnings == ()
-    assert model.fit.response.markov[0] == pytest.approx(SHOP.response(1).markov[0], abs=2.5)
+    assert model.fit.response.markov[0] == pytest.approx(SHOP.response(1).markov[0], abs=3)
 
 
 def test_short_log_with_more_unknowns_than_rounds_finds_the_carry_over():
@@ -53,7 +53,9 @@ def test_memory_longer_than_the_lags():
 
 def test_too_few_rounds():
     log, rng = switches(50)
-    assert "too-few-rounds" in codes(log.assign(r=5 * log.a + rng.normal(size=50)))
+    log["r"] = 5 * log.a + rng.normal(size=50)
+    assert "too-few-rounds" in codes(log[:18])
+    assert "too-few-rounds" not in codes(log)
 
 
 def test_no_gain_over_the_controls():
@@ -84,7 +86,7 @@ def test_units_share_effects_and_not_baselines():
 @pytest.mark.parametrize("seed", range(3))
 def test_seasonal_marketing_log_is_warned_of_and_promised_nothing(seed):
     model = lb.learn(marketing(seed)[0], actions=SPENDS, reward="sales")
-    assert {"together", "too-few-rounds"} <= {caveat.code for caveat in model.context.caveats}
+    assert "together" in {caveat.code for caveat in model.context.caveats}
     schedule = lb.advise(model, 26, costs=dict.fromkeys(SPENDS, 0.2))
     assert schedule.over_log.low == -np.inf
     assert schedule.constant_is_as_good

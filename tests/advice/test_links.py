@@ -46,7 +46,7 @@ def test_the_plan_maximises_the_predicted_reward_and_its_gains_are_in_that_unit(
     log = panel(link, rounds=400)
     model, own = learn(log), log[log.unit == 2]
     cost, lags = 0.05 * own.y.mean(), model.fit.lags
-    schedule = lb.advise(model, 6, unit="2", costs={"a": cost})
+    schedule = lb.advise(model, 6, unit="2", costs={"a": cost}, caution=0)
 
     def total(actions):
         future = pd.DataFrame({"a": [*actions, *[own.a.mean()] * lags], "t": 400 + np.arange(6 + lags)})

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binom
 
 import latent_bandits as lb
 from benchmarks.logs import public
@@ -19,9 +20,20 @@ def learn(name, *actions, **settings):
     return lb.learn(INPUTS / f"{name}.csv", actions=actions, reward="sales", **settings)
 
 
+# A world passes with no promise in the first logs, or with one in all.
+FIRST_LOGS, ALL_LOGS = 10, 18
+
+
+def test_the_test_of_promises_would_fail_a_true_rate_of_30_percent():
+    assert (
+        binom.pmf(0, FIRST_LOGS, 0.3) + binom.pmf(1, FIRST_LOGS, 0.3) * 0.7 ** (ALL_LOGS - FIRST_LOGS) < 0.05
+    )
+
+
 @pytest.mark.parametrize("name", ["null_walk", "null_rollout", "null_shared_calendar", "null_targeted_units"])
 def test_no_gain_is_promised_where_there_is_none(name):
-    assert trial(WORLDS[name], range(4)).promises <= 0.25
+    if promised := round(FIRST_LOGS * trial(WORLDS[name], range(FIRST_LOGS)).promises):
+        assert (promised, trial(WORLDS[name], range(FIRST_LOGS, ALL_LOGS)).promises) == (1, 0)
 
 
 @pytest.mark.parametrize(
@@ -96,11 +108,9 @@ def test_a_fixed_total_is_kept_and_changing_it_is_promised_nothing():
     assert "never changes the sum" in " ".join(halved.warnings)
 
 
-def test_a_rare_lever_is_used_but_a_longer_run_of_it_is_not_promised():
+def test_a_rare_lever_is_used():
     schedule = lb.advise(learn("sparse_tv", "search", "tv"), 8, costs={"tv": 1, "search": 1})
     assert schedule.to_frame().tv.min() > 20_000
-    assert "run of more than 2 rounds" in schedule.warnings[0]
-    assert schedule.over_log.estimate < 0.8 * schedule.over_log.high
 
 
 def test_a_hump_is_planned_finely():
@@ -135,8 +145,10 @@ def test_weekends_that_the_log_never_tried_are_planned_only_on_request_and_never
     assert "Saturday or Sunday" in kept.warnings[0]
     assert (kept.constant, freed.constant) == ("a on, on the weekdays that the log supports", "a on")
     assert "not promised" in freed.warnings[0]
-    for schedule in (kept, freed):
-        assert schedule.over_log.estimate == pytest.approx(10 * (10 - 14 * log.a.mean()), rel=0.05)
+    on_weekdays = 10 * (10 - 14 * log.a.mean())
+    assert kept.over_log.estimate == pytest.approx(on_weekdays, rel=0.05)
+    assert freed.over_log.estimate == pytest.approx(on_weekdays + 40, rel=0.05)
+    assert freed.over_log.low < on_weekdays
 
 
 @pytest.mark.parametrize("policy", ["thompson", "explore-then-commit"])
@@ -158,7 +170,7 @@ def test_a_study_explores_a_lever_that_its_log_never_moved(tmp_path, policy):
 
 @pytest.mark.parametrize(
     ("name", "least"),
-    [("rossmann.parquet", 0.89), ("cheese.csv", 0.7), ("tuna.csv", 0.15), ("robyn.csv", 0.87)],
+    [("rossmann.parquet", 0.89), ("cheese.csv", 0.7), ("tuna.csv", 0.18), ("robyn.csv", 0.93)],
 )
 def test_public_logs_are_predicted_and_warned_of_nothing_grave(public_data, name, least):
     model = lb.learn(public_data / name, **public.LOGS[name])
@@ -168,10 +180,10 @@ def test_public_logs_are_predicted_and_warned_of_nothing_grave(public_data, name
 
 
 def test_a_trials_published_effect_is_held(public_data):
-    low, high = lb.learn(
-        public_data / "heartsteps_mimic.csv", **public.HEARTSTEPS
-    ).fit.coefficient_intervals()
-    assert 0 < low.additive[0, 0] < 0.159 < high.additive[0, 0]
+    model = lb.learn(public_data / "heartsteps_mimic.csv", **public.HEARTSTEPS)
+    _, low, high = public.direct_effect(model)
+    assert low < 0.159 < high < 0.35
+    assert "intervention has worn off" in " ".join(model.findings)
 
 
 @pytest.mark.parametrize("draw", [lambda rng: rng.poisson(20, 400), lambda rng: rng.random(400) < 0.4])

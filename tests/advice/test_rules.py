@@ -205,7 +205,8 @@ def prices():
     rng = np.random.default_rng(0)
     price = rng.uniform(2, 8, 400).round(2)
     sold = 1000 * np.exp(-0.5 * price + rng.normal(0, 0.03, 400))
-    return lb.learn(pd.DataFrame({"price": price, "sold": sold}), actions="price", reward="sold", link="log")
+    log = pd.DataFrame({"price": price, "sold": sold})
+    return lb.learn(log, actions="price", reward="sold", link="log", randomised=["price"])
 
 
 def test_profit_peaks_where_the_demand_curve_says(prices):

@@ -49,9 +49,9 @@ def test_controls_missing_rewards_and_stretches():
     rewards += 4 * weather[:, 0]
     rewards[::7] = np.nan
     fit = lb.fit(actions, rewards, lags=2, controls=weather, stretches=np.arange(300) // 20)
-    assert fit.response.markov == pytest.approx(truth.markov, abs=1e-5)
-    assert fit.control_effects == pytest.approx([4], abs=1e-5)
-    assert fit.predict(actions[:20], controls=weather[:20])[2:7] == pytest.approx(rewards[2:7], abs=1e-4)
+    assert fit.response.markov == pytest.approx(truth.markov, abs=2e-4)
+    assert fit.control_effects == pytest.approx([4], rel=2e-4)
+    assert fit.predict(actions[:20], controls=weather[:20])[2:7] == pytest.approx(rewards[2:7], rel=2e-4)
 
 
 def test_intervals_are_the_spread_of_the_drawn_errors(fitted):

@@ -17,7 +17,7 @@ MOMENTS = Moments.of(DESIGN, signals_of(ACTIONS), ROUNDS, REWARDS[ROUNDS], np.on
 
 
 def settings(seed, *absent):
-    point = 0.3 * np.random.default_rng(seed).normal(size=14)
+    point = 0.3 * np.random.default_rng(seed).normal(size=12)
     point[lag_kernel.DECAYS] += 1
     return Settings(point, frozenset(absent))
 
@@ -47,5 +47,5 @@ def test_the_gradient_is_that_of_the_evidence():
     def evidence(step):
         return KernelPosterior(DESIGN, MOMENTS, replace(state, point=state.point + step)).log_evidence
 
-    differences = [(evidence(step) - evidence(-step)) / 2e-5 for step in 1e-5 * np.eye(14)]
+    differences = [(evidence(step) - evidence(-step)) / 2e-5 for step in 1e-5 * np.eye(len(state.point))]
     assert KernelPosterior(DESIGN, MOMENTS, state).gradient() == pytest.approx(differences, abs=1e-4)

@@ -34,7 +34,7 @@ def model(log, tmp_path_factory):
 
 def test_only_its_file_and_the_list_of_terms_name_it():
     sources = Path(lb.__file__).parent.rglob("*.py")
-    naming = {path.name for path in sources if "DelayedPeaks" in path.read_text(encoding="utf-8")}
+    naming = {path.name for path in sources if "DelayedPeak" in path.read_text(encoding="utf-8")}
     assert naming == {"delayed_peak.py", "kinds.py"}
 
 

@@ -6,20 +6,35 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits.model.coding import Coding, Saturation
+from latent_bandits.model.dates import Dates
 from latent_bandits.model.links import LINKS
 from latent_bandits.model.log import Log
 from latent_bandits.model.reward_model import RewardModel
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.stored import recorded_reward_model, reward_model_record
-from latent_bandits.model.terms.calendar import Season
+from latent_bandits.model.terms.calendar import Pause, Recurring, Season
 from latent_bandits.model.terms.conditions import Controls, Modifiers
-from latent_bandits.model.terms.delayed_peak import DelayedPeaks
+from latent_bandits.model.terms.delayed_peak import DelayedPeak
 from latent_bandits.model.terms.lag_design import LagDesign
+from latent_bandits.model.terms.moving_effect import MovingEffect
+from latent_bandits.model.terms.saturation import SaturatedLevel
 from latent_bandits.model.terms.term import TermSum
 
 ROUNDS = 20
 TERMS = TermSum(
-    (LagDesign((True, False), 2), Controls(2), Season(9.0, 2), Modifiers(2, (1,)), DelayedPeaks(2, (2, 4)))
+    (
+        LagDesign((True, False), 2),
+        Controls(2),
+        Season(9.0, 2),
+        Modifiers(2, (1,)),
+        DelayedPeak(1, 3),
+        SaturatedLevel(0, 0.3, -2.0, 1.5, 0.4, 0.2, 0.3),
+        Recurring("weekday", (0, 3), Dates((0.0,), 1.0)),
+        Pause(7, 9),
+        MovingEffect(
+            0, (-9.0, -5.0, -1.0), -0.5, (1.0, 0.5), (0.2, -0.3), (((0.6, 0.4), -2.0, 1.0, 0.7, 0.2),)
+        ),
+    )
 )
 
 
@@ -43,10 +58,12 @@ def log_of(actions, controls, times):
 
 def test_what_a_planner_maximises_is_what_is_predicted(model, rounds):
     actions, controls, times = rounds
-    tensor, by_round = model.expansion(controls, times)
+    tensor, by_round, curves = model.expansion(controls, times)
     z = np.column_stack([model.coding.saturation(actions), np.ones(ROUNDS)])
     literal = [
-        by_round[t] @ z[t] + sum(z[t] @ weights @ z[t - lag] for lag, weights in enumerate(tensor))
+        by_round[t] @ z[t]
+        + sum(z[t] @ weights @ z[t - lag] for lag, weights in enumerate(tensor))
+        + sum(own.at(own.weights @ (z[t::-1, own.lever] - own.zero)[: len(own.weights)]) for own in curves)
         for t in range(model.memory, ROUNDS)
     ]
     assert model.rewards(*rounds) == pytest.approx(model.link.mean(np.array(literal)))

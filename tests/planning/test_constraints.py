@@ -8,6 +8,7 @@ import pytest
 import latent_bandits as lb
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.model.coding import Saturation
+from latent_bandits.model.terms.term import LevelCurve
 from latent_bandits.planning.auto import Replanner
 from latent_bandits.planning.bounds.relaxations import binary_program, envelope, separable_bound
 from latent_bandits.planning.coded import Options, Rulebook
@@ -60,7 +61,7 @@ def test_every_planner_keeps_the_rules_and_tells_the_truth(seed):
             assert plan.optimal
 
 
-def curved_problem(seed):
+def curved_problem(seed, saturations=0):
     rng = np.random.default_rng(seed)
     levers, lags = int(rng.integers(1, 3)), int(rng.integers(4))
     action_set = random_action_set(rng, levers)
@@ -85,6 +86,17 @@ def curved_problem(seed):
         margins=rng.normal(size=levers) * (rng.random() < 0.3),
         margin=float(rng.choice([1, -0.5])),
         curve=str(rng.choice(CURVES)),
+        saturations=[
+            LevelCurve(
+                int(rng.integers(levers)),
+                rng.random(rng.integers(lags + 1) + 1),
+                rng.normal(-0.5),
+                rng.uniform(0.2, 2),
+                rng.normal(),
+                0,
+            )
+            for _ in range(saturations)
+        ],
     )
     constraints, plans, kept = random_rules(rng, action_set, horizon, history)
     problem = lb.Problem.of_objective(objective, action_set, saturation).with_constraints(
@@ -114,6 +126,22 @@ def test_links_margins_and_saturation_are_solved_and_bounded(seed):
     assert exact.bound == pytest.approx(values.max())
     assert values[place_of(coded.actions(exact.chosen), plans)] == pytest.approx(values.max())
     assert rough.bound >= values.max() - 1e-9
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_curves_of_built_up_levels_are_solved_and_bounded(seed):
+    problem, plans, values = next(
+        own for first in range(10 * seed, 999) if len((own := curved_problem(first, 2))[1])
+    )
+    coded, poor = problem.coded, problem.coded.options.coded(plans[values.argmin()])
+    found = by_annealing(coded, seed, Deadline(), 0.1).chosen
+    assert coded.value(found) == pytest.approx(values[place_of(coded.actions(found), plans)])
+    assert coded.value(found) >= np.quantile(values, 0.98, method="lower") - 1e-9
+    for above in (envelope(coded, found), envelope(coded, poor)):
+        assert all(
+            above.value(coded.options.coded(plan)) >= own - 1e-9
+            for plan, own in zip(plans[::5], values[::5], strict=True)
+        )
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -7,6 +7,7 @@ from typing import Any, Literal, overload
 
 from latent_bandits.advice.all_units import plan_all_units
 from latent_bandits.advice.budgets import Budgets
+from latent_bandits.advice.caution import DEFAULT_CAUTION, cautious_plan
 from latent_bandits.advice.gains import Baselines, GainEstimator
 from latent_bandits.advice.request import AdviceRequest, UnitRequest
 from latent_bandits.advice.schedule import Portfolio, Schedule
@@ -24,6 +25,7 @@ from latent_bandits.planning.planners import as_planner
 from latent_bandits.planning.problem import Planner
 from latent_bandits.rules.rules_file import FOR_PLANS, LIMITS
 from latent_bandits.tables.reading import Dialect, Source
+from latent_bandits.text import plans as text
 
 MAX_ROUNDS = 10**7
 
@@ -59,6 +61,7 @@ def advise(
     dayfirst: bool | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    caution: float = DEFAULT_CAUTION,
     **spanning: Any,
 ) -> Schedule | Portfolio:
     """Plan the `horizon` rounds that follow the log. The command `plan` runs this.
@@ -94,6 +97,8 @@ def advise(
         dayfirst: Whether 01/02/2027 is in February, if the calendar leaves it open.
         sheet: Their sheet, in a workbook.
         encoding: Their encoding, in a text file.
+        caution: The plan maximises its expected gain less so many standard errors of that gain. It also keeps
+            to the runs and the average prices of the log. With 0 it is the bold plan, which does neither.
         **spanning: The rules that span rounds, such as `total_budget=3e4`, `totals={"promo": 30}`,
             `per_window={"send": (3, 7)}`, `min_gap={"coupon": 14}`, `min_run={"tv": 2}`,
             `max_run={"promo": 5}` and `max_step={"price": 0.5}`. The first three are upper limits.
@@ -127,6 +132,7 @@ def advise(
         planner=planner,
         gap=None if gap is None else as_number("gap", gap, 0),
         seed=entropy,
+        caution=as_number("caution", caution, 0),
     )
     if not request.is_plain:
         check_horizon(horizon)
@@ -148,7 +154,14 @@ def _plan_one_unit(
     remarks, search = unit.remarks(), unit.search()
     with single_threaded_blas():
         plan = search.best(request.planner, deadline, request.gap)
-        gains = GainEstimator(Baselines(search, support, plan.sequence))
+        bold, chosen = plan.sequence, cautious_plan(search, support, plan.sequence, request.caution)
+        gains = GainEstimator(Baselines(search, support, chosen, bold))
+        over_log = gains.over_log
+        if chosen is not bold:
+            value = (
+                plan.value + forecaster.if_available.of(chosen).value - forecaster.if_available.of(bold).value
+            )
+            plan = replace(plan, sequence=chosen, value=value, upper_bound=max(plan.upper_bound, value))
         has_even = request.rules and request.horizon
         over_even = gains.over(gains.baselines.even).interval(model) if has_even else None
     whose = [f"continuing the log of unit {forecaster.ending.unit}"] * (forecaster.ending.unit is not None)
@@ -156,12 +169,17 @@ def _plan_one_unit(
         model,
         plan,
         gains.over_constant().interval(model),
-        gains.over_log.interval(model),
-        (*unit.choices(search), *whose),
+        over_log.within_rules.interval(model),
+        (
+            *unit.choices(search),
+            *whose,
+            *[text.cautious(over_log.bold, over_log.as_logged.fitted)] * (chosen is not bold),
+        ),
         (
             *shown_to(model, forecaster.ending.unit).warnings,
             *remarks,
-            *support.warnings(plan.sequence, plan.action_set),
+            *support.departures(chosen, "plan"),
+            *support.remarks(chosen, plan.action_set),
             *plan.notes,
         ),
         forecaster.ending,

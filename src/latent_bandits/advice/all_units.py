@@ -25,8 +25,9 @@ from latent_bandits.advice.budgets import (
     shared_limits,
     with_points,
 )
+from latent_bandits.advice.caution import cautious_plan
 from latent_bandits.advice.forecasting import Forecast
-from latent_bandits.advice.gains import Baselines, Gain, GainEstimator
+from latent_bandits.advice.gains import Baselines, Gain, GainEstimator, Gains
 from latent_bandits.advice.headline import Headline, UnitRounds
 from latent_bandits.advice.request import AdviceRequest, UnitRequest
 from latent_bandits.advice.schedule import Portfolio
@@ -71,8 +72,9 @@ class UnitPlan:
     actions: Floats
     forecast: Forecast
     highest: Floats
+    usual: Floats
     over_even: Gain
-    over_log: Gain
+    over_log: Gains
     more: Gain | None
     choices: list[str]
     warnings: list[str]
@@ -180,8 +182,9 @@ def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) 
         planner: Planner = Replanner(within[-1:], _EFFORT, _PATIENCE)
     else:
         planner = as_planner(search.fitting(request.planner, deadline))
-    plan = solve(planner, search.problem, request.seed, deadline.remaining()).sequence
-    baselines = Baselines(search, unit.support, plan, 1 / np.sqrt(units))
+    bold = solve(planner, search.problem, request.seed, deadline.remaining()).sequence
+    plan = cautious_plan(search, unit.support, bold, request.caution)
+    baselines = Baselines(search, unit.support, plan, bold, 1 / np.sqrt(units))
     actions, gains, more = plan.expand(), GainEstimator(baselines), None
     if share is not None and share.step is not None:
         more = gains.between(*(ActionSequence.listed(point.actions) for point in share.step))
@@ -190,11 +193,16 @@ def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) 
         actions=actions,
         forecast=forecaster.forecast(actions),
         highest=search.problem.action_set.bounds[1],
+        usual=forecaster.after,
         over_even=gains.over(baselines.even),
         over_log=gains.over_log,
         more=more,
         choices=unit.choices(search),
-        warnings=[*unit.remarks(), *unit.support.warnings(plan, search.problem.action_set)],
+        warnings=[
+            *unit.remarks(),
+            *unit.support.departures(plan, "plan"),
+            *unit.support.remarks(plan, search.problem.action_set),
+        ],
     )
 
 
@@ -241,7 +249,9 @@ def plan_all_units(
         labels, plans, shares = labels[order], [plans[i] for i in order], [shares[i] for i in order]
     weights = spending_weights(request.limits.costs)
     spends = np.array([plan.actions @ weights for plan in plans])
-    units = pd.DataFrame([plan.over_log.interval(model) for plan in plans], columns=["gain", "low", "high"])
+    units = pd.DataFrame(
+        [plan.over_log.as_logged.interval(model) for plan in plans], columns=["gain", "low", "high"]
+    )
     units.insert(0, "spend", spends.sum(axis=1))
     units.insert(0, layout.columns.unit, labels, allow_duplicates=True)
     table = schedule_frame(
@@ -251,8 +261,10 @@ def plan_all_units(
         np.concatenate([plan.forecast.expected for plan in plans]) if request.forecast else None,
     )
     table.insert(0, layout.columns.unit, labels.repeat(request.horizon), allow_duplicates=True)
-    over_log = reduce(add, (plan.over_log for plan in plans))
-    courses = [UnitRounds(plan.first_round, plan.actions, plan.forecast, plan.highest) for plan in plans]
+    over_log = Gains.total(plan.over_log for plan in plans)
+    courses = [
+        UnitRounds(plan.first_round, plan.actions, plan.forecast, plan.highest, plan.usual) for plan in plans
+    ]
     spent, gains = pooled_frontier(frontiers)
     return Portfolio(
         model,
@@ -260,7 +272,7 @@ def plan_all_units(
         units,
         spends,
         reduce(add, (plan.over_even for plan in plans)).interval(model),
-        over_log.interval(model),
+        over_log.within_rules.interval(model),
         ()
         if budget is None
         else (Budget(TOTAL_BUDGET, budget, float(spends.sum()), _marginal(model, plans, shares)),),

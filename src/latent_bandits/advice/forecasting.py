@@ -1,5 +1,6 @@
 """A model as it bears on one unit's next rounds: what it forecasts, and what a plan is worth there."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,14 +10,15 @@ import numpy as np
 
 from latent_bandits.advice.calendar import KnownRounds
 from latent_bandits.advice.goal import Goal
-from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.intervals import LEVEL
 from latent_bandits.fitting.context import Ending, Practice, ending_of, practice_of, without_gaps
-from latent_bandits.fitting.model import Model, weekdays_of
+from latent_bandits.fitting.model import Model, second_response, weekdays_of
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.closures import closed
 from latent_bandits.model.log import Log, unit_means
 from latent_bandits.model.quadratic import QuadraticModel, closest_quadratic
+from latent_bandits.model.response import Response
 from latent_bandits.model.reward_model import Quantity
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.terms.lag_design import response_of, tensor_of
@@ -35,6 +37,13 @@ class Forecast(NamedTuple):
     variance: float
 
 
+class Shift(NamedTuple):
+    """Errors for the effects, as a standard normal vector. If `fitted_only`, those left out stay out."""
+
+    draw: Floats
+    fitted_only: bool
+
+
 class NetValue(NamedTuple):
     """A total, the costs that were taken off it, and its error as weights on a standard normal vector."""
 
@@ -49,21 +58,13 @@ class NetValue(NamedTuple):
 
 
 class Valuation(Protocol):
-    @property
-    def errors(self) -> int:
-        """The length of a worth's error."""
-        ...
-
     def of(self, sequence: ActionSequence) -> NetValue: ...
 
-    def objective(self, draw: Floats | None = None) -> Objective:
-        """The value but for a constant, for planners. `draw` shifts the effects, in standard errors."""
+    def objective(self, shift: Shift | None = None) -> Objective:
+        """The value but for a constant, for planners."""
         ...
 
-    def logged_stretches(self, most: int) -> list[Floats]:
-        """What the log did, in stretches as long as the plan."""
-        ...
-
+    @property
     def as_logged(self) -> NetValue:
         """That of going on as the log did."""
         ...
@@ -104,13 +105,13 @@ class UnitForecaster:
             return
         unit = 0 if ending.unit is None else layout.unit_names.index(ending.unit)
         self.log = log = model.log.of_unit(unit)
-        self.after = log.actions.mean(axis=0)
+        self.after, start = log.actions.mean(axis=0), ending.next_round
         if calendar is not None:
             self.calendar = calendar.of_unit(unit, ending.next_round)
             start = self.calendar.start(ending.next_round, horizon)
             calendar.check_years(unit, start + np.arange(horizon), model.context.clock)
-            self.ending = ending_of(log, ending.unit, fit.lags, start)
-            self.history = np.array(self.ending.actions)
+        self.ending = ending_of(log, ending.unit, fit.predictor.memory, start)
+        self.history = np.array(self.ending.actions)
         self.predictor = fit.predictor.of_unit(unit)
         if layout.available is not None:
             self._available = layout.span_of(layout.available)[0]
@@ -122,17 +123,24 @@ class UnitForecaster:
 
     @cached_property
     def quadratic(self) -> QuadraticModel:
-        """The closest to this unit's model."""
+        """The closest to this unit's model, with the same errors."""
         fit, log = self.model.fit, self.log
-        if log is None or fit.predictor.units == 1:
+        if log is None:
             return fit.uncertainty
         rounds = replace(log, rewards=np.zeros(len(log)), units=0 * log.units)
         return closest_quadratic(self.predictor, rounds, [lever.curved for lever in fit.levers])[0]
 
     @cached_property
+    def _fitted(self) -> Bools:
+        """Which of the quadratic's coefficients stand for effects that the fit did not leave out."""
+        return np.asarray(
+            self.quadratic.design.coefficients_of(self.predictor.steady_expansion().tangent()) != 0
+        )
+
+    @cached_property
     def practice(self) -> Practice:
         """What the unit's log earned under `quadratic`."""
-        if self.log is None or self.model.fit.predictor.units == 1:
+        if self.log is None:
             return self.model.context.practice
         return practice_of(self.log, self.quadratic)
 
@@ -151,15 +159,54 @@ class UnitForecaster:
     @cached_property
     def valuation(self) -> Valuation:
         """What actions really earn."""
-        return self.if_available if self._available is None else RoundwiseValuation(self, self._available)
+        return self.if_available if self._available is None else self._roundwise_valuation
 
-    def problem(self, action_set: ActionSet, error: Floats | float = 0.0) -> Problem:
-        """That of the closest quadratic response, with `error` added to its tensor, and net of costs."""
-        tensor = (tensor_of(self.quadratic.response) + error) * (
-            self.goal.margin + self.goal.margins @ self.after
-        )
+    def problem(self, action_set: ActionSet, shift: Shift | None = None) -> Problem:
+        """That of the closest quadratic response, net of costs."""
+        quadratic = self.quadratic
+        if shift is not None:
+            moving = self._fitted | (not shift.fitted_only)
+            quadratic = replace(
+                quadratic, coefficients=quadratic.coefficients + moving * (quadratic.factor @ shift.draw)
+            )
+        tensor = tensor_of(quadratic.response) * (self.goal.margin + self.goal.margins @ self.after)
         tensor[0, -1, :-1] -= self.costs
         return Problem.of(response_of(tensor), self.horizon, action_set, self.history, self.after)
+
+    def logged_stretches(self, most: int) -> list[Floats]:
+        """What the log did, in stretches as long as the plan."""
+        if self.log is None:
+            return [np.tile(self.practice.mean_action, (self.horizon, 1))]
+        return self._roundwise_valuation.logged_stretches(most)
+
+    def second_gain(self, actions: Floats, others: Sequence[Floats]) -> float:
+        """Of `actions` over the mean of `others`, by the model's second estimate. NaN if it has none."""
+        if self.log is None or (response := self._second_response) is None:
+            return math.nan
+        later = np.tile(self.after, (response.lags, 1))
+        times = self.ending.next_round + np.arange(len(actions) + len(later))
+        shares = self.conditions(times)[1]
+        can_act = 1.0 if self._available is None else self.log.controls[:, self._available].mean()
+
+        def value(played: Floats) -> float:
+            rounds = np.concatenate([played, later])
+            margins = self.goal.margin + rounds @ self.goal.margins
+            return float(
+                (shares * margins) @ response.rewards(rounds, self.history) - played.sum(axis=0) @ self.costs
+            )
+
+        # Where a lever can seldom act, a plan gets that share of the way from the least level.
+        return value(self.off + can_act * (actions - self.off)) - float(
+            np.mean([value(own) for own in others])
+        )
+
+    @cached_property
+    def _second_response(self) -> Response | None:
+        return None if self.log is None else second_response(self.model, self.log)
+
+    @cached_property
+    def _roundwise_valuation(self) -> "RoundwiseValuation":
+        return RoundwiseValuation(self, self._available)
 
     def over(self, horizon: int) -> "UnitForecaster":
         """The same for another number of rounds."""
@@ -167,11 +214,6 @@ class UnitForecaster:
 
     def weekdays(self, times: Ints) -> Ints:
         return weekdays_of(self.model, times)
-
-    def label(self, time: int) -> str:
-        """A round as a message names it."""
-        clock = self.model.context.clock
-        return f"round {time}" if clock is None else str(clock.times(time, 1).astype(str)[0])
 
     def decided(self, off: Floats) -> Floats:
         """The levers that the calendar sets in each round, and NaN. Where they cannot act they are `off`."""
@@ -215,7 +257,7 @@ class UnitForecaster:
         if self.log is None or not len(actions):
             ways = self.quadratic.response.rewards(actions, self.history)[None]
         else:
-            ways = RoundwiseValuation(self, self._available).forecasts(actions)
+            ways = self._roundwise_valuation.forecasts(actions)
         low, high = np.quantile(ways, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
         return Forecast(ways.mean(axis=0), low, high, float(ways.sum(axis=1).var()))
 
@@ -241,16 +283,9 @@ class QuadraticValuation:
     def __init__(self, forecaster: UnitForecaster, practice: Practice) -> None:
         self._forecaster, self._practice = forecaster, practice
         self._problem = forecaster.problem(ActionSet.menu(forecaster.after[None]))
-        self.errors = forecaster.quadratic.errors
 
-    def objective(self, draw: Floats | None = None) -> Objective:
-        if draw is None:
-            return self._problem.coded.objective
-        forecaster, error = self._forecaster, self._forecaster.quadratic.error_tensor(draw)
-        return forecaster.problem(self._problem.action_set, error).coded.objective
-
-    def logged_stretches(self, most: int) -> list[Floats]:
-        return [np.tile(self._practice.mean_action, (self._forecaster.horizon, 1))]
+    def objective(self, shift: Shift | None = None) -> Objective:
+        return self._forecaster.problem(self._problem.action_set, shift).coded.objective
 
     def of(self, sequence: ActionSequence) -> NetValue:
         forecaster = self._forecaster
@@ -262,6 +297,7 @@ class QuadraticValuation:
         )
         return NetValue(self._problem.value(sequence), float(spent @ forecaster.costs), error)
 
+    @cached_property
     def as_logged(self) -> NetValue:
         practice, horizon = self._practice, self._forecaster.horizon
         held = self.of(ActionSequence.tiled(np.array([practice.mean_action]), horizon))
@@ -284,17 +320,19 @@ class RoundwiseValuation:
             available,
         )
         self._later = np.tile(forecaster.after, (len(forecaster.history), 1))
-        self.errors = self._predictor.errors
 
-    def objective(self, draw: Floats | None = None) -> Objective:
+    def objective(self, shift: Shift | None = None) -> Objective:
         forecaster, predictor, coding = self._forecaster, self._predictor, self._predictor.coding
         lags, levers = self._later.shape
         times = forecaster.ending.next_round + np.arange(forecaster.horizon + lags)
         controls, shares = forecaster.conditions(times)
-        tensor, terms = (predictor if draw is None else predictor.shifted(draw)).expansion(controls, times)
+        shifted = predictor if shift is None else predictor.shifted(shift.draw, fitted_only=shift.fitted_only)
+        tensor, terms, curves = shifted.expansion(controls, times)
         response = response_of(tensor)
         carries = response.markov.any(axis=(1, 2)) | response.additive[1:].any(axis=1)
-        felt = int(np.flatnonzero(carries).max(initial=-1)) + 1
+        felt = max(
+            [int(np.flatnonzero(carries).max(initial=-1)) + 1, *(len(own.weights) - 1 for own in curves)]
+        )
         rounds = forecaster.horizon + felt
         return Objective(
             markov=response.markov[:felt],
@@ -310,6 +348,7 @@ class RoundwiseValuation:
             margins=forecaster.goal.margins,
             margin=forecaster.goal.margin,
             curve=predictor.link.name,
+            saturations=curves,
         )
 
     def logged_stretches(self, most: int) -> list[Floats]:
@@ -329,6 +368,7 @@ class RoundwiseValuation:
             [(np.where(can[:, None], actions, self._forecaster.off), can) for _, can in self._replays]
         )
 
+    @cached_property
     def as_logged(self) -> NetValue:
         return self._worth(self._replays)
 
@@ -384,7 +424,11 @@ class RoundwiseValuation:
 
     def _total(self, plans: Floats, first: int, can: Floats | None = None) -> Quantity:
         """The mean over `plans`, whose first lags lead up to round `first`."""
-        forecaster, lags, total = self._forecaster, len(self._later), Quantity(0.0, np.zeros(self.errors))
+        forecaster, lags, total = (
+            self._forecaster,
+            len(self._later),
+            Quantity(0.0, np.zeros(self._predictor.errors)),
+        )
         for start in range(0, plans.shape[1] - lags, _CHUNK_ROUNDS):
             actions = plans[:, (part := slice(start, start + _CHUNK_ROUNDS + lags))]
             times = forecaster.ending.next_round + first + start - lags + np.arange(actions.shape[1])

@@ -8,14 +8,15 @@ the value, averaged over draws, is the selection bias.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
-from typing import Self
+from functools import cached_property, partial, reduce
+from operator import add
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from latent_bandits.advice.forecasting import NetValue, QuadraticValuation, UnitForecaster
+from latent_bandits.advice.forecasting import NetValue, QuadraticValuation, Shift, UnitForecaster
 from latent_bandits.advice.search import PlanSearch, spent
 from latent_bandits.advice.support import Support
 from latent_bandits.base import progress
@@ -34,16 +35,25 @@ from latent_bandits.rules.constraints import Total
 _DRAWS, _TAU = 24, 0.5
 _FIRST_EFFORT, _PLAIN_EFFORT = 0.3, 0.03
 _VALUED_ROUNDS, _MOST_CONSTANTS = 30_000, 128
-_REPLAYS = 8
+_REPLAYS, _SECOND_REPLAYS, _SECOND_ROUNDS = 8, 32, 1680
 _SAME_SPEND, _BINDING = 0.002, 0.01
 
 
 class Baselines:
-    """Those of one unit's `plan`. `thoroughness` scales the replays and the draws, which units can share."""
+    """Those of one unit's `plan`, which caution made of `bold`.
+
+    `thoroughness` scales the replays and the draws, which units can share.
+    """
 
     def __init__(
-        self, search: PlanSearch, support: Support, plan: ActionSequence, thoroughness: float = 1.0
+        self,
+        search: PlanSearch,
+        support: Support,
+        plan: ActionSequence,
+        bold: ActionSequence,
+        thoroughness: float = 1.0,
     ) -> None:
+        self.bold = bold
         self.search, self.support, self.plan, self._thoroughness = search, support, plan, thoroughness
 
     @cached_property
@@ -90,9 +100,7 @@ class Baselines:
             return []
         (low, free), replays = self._floor, []
         binding = [total for _, total in search.totals if self.binds(total)]
-        for played in search.forecaster.valuation.logged_stretches(
-            max(round(_REPLAYS * self._thoroughness), 2)
-        ):
+        for played in search.forecaster.logged_stretches(max(round(_REPLAYS * self._thoroughness), 2)):
             target = np.where(free, played, low)
             for total in reversed(binding):
                 target = self._scaled(target, total)
@@ -106,12 +114,12 @@ class Baselines:
         return bool(left < max(self.search.steps(total).max() * (1 - 1e-6), _BINDING * abs(total.at_most)))
 
     def selection_bias(self) -> tuple[float, float]:
-        """How far the fitted values of the plan and of the best constant action overstate them.
+        """How far the fitted values of the bold plan and of the best constant action overstate them.
 
         Under rules the constant action is taken to have none, which errs on the safe side.
         """
         search, problem, generator = self.search, self.search.problem, stream(self.search.seed, 2)
-        plan, effort = self.plan, QUICK_EFFORT / 2
+        plan, effort = self.bold, QUICK_EFFORT / 2
         if search.is_plain:  # its problem is not quite the one that the plan was made for
             plan, effort = Replanner((), _FIRST_EFFORT).solve(problem, search.seed).sequence, _PLAIN_EFFORT
         replanner, seed = Replanner([plan], effort), generator if search.is_plain else search.seed
@@ -119,7 +127,7 @@ class Baselines:
         biases = np.zeros((draws, 2))
         with progress.task("Checking the gain", draws) as advance:
             for bias, error in zip(biases, self._errors(generator), strict=False):
-                shifted = search.shifted(_TAU * error)
+                shifted = search.shifted(Shift(_TAU * error, fitted_only=True))
                 others = [replanner.solve(shifted, seed).sequence, *self._constants(shifted)]
                 for place, (mine, other) in enumerate(zip(chosen, others, strict=True)):
                     fitted, tempting = (own.value(other) - own.value(mine) for own in (problem, shifted))
@@ -131,7 +139,7 @@ class Baselines:
     def _errors(self, generator: np.random.Generator) -> Iterator[Floats]:
         """Standard normal draws. They come in opposite pairs for a plain search, which always has all 24."""
         while True:
-            yield (error := generator.standard_normal(self.search.errors))
+            yield (error := generator.standard_normal(self.search.forecaster.predictor.errors))
             if self.search.is_plain:
                 yield -error
 
@@ -184,19 +192,19 @@ class Baselines:
 class Gain:
     """A difference in value, which can be summed over units.
 
-    Each array has an entry for the schedules as they stand, and one without the parts that leave the log.
-
     Attributes:
         shared_error: Weights on the standard normal errors that the units share.
         own_variance: That of the rest of the error.
+        unfounded: The part that comes from levels or weekdays that the log never tried.
         cost: What the schedules are expected to cost.
         saved: The difference in costs, which is the gain if the levers do nothing.
         doubts: How many of the plans go where the log shows nothing, or could not be checked.
     """
 
-    fitted: Floats
+    fitted: float
     shared_error: Floats
-    own_variance: Floats
+    own_variance: float
+    unfounded: float
     bias: float
     cost: float
     saved: float
@@ -208,83 +216,102 @@ class Gain:
 
     @property
     def variance(self) -> float:
-        return float(np.square(self.shared_error[0]).sum() + self.own_variance[0])
+        return float(np.square(self.shared_error).sum() + self.own_variance)
 
     def interval(self, model: Model) -> Interval:
-        """The selection bias is deducted, and the lower of the two entries counts.
+        """Its lower end is without the selection bias, and without any part that is unfounded.
 
-        A posterior mean would need no deduction if its prior were right, and all of it if the prior did
-        nothing. So its estimate loses half, and its interval covers both cases.
+        A posterior mean needs no deduction if its prior is right, so only the estimate of least squares has
+        one.
         """
-        margin = half_width(LEVEL) * np.sqrt(np.square(self.shared_error).sum(axis=1) + self.own_variance)
-        fitted, margin = (np.where(np.abs(size) > self.rounding, size, 0.0) for size in (self.fitted, margin))
+        fitted, margin = (
+            size if abs(size) > self.rounding else 0.0
+            for size in (self.fitted, half_width(LEVEL) * math.sqrt(self.variance))
+        )
         # Two plans that the data cannot tell apart in any way collect the same errors.
-        estimate = top = unbiased = fitted - max(self.bias, 0.0) * (margin > 0)
-        if model.fit.method == "bayes":
-            estimate, top = np.maximum((unbiased + fitted) / 2, np.minimum(fitted, 0.0)), fitted
-        low, high = float((unbiased - margin).min()), float((top + margin).max())
+        unbiased = fitted - max(self.bias, 0.0) * (margin > 0)
+        estimate = fitted if model.fit.method == "bayes" else unbiased
+        low, high = unbiased - margin - max(self.unfounded, 0.0), estimate + margin - min(self.unfounded, 0.0)
         if self.doubts or model.context.in_doubt:
             low, high = -math.inf, math.inf
         elif model.context.shows_no_effect:
             low, high = min(low, self.saved), max(high, self.saved)
-        return Interval(float(estimate.min()), low, high)
+        return Interval(estimate, low, high)
 
 
 class Appraisal:
-    """What one unit's schedules are worth on average: as they stand, and without what leaves the log."""
+    """What one unit's schedules are worth on average."""
 
     def __init__(
         self, forecaster: UnitForecaster, support: Support, *sequences: ActionSequence, rounding: float = 0.0
     ) -> None:
         self.forecaster, self._rounding = forecaster, rounding if forecaster.horizon else math.inf
-        whole, within = [], []
-        for sequence in sequences:
-            whole.append(worth := forecaster.valuation.of(sequence))
-            inside = support.projected(sequence)
-            within.append(worth if inside is sequence else forecaster.valuation.of(inside))
-        self._worths = NetValue.mean(whole), NetValue.mean(within)
-        self.doubted = not all(map(support.identifies, sequences))
+        values, self._unfounded = [forecaster.valuation.of(own) for own in sequences], 0.0
+        for sequence, whole in zip(sequences, values, strict=True):
+            if (covered := support.covered(sequence)) is not sequence:
+                self._unfounded += (whole.value - forecaster.valuation.of(covered).value) / len(sequences)
+        self._value, self.doubted = NetValue.mean(values), not all(map(support.identifies, sequences))
 
     def over(self, other: "Appraisal", bias: float = 0.0) -> Gain:
-        return self._gain(other._worths, bias)
+        return self._gain(other._value, other._unfounded, bias)
 
     def over_log(self, bias: float = 0.0) -> Gain:
         """Over going on as the unit's log did, whatever the rules."""
-        worth = self.forecaster.valuation.as_logged()
-        return self._gain((worth, worth), bias)
+        return self._gain(self.forecaster.valuation.as_logged, 0.0, bias)
 
-    def _gain(self, others: tuple[NetValue, NetValue], bias: float) -> Gain:
-        pairs = list(zip(self._worths, others, strict=True))
-        errors = np.array([mine.error - other.error for mine, other in pairs])
-        shared, own = np.hsplit(errors, [self.forecaster.shared_errors])
+    def _gain(self, rival: NetValue, unfounded: float, bias: float) -> Gain:
+        shared, own = np.split(self._value.error - rival.error, [self.forecaster.shared_errors])
         return Gain(
-            fitted=np.array([mine.value - other.value for mine, other in pairs]),
+            fitted=self._value.value - rival.value,
             shared_error=shared,
-            own_variance=np.square(own).sum(axis=1),
+            own_variance=float(own @ own),
+            unfounded=self._unfounded - unfounded,
             bias=bias,
-            cost=self._worths[0].cost,
-            saved=others[0].cost - self._worths[0].cost,
-            rounding=self._rounding + 1e-14 * abs(self._worths[0].value),
+            cost=self._value.cost,
+            saved=rival.cost - self._value.cost,
+            rounding=self._rounding + 1e-14 * abs(self._value.value),
             doubts=int(self.doubted),
         )
+
+
+class Gains(NamedTuple):
+    """What a headline needs of one unit's plan. Those of several units add up.
+
+    Attributes:
+        within_rules: Over going on as the log did, within the rules and at the same spend.
+        as_logged: Over going on as the log did, whatever the rules.
+        second: `within_rules`, by the model's second estimate.
+        bold: `as_logged`, for the bold plan.
+        departures: In how many ways the plan leaves the log.
+    """
+
+    within_rules: Gain
+    as_logged: Gain
+    second: float
+    bold: float
+    departures: int
+
+    @classmethod
+    def total(cls, parts: Iterable["Gains"]) -> "Gains":
+        return cls(*(reduce(add, own) for own in zip(*parts, strict=True)))
 
 
 class GainEstimator:
     """Compares a plan that was chosen on the estimates with others, net of costs."""
 
     def __init__(self, baselines: Baselines) -> None:
-        forecaster, plan, rounding = (
-            baselines.search.forecaster,
-            baselines.plan,
-            baselines.search.problem.tolerance,
-        )
-        self.forecaster, self.baselines = forecaster, baselines
-        self._appraised = partial(Appraisal, forecaster, baselines.support, rounding=rounding)
+        self.baselines, search, plan = baselines, baselines.search, baselines.plan
+        self.forecaster = forecaster = search.forecaster
+        self._appraised = partial(Appraisal, forecaster, baselines.support, rounding=search.problem.tolerance)
         self._plan = self._appraised(plan)
         self._plan_bias = self._constant_bias = 0.0
-        # A model from a file of version 1 keeps the gains that it was saved with.
+        self._bold = (self._plan if baselines.bold is plan else self._appraised(baselines.bold)).over_log()
+        # Without its log, a model cannot say how far its prior has already allowed for the selection.
         if len(plan) and (forecaster.log is not None or forecaster.model.fit.method != "bayes"):
-            self._plan_bias, self._constant_bias = baselines.selection_bias()
+            bias, self._constant_bias = baselines.selection_bias()
+            # A plan collects errors in proportion to those that it is exposed to.
+            exposure = self._plan.over_log().variance / self._bold.variance if self._bold.variance else 1.0
+            self._plan_bias = bias * math.sqrt(min(exposure, 1))
             # Ctrl-C cuts the replanning short, and then the bias is unknown.
             self._plan.doubted |= Deadline().passed
 
@@ -294,11 +321,23 @@ class GainEstimator:
         )
 
     @cached_property
-    def over_log(self) -> Gain:
-        """Over going on as the unit's log did."""
-        if replays := self.baselines.replays():
-            return self._plan.over(self._appraised(*replays), self._plan_bias)
-        return self._plan.over_log(self._plan_bias)
+    def over_log(self) -> Gains:
+        baselines, forecaster = self.baselines, self.forecaster
+        as_logged, replays = self._plan.over_log(self._plan_bias), baselines.replays()
+        within_rules = self._plan.over(self._appraised(*replays), self._plan_bias) if replays else as_logged
+        checked = (
+            forecaster if forecaster.horizon <= _SECOND_ROUNDS or replays else forecaster.over(_SECOND_ROUNDS)
+        )
+        usual = [own.expand() for own in replays] or checked.logged_stretches(_SECOND_REPLAYS)
+        second = checked.second_gain(baselines.plan.expand(0, checked.horizon), usual)
+        departures = len(list(baselines.support.departures(baselines.plan, "")))
+        return Gains(
+            within_rules,
+            as_logged,
+            second * forecaster.horizon / max(checked.horizon, 1),
+            self._bold.fitted,
+            departures,
+        )
 
     def over(self, own: ActionSequence) -> Gain:
         """Over a schedule that was chosen without the model."""

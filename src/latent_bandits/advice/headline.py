@@ -2,25 +2,32 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from latent_bandits.advice.forecasting import Forecast
-from latent_bandits.advice.gains import Gain
+from latent_bandits.advice.gains import Gains
 from latent_bandits.advice.instructions import instructions
 from latent_bandits.advice.request import AdviceRequest
 from latent_bandits.base.arrays import Floats
+from latent_bandits.base.errors import InputError
 from latent_bandits.base.intervals import Interval
 from latent_bandits.fitting.forecast_errors import ForecastErrors
-from latent_bandits.fitting.model import Model
-from latent_bandits.fitting.trust import trust_in
+from latent_bandits.fitting.model import Model, held_effects
+from latent_bandits.fitting.trust import Claim, trust_in
 from latent_bandits.rules.limits import spending_weights
 from latent_bandits.rules.spanning import shared_budget
+from latent_bandits.switchback.design import design
+from latent_bandits.switchback.result import Design
 from latent_bandits.text import plans as text
 
 MOST_SUMMARISED = 100_000
+# A test is worth proposing where caution gives up this share of what the bold plan is expected to gain.
+_MUCH_MORE = 0.25
 
 
 class UnitRounds(NamedTuple):
@@ -28,28 +35,33 @@ class UnitRounds(NamedTuple):
 
     Attributes:
         highest: Each lever's highest allowed level.
+        usual: The mean action in the unit's log.
     """
 
     first_round: int
     actions: Floats
     forecast: Forecast | None
     highest: Floats
+    usual: Floats
 
 
 class Headline:
     def __init__(
-        self, model: Model, request: AdviceRequest, courses: Sequence[UnitRounds], over_log: Gain
+        self, model: Model, request: AdviceRequest, courses: Sequence[UnitRounds], gains: Gains
     ) -> None:
-        self.model, self.goal, self.request, self._over_log = model, request.goal, request, over_log
-        self.gain = over_log.interval(model)
-        self.trust = trust_in(model, self.gain)
+        self.model, self.goal, self.request, self._gains = model, request.goal, request, gains
+        self._over_log, self.gain = gains.as_logged, gains.as_logged.interval(model)
         self.actions = np.array([own.actions for own in courses])
+        moved = [own.name for own in model.fit.levers if own.low < own.high]
+        claim = Claim(gains.within_rules.interval(model), gains.second, moved, bool(gains.departures))
+        self.trust = trust_in(model, claim)
         self.times = np.add.outer([own.first_round for own in courses], np.arange(self.actions.shape[1]))
         forecasts = [own.forecast for own in courses if own.forecast is not None]
         self._expected = (
             np.array([own.expected for own in forecasts]) if forecasts and request.horizon else None
         )
         self._highest = np.array([own.highest for own in courses])
+        self._usual = np.mean([own.usual for own in courses], axis=0)
         self._variance = sum(own.variance for own in forecasts)
 
     @property
@@ -69,9 +81,62 @@ class Headline:
     def instructions(self) -> tuple[str, ...]:
         if not self.request.horizon:
             return ()
+        test = []
+        if (lever := self._lever_to_test) is not None:
+            own = self.next_test
+            size = None if own is None else (own.rounds, own.units, own.block, own.lift)
+            name, noun = self.model.vocabulary.names[lever[0]], self.model.context.noun
+            test.append(text.what_to_test(name, size, noun, first=self._is_unsettled))
         if not self.trust.actionable:
-            return (text.NO_ACTION,)
-        return tuple(instructions(self.model, self.times, self.actions, whole=self._expected is not None))
+            return (text.NO_ACTION, *test)
+        if self._is_unsettled:
+            return (*test, text.UNTIL_TESTED) if test else (text.NO_ACTION,)
+        return (
+            *instructions(
+                self.model, self.times, self.actions, self._usual, whole=self._expected is not None
+            ),
+            *test,
+        )
+
+    @cached_property
+    def next_test(self) -> Design | None:
+        """None if the plan is settled, or if no experiment can be sized within the rules."""
+        if self._lever_to_test is None or self.model.log is None:
+            return None
+        lever, lift = self._lever_to_test
+        with suppress(InputError):
+            return design(
+                self.model,
+                lift=lift,
+                actions=[self.model.vocabulary.names[lever]],
+                seed=self.request.seed,
+                **self.request.for_experiments,
+            )
+        return None
+
+    @property
+    def _is_unsettled(self) -> bool:
+        return self.trust.verdict in ("None", "Low")
+
+    @cached_property
+    def _lever_to_test(self) -> tuple[int, float] | None:
+        """That on which a wrong choice would cost most, with how far it is from paying for itself."""
+        bold, model = self._gains.bold, self.model
+        if not self.request.horizon or not (
+            self._is_unsettled or bold - self._over_log.fitted > _MUCH_MORE * abs(bold)
+        ):
+            return None
+        worth, stakes = self.goal.margin + float(self.goal.margins @ model.context.mean_action), []
+        for place, (lever, effect) in enumerate(zip(model.fit.levers, held_effects(model), strict=True)):
+            cost = self.request.limits.costs[place] * (lever.levels[-1] - lever.levels[0])
+            lead, error = abs(effect.value - cost / (worth or 1)), float(np.linalg.norm(effect.error))
+            if error > 0:
+                # The mean loss from acting on the estimate, for a normal error.
+                loss = error * math.exp(-((lead / error) ** 2) / 2) / math.sqrt(2 * math.pi) - lead * ndtr(
+                    -lead / error
+                )
+                stakes.append((loss, error, place, float(f"{max(lead, error):.2g}")))
+        return max(stakes)[2:] if stakes else None
 
     @property
     def spend(self) -> float | None:
@@ -97,7 +162,7 @@ class Headline:
         if self._expected is None or (self._expected < 0).any():
             return None
         value = np.sum((self.goal.margin + self.actions @ self.goal.margins) * self._expected)
-        usual = float(value - self._over_log.cost - self._over_log.fitted[0]) * (
+        usual = float(value - self._over_log.cost - self._over_log.fitted) * (
             -1 if self.goal.minimises else 1
         )
         return Interval(*(end / usual for end in self.gain)) if usual > 0 else None

@@ -30,10 +30,10 @@ def action_in_words(model: Model, action: Floats) -> str:
     return ", ".join(f"{name} {words(name, value)}" for name, value in row.items())
 
 
-def instructions(model: Model, times: Ints, actions: Floats, *, whole: bool) -> Iterator[str]:
+def instructions(model: Model, times: Ints, actions: Floats, usual: Floats, *, whole: bool) -> Iterator[str]:
     """A sentence for each column. `times` has a row for each unit, and `actions` a matrix.
 
-    If they are not the `whole` schedule, they are its start.
+    `usual` is the mean action in those units' logs. If they are not the `whole` schedule, they are its start.
     """
     noun = model.context.noun
     weekdays = (
@@ -48,5 +48,5 @@ def instructions(model: Model, times: Ints, actions: Floats, *, whole: bool) -> 
             on = values[..., 0] == 1
             yield wording.switch(column.name, on, max(int(run_lengths(own).max()) for own in on))
         else:
-            yield wording.number(column.name, values[..., 0], model.context.mean_action[first])
+            yield wording.number(column.name, values[..., 0], usual[first])
         first += len(column.names)

@@ -1,7 +1,8 @@
 """What `advise` was asked for: checked, and then set up for one unit."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,9 @@ from latent_bandits.advice.calendar import KnownRounds
 from latent_bandits.advice.default_levels import allowed_actions
 from latent_bandits.advice.forecasting import UnitForecaster
 from latent_bandits.advice.goal import Goal
-from latent_bandits.advice.search import PlanSearch
+from latent_bandits.advice.search import MOST_DATED_ROUNDS, PlanSearch
 from latent_bandits.advice.support import Coverage, Support
-from latent_bandits.base.errors import InputError
+from latent_bandits.base.errors import InfeasibleError, InputError
 from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.fitting.context import Ending, check_cost_units
 from latent_bandits.fitting.model import Model, weekdays_of, whole_log
@@ -30,7 +31,11 @@ _FAR_OUTSIDE = 0.25
 
 @dataclass(frozen=True, eq=False)
 class AdviceRequest:
-    """All but the model, the unit and the time limit."""
+    """All but the model, the unit and the time limit.
+
+    Attributes:
+        for_experiments: The limits and rules that an experiment must keep too, as keywords of `design`.
+    """
 
     horizon: int
     limits: Limits
@@ -38,6 +43,8 @@ class AdviceRequest:
     goal: Goal
     calendar: KnownRounds | None
     readers: Readers
+    for_experiments: Mapping[str, Any]
+    caution: float = 0.0
     all_units: bool = False
     forecast: bool = False
     planner: Planner | str = "auto"
@@ -61,14 +68,17 @@ class AdviceRequest:
         calendar, unit_cost, minimise, value = map(given.pop, FOR_PLANS)
         if calendar is not None or unit_cost or minimise or value not in (None, 1):
             whole_log(model, "a calendar or another goal")
-        menu = given["menu"]
+        menu, for_experiments = given["menu"], dict(given)
         limits = Limits.of(vocabulary, **{name: given.pop(name) for name in LIMITS}, dialect=dialect)
         if value is None and not unit_cost:
             check_cost_units(model.fit, model.context, limits.costs)
+        spanning = rules_of(vocabulary, given)
+        totals = {rule.kind for rule in spanning if rule.is_total}
         return cls(
             horizon=horizon,
             limits=limits,
-            rules=rules_of(vocabulary, given),
+            rules=spanning,
+            for_experiments={name: own for name, own in for_experiments.items() if name not in totals},
             goal=Goal.of(vocabulary, model.context.reward, unit_cost, bool(minimise), value),
             calendar=None if calendar is None else KnownRounds.read(calendar, model, dialect),
             readers=model.readers & Readers.of(rules, menu, calendar),
@@ -105,13 +115,25 @@ class UnitRequest:
             own.with_amount(share) if own.is_shared and share is not None else own for own in request.rules
         ]
         is_plain = request.is_plain or not (request.horizon or request.all_units)
-        return PlanSearch(self.forecaster, self.allowed, self.support.held, rules, request.seed, is_plain)
+        search = PlanSearch(self.forecaster, self.allowed, self.support.held, rules, request.seed, is_plain)
+        if (
+            request.caution
+            and 0 < request.horizon <= MOST_DATED_ROUNDS
+            and (habits := self.support.habits(rules))
+        ):
+            # What the user has ruled comes first, so habits that conflict with it give way.
+            with suppress(InfeasibleError):
+                habitual = replace(search, is_plain=False, habits=habits)
+                habitual.replanned(habitual.problem, [])
+                return habitual
+        return search
 
     def choices(self, search: PlanSearch) -> list[str]:
         """Which levels, limits and rules the plan keeps to, and why."""
         request, vocabulary = self.request, self.forecaster.model.vocabulary
         lines = [*request.limits.describe(vocabulary, self.allowed, self._origins)]
         lines += [rule.words(vocabulary, self.forecaster.model.context.noun) for rule in request.rules]
+        lines += map(str, search.habits)
         lines += filter(None, [request.goal.words, request.calendar.describe() if request.calendar else ""])
         if not request.is_plain and any(own.name == text.CLOSED for own in search.fixed):
             lines.append(text.CLOSED)
@@ -123,7 +145,7 @@ class UnitRequest:
         if calendar is None or not len(times):
             return []
         if not np.isin(calendar.times, times).any():
-            first, last = map(forecaster.label, times[[0, -1]].tolist())
+            first, last = map(forecaster.model.context.label, times[[0, -1]].tolist())
             by_unit = self.request.calendar is not None and self.request.calendar.units is not None
             warning = text.calendar_elsewhere(first, last, by_unit=by_unit)
             if not self.request.all_units:
@@ -151,4 +173,6 @@ def calendar_warnings(forecaster: UnitForecaster, calendar: KnownRounds) -> Iter
         calendar.at(times, calendar.decided) > forecaster.off
     ).any(axis=1)
     if overruled.any():
-        yield text.overruled(int(overruled.sum()), forecaster.label(int(times[overruled.argmax()])))
+        yield text.overruled(
+            int(overruled.sum()), forecaster.model.context.label(int(times[overruled.argmax()]))
+        )

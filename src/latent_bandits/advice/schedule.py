@@ -20,9 +20,11 @@ from latent_bandits.base.formatting import count
 from latent_bandits.base.intervals import Interval
 from latent_bandits.fitting.context import Ending
 from latent_bandits.fitting.model import Model, schedule_frame
+from latent_bandits.fitting.trust import Trust
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.result import Plan
 from latent_bandits.rules.kinds import TOTAL_BUDGET
+from latent_bandits.switchback.result import Design
 from latent_bandits.tables.logs import read_actions
 from latent_bandits.tables.reading import Dialect, Source
 from latent_bandits.tables.write import write_table
@@ -68,7 +70,15 @@ class Schedule:
     def _headline(self) -> Headline:
         actions = self.plan.sequence.expand(0, MOST_SUMMARISED)
         forecast = self._gains.forecaster.forecast(actions) if len(actions) == self.plan.horizon else None
-        courses = [UnitRounds(self._ending.next_round, actions, forecast, self.plan.action_set.bounds[1])]
+        courses = [
+            UnitRounds(
+                self._ending.next_round,
+                actions,
+                forecast,
+                self.plan.action_set.bounds[1],
+                self._gains.forecaster.after,
+            )
+        ]
         return Headline(self.model, self._request, courses, self._gains.over_log)
 
     def budget_curve(self, name: str | None = None) -> pd.DataFrame:
@@ -93,6 +103,16 @@ class Schedule:
     def readers(self) -> Readers:
         """Who may read all the files that it was made from, and so what is saved of it."""
         return self._request.readers
+
+    @property
+    def trust(self) -> Trust:
+        """The `verdict` on its gain, which is "Good", "Fair", "Low" or "None", and the `reason` for that."""
+        return self._headline.trust
+
+    @property
+    def next_test(self) -> Design | None:
+        """The experiment to run, if the gain is unclear or a bolder plan might gain much more."""
+        return self._headline.next_test
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -223,7 +243,8 @@ class Portfolio:
     Attributes:
         model: What it was planned on.
         horizon: The number of rounds for each unit.
-        units: A row for each unit: its `spend`, and its `gain` over its log with `low` and `high`.
+        units: A row for each unit: its `spend`, and its `gain` with `low` and `high`. That is over going on
+            as its log did whatever the rules, as in `what_if`.
         spends: What each unit spends in each round: its costs, or without any, the sum of its levers.
         over_even: The gain over each unit's own amounts, spread evenly in time.
         over_log: The gain over going on as the log did, within the same rules and each unit's spend.
@@ -251,6 +272,16 @@ class Portfolio:
     def readers(self) -> Readers:
         """Who may read all the files that it was made from, and so what is saved of it."""
         return self._headline.request.readers
+
+    @property
+    def trust(self) -> Trust:
+        """The `verdict` on its gain, which is "Good", "Fair", "Low" or "None", and the `reason` for that."""
+        return self._headline.trust
+
+    @property
+    def next_test(self) -> Design | None:
+        """The experiment to run, if the gain is unclear or a bolder plan might gain much more."""
+        return self._headline.next_test
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -337,3 +368,8 @@ def budget_lines(result: Schedule | Portfolio) -> list[str]:
             )
         )
     return lines
+
+
+def is_hedged(result: object) -> bool:
+    """Whether it is a schedule that caution has changed, so that its gap is partly the price of that."""
+    return isinstance(result, Schedule) and result._gains.baselines.bold is not result._gains.baselines.plan

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from latent_bandits.advice.forecasting import QuadraticValuation, UnitForecaster
+from latent_bandits.advice.forecasting import QuadraticValuation, Shift, UnitForecaster
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError, InputError
@@ -16,12 +16,13 @@ from latent_bandits.base.formatting import in_words
 from latent_bandits.model.action_sets import ActionSet, Menu
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.auto import QUICK_EFFORT, Auto, Replanner
+from latent_bandits.planning.nearest import nearest_plan
 from latent_bandits.planning.objective import Objective
 from latent_bandits.planning.plan import plan_problem
 from latent_bandits.planning.planners import accepts, as_planner, solve
 from latent_bandits.planning.problem import Planner, Problem
 from latent_bandits.planning.result import Plan
-from latent_bandits.rules.constraints import Fixed, Total
+from latent_bandits.rules.constraints import Constraint, Fixed, Total
 from latent_bandits.rules.inequalities import Mask
 from latent_bandits.rules.limits import off_levels
 from latent_bandits.rules.spanning import Rule, constraints_of, counted_history, levers_held_on
@@ -29,13 +30,13 @@ from latent_bandits.rules.violations import check_steps
 from latent_bandits.text import plans as text
 
 # Up to this horizon, a plan knows what is particular to each round.
-_MOST_DATED_ROUNDS = 5000
+MOST_DATED_ROUNDS = 5000
 # Whole weeks, be a round an hour or a day, and a week of five, six or seven days.
 _STRETCH = 840
 _PENALTY = 4.0
 # The share of the time for a plan of the closest quadratic problem, which only starts the search.
 _START_SHARE = 0.4
-_PATIENCE, _EFFORT = 0.1, 0.25
+_PATIENCE, _EFFORT, _STEADY_EFFORT = 0.1, 0.25, 0.05
 _NEARLY_NEVER_OPEN = 0.05
 
 
@@ -46,6 +47,7 @@ class PlanSearch:
     Attributes:
         held: For each weekday, the value that a lever keeps on that day, or NaN if it is free.
         is_plain: Nothing was asked that is particular to a round, so the horizon may be far too long to list.
+        habits: What the plan keeps to beside the user's rules.
     """
 
     forecaster: UnitForecaster
@@ -54,24 +56,40 @@ class PlanSearch:
     rules: Sequence[Rule]
     seed: int
     is_plain: bool
+    habits: Sequence[Constraint] = ()
 
     @cached_property
     def problem(self) -> Problem:
         """What other plans are made for: the exact problem, or the closest quadratic one if `is_plain`."""
         return self.forecaster.problem(self.allowed) if self.is_plain else self._exact
 
-    @property
-    def errors(self) -> int:
-        """The length of a draw for `shifted`."""
-        forecaster = self.forecaster
-        return forecaster.quadratic.errors if self.is_plain else forecaster.if_available.errors
+    def shifted(self, shift: Shift) -> Problem:
+        """`problem` if the effects had those errors."""
+        if self.is_plain:
+            return self.forecaster.problem(self.allowed, shift)
+        return self.problem.with_objective(self.forecaster.if_available.objective(shift))
 
-    def shifted(self, draw: Floats) -> Problem:
-        """`problem` if the effects were off by `draw`, in standard errors."""
-        forecaster = self.forecaster
-        if not self.is_plain:
-            return self.problem.with_objective(forecaster.if_available.objective(draw))
-        return forecaster.problem(self.allowed, forecaster.quadratic.error_tensor(draw, forecaster.predictor))
+    def replanned_under(self, shift: Shift, start: ActionSequence) -> ActionSequence:
+        """A quick plan for the exact model, if its effects had those errors."""
+        if self._is_steady or not self.is_listed:
+            return Replanner([start], _STEADY_EFFORT).solve(self.shifted(shift), self.seed).sequence
+        problem = self._exact.with_objective(self.forecaster.if_available.objective(shift))
+        return Replanner([start]).solve(problem, self.seed).sequence
+
+    def nearest(self, target: Floats, fallback: Floats) -> ActionSequence:
+        """The plan that is most like `target`. `fallback` must keep the rules."""
+        return ActionSequence.listed(nearest_plan(self._exact, target, fallback, self.seed))
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether the horizon is short enough for a plan to know each of its rounds."""
+        return not self.is_plain or self.forecaster.horizon <= MOST_DATED_ROUNDS
+
+    @property
+    def _is_steady(self) -> bool:
+        """Whether the plain problem is the exact one."""
+        steady = isinstance(self.forecaster.if_available, QuadraticValuation) and np.isnan(self.held).all()
+        return self.is_plain and bool(steady)
 
     @property
     def fixed(self) -> list[Fixed]:
@@ -104,7 +122,7 @@ class PlanSearch:
         constraints = constraints_of(self.rules, model.vocabulary, forecaster.costs.tolist(), off)
         saturation = forecaster.predictor.coding.saturation
         problem = Problem.of_objective(forecaster.if_available.objective(), action_set, saturation)
-        return problem.with_constraints([*constraints, *fixed], past)
+        return problem.with_constraints([*constraints, *fixed, *self.habits], past)
 
     def best(self, planner: Planner | str, deadline: Deadline, gap: float | None) -> Plan:
         """With its bound, in the units of the valuation."""
@@ -130,10 +148,9 @@ class PlanSearch:
     def _best_plain(self, planner: Planner | str, deadline: Deadline, gap: float | None) -> Plan:
         """By way of a plain problem, which is far quicker to plan and has tighter bounds."""
         forecaster, problem, seed = self.forecaster, self.problem, self.seed
-        steady = isinstance(forecaster.if_available, QuadraticValuation) and np.isnan(self.held).all()
-        if steady or not forecaster.horizon:
+        if self._is_steady or not forecaster.horizon:
             return plan_problem(problem, planner, deadline, gap, seed)
-        if forecaster.horizon > _MOST_DATED_ROUNDS:
+        if forecaster.horizon > MOST_DATED_ROUNDS:
             return self._repeated(planner, deadline)
         penalties = _penalties(problem, self.held)[forecaster.weekdays(forecaster.times)]
         if not forecaster.is_quadratic:
@@ -158,7 +175,7 @@ class PlanSearch:
         sequence = ActionSequence(head, cycle, repeats, tail)
         value = self.forecaster.if_available.of(sequence).value
         baseline = value - horizon / short.horizon * (short.value - short.baseline)
-        note = text.repeats(_MOST_DATED_ROUNDS, _STRETCH)
+        note = text.repeats(MOST_DATED_ROUNDS, _STRETCH)
         return Plan(sequence, value, math.inf, baseline, short.planner, self.allowed, (note, *short.notes))
 
     def _valued(self, plan: Plan) -> Plan:
@@ -232,7 +249,7 @@ def _fixed_entries(
             given = [(name, value, value in own) for name, value, own in entries if not np.isnan(value)]
             culprits = [entry for entry in given if not entry[2]] or given
             raise InputError(
-                f"For {forecaster.label(int(times[row]))} the calendar decides "
+                f"For {forecaster.model.context.label(int(times[row]))} the calendar decides "
                 f"{in_words([f'{name} = {value:g}' for name, value, _ in culprits])}, which is in no allowed "
                 "action. Change it, or allow it with levels or a menu."
             )

@@ -1,135 +1,55 @@
-"""Where the log went. What a plan gains by going elsewhere is not promised."""
+"""What a log has covered, and so what a plan keeps to unless it is told otherwise.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+The model's error says how far any other plan can be trusted. These are the few things that it cannot know:
+that an effect holds at levels, on weekdays or in runs that were never tried, or that a price did not follow
+demand.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from latent_bandits.advice.forecasting import UnitForecaster
 from latent_bandits.base.arrays import Bools, Floats, Ints
-from latent_bandits.base.formatting import count, in_words
-from latent_bandits.base.seeds import stream
+from latent_bandits.base.formatting import count
 from latent_bandits.fitting.fixed_sums import FixedSums
-from latent_bandits.fitting.model import Model, weekdays_of, whole_log
+from latent_bandits.fitting.model import Model, held_effects, weekdays_of, whole_log
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.log import Log, unit_means
 from latent_bandits.model.sequence import ActionSequence
+from latent_bandits.rules.constraints import Constraint, Total
 from latent_bandits.rules.limits import Limits
+from latent_bandits.rules.spanning import Rule, constraints_of, rules_of
 from latent_bandits.tables.time.calendars import WEEKDAYS
+from latent_bandits.text import plans as text
 
 # A log keeps away from something if chance would have brought it this many times, and it never came.
-EXPECTED = 7.0
-_SHORT_RUN, _ENOUGH_OWN_ROUNDS, _ENOUGH_VALUES = 3, 30, 50_000
-_SLACK = 0.5
+_EXPECTED = 7.0
+_ENOUGH_OWN_ROUNDS, _ENOUGH_VALUES, _CHECKED_ROUNDS = 30, 50_000, 100_000
+# As shares of a lever's spread, and of a plan's rounds.
+_ROUNDED, _AT_THE_EDGE = 0.02, 0.2
 
 
-class Boundary(Protocol):
-    """One way in which a plan can leave the log."""
+class Runs(NamedTuple):
+    """The fewest and the most rounds for which a switch stayed on, each where that was no accident."""
 
-    @property
-    def text(self) -> str: ...
-
-    def projected(self, actions: Floats) -> Floats: ...
-
-
-@dataclass(frozen=True)
-class Range:
-    lever: int
-    low: float
-    high: float
-    text: str
-
-    def projected(self, actions: Floats) -> Floats:
-        inside = actions.copy()
-        inside[:, self.lever] = actions[:, self.lever].clip(self.low, self.high)
-        return inside
-
-
-@dataclass(frozen=True)
-class Weekdays:
-    """`values` has what the lever always was on each weekday, or NaN."""
-
-    lever: int
-    values: Floats
-    forecaster: UnitForecaster
-    text: str
-
-    def projected(self, actions: Floats) -> Floats:
-        always = self.values[
-            self.forecaster.weekdays(self.forecaster.ending.next_round + np.arange(len(actions)))
-        ]
-        inside = actions.copy()
-        inside[:, self.lever] = np.where(np.isnan(always), actions[:, self.lever], always)
-        return inside
-
-
-@dataclass(frozen=True)
-class RunLimit:
-    """After `longest` rounds above `off`, the lever rests for one. It has been on for `running` so far."""
-
-    lever: int
-    off: float
-    longest: int
-    running: int
-    text: str
-
-    def projected(self, actions: Floats) -> Floats:
-        on = np.append(np.ones(self.running, dtype=bool), actions[:, self.lever] > self.off)
-        inside = actions.copy()
-        inside[
-            (run_lengths(on) % (self.longest + 1) == 0)[self.running :] & on[self.running :], self.lever
-        ] = self.off
-        return inside
-
-
-@dataclass(frozen=True)
-class SumLimit:
-    weights: Floats
-    most: float
-    mean: Floats
-    text: str
-
-    def projected(self, actions: Floats) -> Floats:
-        totals, usual = actions @ self.weights, self.mean @ self.weights
-        share = (self.most - usual) / np.maximum(totals - usual, self.most - usual)
-        return np.where(
-            totals[:, None] > self.most, self.mean + share[:, None] * (actions - self.mean), actions
-        )
-
-
-@dataclass(frozen=True)
-class Sums:
-    sums: FixedSums
-    mean: Floats
-    spreads: Floats
-    text: str
-
-    def projected(self, actions: Floats) -> Floats:
-        nearest = self.sums.nearest(actions, self.mean)
-        return np.where(
-            (np.abs(nearest - actions) > 0.02 * self.spreads).any(axis=1, keepdims=True), nearest, actions
-        )
-
-
-def run_lengths(on: Bools, ages: Ints | None = None) -> Ints:
-    """For each round, how many rounds running it has been on, which is 0 if it is off."""
-    places = np.arange(1, len(on) + 1)
-    lengths: Ints = places - np.maximum.accumulate(places * ~on)
-    return lengths if ages is None else np.minimum(lengths, ages + 1)
+    shortest: int | None
+    longest: int | None
 
 
 class Coverage:
-    """Those of a model's log. A model from a file of version 1 has none to ask for."""
+    """That of a model's whole log. It is worked out once, however many units are planned."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
 
     @property
     def _log(self) -> Log:
-        assert self.model.log is not None
-        return self.model.log
+        return whole_log(self.model, "advise")
 
     def own_values(self, own: Log) -> list[Floats]:
         """For each lever, the values that a unit can play: its own, unless it is like the other units."""
@@ -169,37 +89,57 @@ class Coverage:
         for lever, values in enumerate(log.actions.T):
             for end in {values.min(), values.max()} if np.ptp(values) else ():
                 moved = np.bincount(days, values != end, 7)
-                always[(moved == 0) & (dates * moved.sum() / len(values) >= EXPECTED), lever] = end
+                always[(moved == 0) & (dates * moved.sum() / len(values) >= _EXPECTED), lever] = end
         return always
 
     @cached_property
     def open_weekdays(self) -> Bools:
         """Whether the log was ever open on each."""
-        log, predictor = whole_log(self.model, "advise"), self.model.fit.predictor
+        log, predictor = self._log, self.model.fit.predictor
         return np.bincount(weekdays_of(self.model, log.times), ~predictor.closed(log.controls), 7) > 0
 
     @cached_property
-    def longest_runs(self) -> dict[int, tuple[float, int]]:
-        """For each lever whose runs have a limit, its level when off and that limit."""
-        log, runs = self._log, {}
-        for lever, values in enumerate(log.actions.T):
-            off = float(values.min())
-            on = values > off
-            if not 0 < on.mean() < 0.9:
+    def runs(self) -> dict[int, Runs]:
+        """For each switch whose runs were kept to some lengths."""
+        log, found = self._log, {}
+        followed = np.append(log.age[1:] > 0, False)
+        for lever in (place for place, own in enumerate(self.model.fit.levers) if own.levels == (0, 1)):
+            lengths = run_lengths(on := log.actions[:, lever] > 0, log.age)
+            ends = on & followed & ~np.roll(on, -1) & (lengths <= log.age)
+            # Units that keep one calendar make each run once between them.
+            whole = np.unique(np.column_stack([log.times, lengths])[ends], axis=0)[:, 1]
+            if not len(whole):
                 continue
-            lengths = run_lengths(on, log.age)
-            longest, followed = int(lengths.max()), np.append(log.age[1:] > 0, False)
-            at_longest = len(np.unique(log.times[(lengths == longest) & followed]))
-            staying = np.count_nonzero(lengths > 1) / max(int((on & followed).sum()), 1)
-            # Chance ends a run too, and one that outlasts the memory has shown what a longer one would do.
-            capped = -at_longest * np.log1p(-min(staying, 0.99)) >= EXPECTED
-            if at_longest and (capped or longest <= _SHORT_RUN):
-                runs[lever] = off, longest
-        return runs
+            # The chance to go on for another round, if a coin decided each time.
+            shortest, longest, staying = (
+                int(whole.min()),
+                int(lengths.max()),
+                max(1 - 1 / whole.mean(), on.mean()),
+            )
+            too_short, too_long = (
+                len(whole) * (1 - staying ** (shortest - 1)),
+                np.sum(whole == longest) * staying,
+            )
+            if max(too_short, too_long) >= _EXPECTED:
+                found[lever] = Runs(
+                    shortest if too_short >= _EXPECTED else None, longest if too_long >= _EXPECTED else None
+                )
+        return found
+
+    @cached_property
+    def price_like(self) -> list[int]:
+        """The amounts that are called a price, or that are never off and lower the reward as one does."""
+        levers = zip(self.model.fit.levers, held_effects(self.model), strict=True)
+        return [
+            place
+            for place, (lever, effect) in enumerate(levers)
+            if "price" in lever.name.casefold()
+            or (lever.kind == "continuous" and lever.low > 0 > effect.value)
+        ]
 
 
 class Support:
-    """The boundaries of one unit's log.
+    """What one unit's log covers.
 
     Attributes:
         held: For each weekday and lever, the value that a plan keeps, or NaN. A lever with given levels is
@@ -207,133 +147,157 @@ class Support:
     """
 
     def __init__(self, coverage: Coverage, forecaster: UnitForecaster, limits: Limits) -> None:
-        model = coverage.model
-        self._model, self._forecaster, self._names = model, forecaster, model.vocabulary.names
-        self.held = np.full((7, len(self._names)), np.nan)
-        self._ranges = [(lever.low, lever.high) for lever in model.fit.levers]
-        self._boundaries: list[Boundary] = []
-        self._weekdays: list[Weekdays] = []
-        self._remarks: list[tuple[Weekdays, str]] = []
-        self._fixed_sums: Sums | None = None
-        if forecaster.log is None:
-            return
-        self._ranges = [(float(own.min()), float(own.max())) for own in coverage.own_values(forecaster.log)]
-        self._boundaries += [
-            *self._by_weekday(coverage, limits),
-            *self._runs(coverage),
-            *self._sums(coverage.fixed_sums, forecaster.log),
+        model, log = coverage.model, forecaster.log
+        self._coverage, self._forecaster, self._limits, self._names = (
+            coverage,
+            forecaster,
+            limits,
+            model.vocabulary.names,
+        )
+        self._ranges = np.array([(lever.low, lever.high) for lever in model.fit.levers]).T
+        self._always = np.full((7, len(self._names)), np.nan)
+        if log is not None:
+            self._ranges = np.array([(own.min(), own.max()) for own in coverage.own_values(log)]).T
+            self._always = coverage.by_weekday
+        self._by_default = np.array([limits.menu is None and own is None for own in limits.levels])
+        self.held = np.where(self._by_default, self._always, np.nan)
+
+    def habits(self, rules: Sequence[Rule]) -> list[Constraint]:
+        """What a cautious plan keeps to as well, for the levers on which the user has not ruled."""
+        forecaster, coverage, log = self._forecaster, self._coverage, self._forecaster.log
+        if log is None:
+            return []
+        context, names, habits = coverage.model.context, self._names, []
+        free = [
+            lever
+            for lever in np.flatnonzero(self._by_default).tolist()
+            if names[lever] not in context.randomised
         ]
+        for lever, (shortest, longest) in coverage.runs.items():
+            if lever in free and not any(rule.lever == lever and not rule.is_total for rule in rules):
+                lengths = {"min_run": shortest, "max_run": longest}
+                own = rules_of(
+                    context.vocabulary, {kind: {names[lever]: size} for kind, size in lengths.items() if size}
+                )
+                off = np.zeros(len(names))
+                kept = constraints_of(own, context.vocabulary, off.tolist(), off, noun=context.noun)
+                habits += [replace(one, name=text.as_in_log(str(one))) for one in kept]
+        prices = {
+            *(own for own in coverage.price_like if not forecaster.costs[own]),
+            *np.flatnonzero(forecaster.goal.margins).tolist(),
+        }
+        for lever in sorted(prices):
+            if lever in free and coverage.model.fit.levers[lever].low < coverage.model.fit.levers[lever].high:
+                span, sums = min(forecaster.horizon, len(log)), np.cumsum(np.append(0, log.actions[:, lever]))
+                means = (sums[span:] - sums[:-span]) / span
+                words = text.usual_price(names[lever], means.min(), means.max(), count(span, context.noun))
+                weights, (low, high) = np.eye(len(names))[lever], forecaster.horizon * np.sort(means)[[0, -1]]
+                habits.append(Total(weights, at_least=low, at_most=high, name=words))
+        return habits
 
     def with_weekdays(self, sequence: ActionSequence) -> ActionSequence:
         """With the levers that a plan holds on some weekdays held there too."""
-        for boundary in self._weekdays:
-            sequence = ActionSequence.listed(boundary.projected(sequence.expand()))
-        return sequence
+        if np.isnan(self.held).all():
+            return sequence
+        return ActionSequence.listed(self._with(self.held, sequence.expand()))
 
-    def projected(self, sequence: ActionSequence) -> ActionSequence:
-        """`sequence` brought inside the log's boundaries, or the very same object if it is there."""
-        for boundary in self._crossed(sequence):
-            sequence = ActionSequence.listed(boundary.projected(sequence.expand()))
+    def covered(self, sequence: ActionSequence) -> ActionSequence:
+        """`sequence` within the levels and the weekdays that the log has tried, or the very same object."""
+        played = np.concatenate([sequence.head, sequence.cycle, sequence.tail])
+        if not np.array_equal(played, played.clip(*self._ranges)):
+            head, cycle, tail = (
+                own.clip(*self._ranges) for own in (sequence.head, sequence.cycle, sequence.tail)
+            )
+            sequence = ActionSequence(head, cycle, sequence.repeats, tail)
+        if self._untried_weekdays(sequence).any():
+            return ActionSequence.listed(self._with(self._always, sequence.expand()))
         return sequence
 
     def identifies(self, sequence: ActionSequence) -> bool:
         """False if it changes a fixed sum, of which the log shows nothing, not even the sign."""
-        return not any(boundary is self._fixed_sums for boundary in self._crossed(sequence))
+        if (log := self._forecaster.log) is None or not (sums := self._coverage.fixed_sums).dependent:
+            return True
+        played = np.concatenate([sequence.head, sequence.cycle, sequence.tail])
+        return bool(
+            (
+                np.abs(sums.nearest(played, log.actions.mean(axis=0)) - played)
+                <= _ROUNDED * log.actions.std(axis=0)
+            ).all()
+        )
 
-    def crossings(self, sequence: ActionSequence, noun: str) -> Iterator[str]:
-        """A warning for each boundary that it crosses. `noun` is what to call it."""
-        for boundary in self._crossed(sequence):
-            unpromised = (
-                "So no gain is promised."
-                if boundary is self._fixed_sums
-                else "That part of its gain is not promised."
+    def departures(self, sequence: ActionSequence, noun: str) -> Iterator[str]:
+        """A warning for each way in which it leaves the log. `noun` is what to call it."""
+        played, context = (
+            np.concatenate([sequence.head, sequence.cycle, sequence.tail]),
+            self._coverage.model.context,
+        )
+        for name, values, low, high in zip(self._names, played.T, *self._ranges, strict=True):
+            if len(beyond := values[(values < low) | (values > high)]):
+                yield text.outside_range(name, beyond[-1], low, high)
+        for lever in np.flatnonzero(self._untried_weekdays(sequence)).tolist():
+            yield text.untried_weekdays(
+                self._names[lever], self._days(~np.isnan(self._always[:, lever])), noun
             )
-            yield f"{boundary.text.replace('but the plan does.', f'but the {noun} does.')} {unpromised}"
+        if not self.identifies(sequence):
+            yield text.changed_sum([self._names[lever] for lever in self._coverage.fixed_sums.involved], noun)
+        for lever, (shortest, longest) in self._coverage.runs.items() if self._forecaster.log else ():
+            on = (
+                np.append(self._forecaster.history[:, lever], sequence.expand(0, _CHECKED_ROUNDS)[:, lever])
+                > 0
+            )
+            lengths = run_lengths(on)[len(self._forecaster.history) :]
+            ended = lengths[:-1][np.diff(lengths) < 0]
+            if lengths.max(initial=0) > (longest or math.inf) or ended.min(initial=_CHECKED_ROUNDS) < (
+                shortest or 0
+            ):
+                yield text.untried_runs(self._names[lever], shortest, longest, context.noun, noun)
 
-    def warnings(self, plan: ActionSequence, allowed: ActionSet) -> Iterator[str]:
-        crossed = self._crossed(plan)
-        yield from self.crossings(plan, "plan")
-        yield from (remark for own, remark in self._remarks if not any(own is one for one in crossed))
-        played = np.concatenate([plan.head, plan.cycle, plan.tail])
-        seen = True
-        for lever, levels in zip(self._model.fit.levers, allowed.levels, strict=True):
+    def remarks(self, plan: ActionSequence, allowed: ActionSet) -> Iterator[str]:
+        """On where the log's limits have held a plan back, and on levels that it had to guess at."""
+        model, played = self._coverage.model, np.concatenate([plan.head, plan.cycle, plan.tail])
+        for place, (lever, levels) in enumerate(zip(model.fit.levers, allowed.levels, strict=True)):
+            held = ~np.isnan(self.held[:, place])
+            # Nobody misses a lever on a day that is always closed.
+            if held.any() and (missed := held & self._coverage.open_weekdays).any():
+                yield text.held_weekdays(lever.name, self._days(missed))
             margin = 0.1 * (lever.high - lever.low)
             between = levels[(levels > lever.levels[0] + margin) & (levels < lever.levels[-1] - margin)]
             if len(between) and not lever.curved:
-                yield (
-                    f"{lever.name} = {between[0]:g} lies between the two levels that the log covered, so its "
-                    "effect there is a straight-line guess."
-                )
-            seen &= bool(np.isin(levels, lever.levels).all())
-        combinations = self._model.context.combinations
+                yield text.between_levels(lever.name, between[0])
+            if self._by_default[place] and lever.curved and len(played):
+                for edge, side in ((levels[-1], "highest"), (levels[0], "lowest")):
+                    if edge and np.mean(played[:, place] == edge) > _AT_THE_EDGE:
+                        yield text.at_the_edge(lever.name, edge, side)
+        seen = all(
+            np.isin(levels, lever.levels).all()
+            for lever, levels in zip(model.fit.levers, allowed.levels, strict=True)
+        )
+        combinations = model.context.combinations
         if (
-            combinations is not None
-            and seen
-            and not crossed
+            seen
+            and combinations is not None
             and len(new := played[~ActionSet.menu(combinations).contains(played)])
         ):
-            action = self._model.vocabulary.describe(new[0])
-            yield f"The plan goes outside what the log covered, which never played {action}."
+            yield text.never_played(model.vocabulary.describe(new[0]))
 
-    def _crossed(self, sequence: ActionSequence) -> list[Boundary]:
-        played = np.concatenate([sequence.head, sequence.cycle, sequence.tail])
-        crossed: list[Boundary] = []
-        for lever, (low, high) in enumerate(self._ranges):
-            if len(beyond := played[(played[:, lever] < low) | (played[:, lever] > high), lever]):
-                text = (
-                    f"{self._names[lever]} = {beyond[-1]:g} is outside what the log covered ({low:g} to "
-                    f"{high:g}), so its effect there is a guess."
-                )
-                crossed.append(Range(lever, low, high, text))
-        actions = sequence.expand(0, 100_000) if self._boundaries else played
-        return crossed + [
-            one for one in self._boundaries if not np.array_equal(one.projected(actions), actions)
-        ]
+    def _untried_weekdays(self, sequence: ActionSequence) -> Bools:
+        """For each lever, whether it moves on a weekday on which the log never moved it."""
+        if np.isnan(self._always).all():
+            return np.zeros(len(self._names), dtype=bool)
+        actions = sequence.expand(0, _CHECKED_ROUNDS)
+        return np.asarray((self._with(self._always, actions) != actions).any(axis=0))
 
-    def _by_weekday(self, coverage: Coverage, limits: Limits) -> Iterator[Weekdays]:
-        for lever, (name, always) in enumerate(zip(self._names, coverage.by_weekday.T, strict=True)):
-            if np.isnan(always).all():
-                continue
-            text = f"The log never varies {name} on a {_either(~np.isnan(always))}, but the plan does."
-            yield (boundary := Weekdays(lever, always, self._forecaster, text))
-            if limits.menu is None and limits.levels[lever] is None:
-                self.held[:, lever] = always
-                self._weekdays.append(boundary)
-                # Nobody misses a lever on a day that is always closed.
-                if (missed := ~np.isnan(always) & coverage.open_weekdays).any():
-                    remark = (
-                        f"The log never varies {name} on a {_either(missed)}, so the plan does not either. "
-                        f"To allow it, give levels for {name}."
-                    )
-                    self._remarks.append((boundary, remark))
+    def _with(self, by_weekday: Floats, actions: Floats) -> Floats:
+        forecaster = self._forecaster
+        values = by_weekday[forecaster.weekdays(forecaster.ending.next_round + np.arange(len(actions)))]
+        return np.where(np.isnan(values), actions, values)
 
-    def _runs(self, coverage: Coverage) -> Iterator[RunLimit]:
-        for lever, (off, longest) in coverage.longest_runs.items():
-            running = int(run_lengths(np.append(False, self._forecaster.history[:, lever] > off))[-1])
-            name, most = self._names[lever], count(longest, self._model.context.noun)
-            text = f"The log never keeps {name} on for a run of more than {most}, but the plan does."
-            yield RunLimit(lever, off, longest, min(running, longest), text)
-
-    def _sums(self, sums: FixedSums, own: Log) -> Iterator[Boundary]:
-        mean = own.actions.mean(axis=0)
-        if sums.dependent:
-            names = in_words([self._names[lever] for lever in sums.involved])
-            text = f"The log never changes the sum of {names}, but the plan does."
-            yield (boundary := Sums(sums, mean, own.actions.std(axis=0), text))
-            self._fixed_sums = boundary
-            return
-        arms = [lever for group in self._model.vocabulary.arm_groups for lever in group]
-        weights = 1.0 * ~np.isin(np.arange(len(mean)), arms) * (np.ptp(own.actions, axis=0) > 0)
-        most = float((own.actions @ weights).max())
-        shuffled = stream(0).permuted(own.actions, axis=0) @ weights
-        capped = np.count_nonzero(shuffled > most + 1e-9 * abs(most)) >= EXPECTED
-        if np.count_nonzero(weights) > 1:
-            # Levers that move freely reach their greatest sum seldom, so a little more is nothing new.
-            slack = 1e-9 * abs(most) if capped else _SLACK * (most - mean @ weights)
-            names = in_words([self._names[lever] for lever in np.flatnonzero(weights)])
-            text = f"The log never takes the sum of {names} above {most:g}, but the plan does."
-            yield SumLimit(weights, most + slack, mean, text)
+    def _days(self, chosen: Bools) -> list[str]:
+        return [WEEKDAYS[day] for day in np.flatnonzero(chosen)]
 
 
-def _either(weekdays: Bools) -> str:
-    return " or ".join(in_words([WEEKDAYS[day] for day in np.flatnonzero(weekdays)]).rsplit(" and ", 1))
+def run_lengths(on: Bools, ages: Ints | None = None) -> Ints:
+    """For each round, how many rounds running it has been on, which is 0 if it is off."""
+    places = np.arange(1, len(on) + 1)
+    lengths: Ints = places - np.maximum.accumulate(places * ~on)
+    return lengths if ages is None else np.minimum(lengths, ages + 1)

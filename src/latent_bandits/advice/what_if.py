@@ -81,7 +81,7 @@ class Scenario:
             own = UnitRequest(coverage, replace(request, horizon=len(actions), calendar=known), ending)
             sequence = ActionSequence.listed(actions)
             self.appraisals.append(Appraisal(own.forecaster, own.support, sequence))
-            self.warnings += [*own.remarks(), *own.support.crossings(sequence, "schedule")]
+            self.warnings += [*own.remarks(), *own.support.departures(sequence, "schedule")]
             self._check(own, actions)
             self._actions.append(actions)
             self.shape.append((names[place], len(actions)))
@@ -156,7 +156,7 @@ class Scenario:
             self._model.vocabulary,
             request.limits,
             rules,
-            lambda row: forecaster.label(int(forecaster.times[row])),
+            lambda row: forecaster.model.context.label(int(forecaster.times[row])),
             self._model.context.noun,
         )
         for line in lines:

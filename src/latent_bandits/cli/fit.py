@@ -49,6 +49,7 @@ def fit(
                 "warnings": model.warnings,
                 "grave_warnings": grave_warnings(model),
                 "notes": model.notes,
+                "randomised": model.context.randomised,
                 "backtest": model.backtest and backtest_content(model.backtest),
             }
         )

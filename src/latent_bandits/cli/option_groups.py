@@ -140,6 +140,10 @@ def log_and_model(
     gaps: Annotated[
         str | None, Option(help="What a round without a row is: unknown, or zero if its count was 0.")
     ] = None,
+    randomised: Annotated[
+        options.Names, Option("--randomised", "--randomized", help="Levers that chance chose.")
+    ] = None,
+    holidays: Annotated[str | None, Option(help="Adjust for a country's holidays, as DE or DE-BY.")] = None,
     **flags: Any,
 ) -> dict[str, Any]:
     """The arguments of `learn`."""
@@ -163,4 +167,6 @@ def log_and_model(
         "available": available,
         "confirm": [options.amount_of("--confirm", row) for row in options.names(confirm)],
         "gaps": gaps,
+        "randomised": options.names(randomised),
+        "holidays": holidays,
     }

@@ -37,12 +37,17 @@ def plan(
     ] = "auto",
     gap: Annotated[float | None, Option(help="Tighten the bound to this gap: 0.02 is 2%.")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds to spend on the plan and its bound.")] = None,
+    caution: Annotated[
+        float | None,
+        Option(help="Standard errors to take off the gain: 0.5 unless given, and 0 for the bold plan."),
+    ] = None,
     seed: options.Seed = 0,
     report: options.Report = None,
     as_json: options.Json = False,
     **flags: Any,
 ) -> None:
     """Plan a schedule, with a bound on the best there is. Ctrl-C gives the best plan so far."""
+    from latent_bandits.advice.schedule import is_hedged
     from latent_bandits.base.executors import open_executor
     from latent_bandits.base.files import Readers, write_text
     from latent_bandits.cli.plan_files import plan_file, save_plan
@@ -52,7 +57,7 @@ def plan(
     check_outputs(inputs, table=out, page=report)
     search = {"planner": planner, "gap": gap, "time_limit": time_limit, "seed": seed}
     conditions = parsed(limits, flags) | parsed(future, flags)
-    conditions |= {"forecast": forecast or None, "all_units": all_units or None}
+    conditions |= {"forecast": forecast or None, "all_units": all_units or None, "caution": caution}
     with finish_on_interrupt() as interrupt, open_executor(workers, scheduler) as executor:
         result, own = plan_file(
             model,
@@ -84,6 +89,12 @@ def plan(
     else:
         say_schedule(result, own)
     bare = getattr(result, "plan", result)
-    if gap is None and time_limit is None and isinstance(bare, lb.Plan) and _WIDE_GAP < bare.gap < math.inf:
+    if (
+        gap is None
+        and time_limit is None
+        and isinstance(bare, lb.Plan)
+        and _WIDE_GAP < bare.gap < math.inf
+        and not is_hedged(result)
+    ):
         say(f"\nThe default bound is a quick one. --gap {_WIDE_GAP} looks for a tighter one.")
     say_saved(out, report)

@@ -46,6 +46,7 @@ def content_of(result: "Plan | Schedule | Portfolio", own: "Interval | None") ->
         "forecast": headline.forecast and headline.forecast._asdict(),
         "uplift": headline.uplift and headline.uplift._asdict(),
         "trust": headline.trust._asdict(),
+        "next_test": result.next_test and result.next_test.summary,
         **{f"gain_over_{rival}": gain._asdict() for rival, gain in gains.items() if gain is not None},
         "budgets": [
             own._asdict() | {"marginal": own.marginal and own.marginal._asdict()} for own in result.budgets

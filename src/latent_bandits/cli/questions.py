@@ -20,6 +20,7 @@ def contributions(
     model: ModelFile,
     cost: options.Cost = None,
     value: options.Value = None,
+    by: Annotated[str | None, Option(help="Split by year, quarter, month, week or so many rounds.")] = None,
     out: Annotated[Path | None, Option(help=f"Where to save the table: {_TABLE}.")] = None,
     report: options.Report = None,
     as_json: options.Json = False,
@@ -30,7 +31,7 @@ def contributions(
 
     check_outputs([model], table=out, page=report)
     loaded, costs = lb.Model.load(model), options.costs_of(cost)
-    table = loaded.contributions(costs, value)
+    table = loaded.contributions(costs, value, by=by)
     if out is not None:
         write_table(table, out, loaded.readers)
     if report is not None:

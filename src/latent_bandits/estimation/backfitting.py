@@ -1,9 +1,11 @@
 """Fitting the effects, the noise, the baselines and the weights in turn, each given the others."""
 
+import copy
 import functools
 import math
 import operator
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,10 +26,14 @@ from latent_bandits.model.links import IDENTITY, Link
 from latent_bandits.model.log import Log
 from latent_bandits.model.reward_model import Levels, RewardModel, UnitEffects
 from latent_bandits.model.terms.lag_design import CONSTANT, LagDesign
-from latent_bandits.model.terms.term import Regressors, TermSum
+from latent_bandits.model.terms.moving_effect import MovingEffect
+from latent_bandits.model.terms.term import BaselineTerm, Expansion, Regressors, Term, TermSum
 
 # On a short log the residuals understate the noise, so the noise is fitted to draws of their error as well.
 _ERROR_DRAWS, _SHORT_ROWS_PER_PARAMETER = 6, 60
+# The variance of a given term's coefficients until the evidence has chosen, in units of that of the noise.
+_WIDE = 1e4
+_SEEN_ROUNDS = 20_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class Parts:
         adaptive: Fit what real logs need: unknown past actions filled in, wild rewards left out, and each
             unit's own noise and effects. Without it, the fit is the textbook regression.
         positive: The levers whose effects may not be negative.
+        given: The terms beside the lags that the user has asked for.
         skipped: The rounds at the start of a stretch that give no equation, beyond the first `lags`.
     """
 
@@ -47,12 +54,14 @@ class Parts:
     adaptive: bool = False
     positive: tuple[int, ...] = ()
     skipped: int = 0
+    given: TermSum = field(default_factory=TermSum)
 
 
 class _Products(NamedTuple):
-    """The design's rows times the shared coefficients, the units' basis, and draws of the error."""
+    """The design's rows times the shared coefficients, the levers' alone, the units' basis, and errors."""
 
     shared: Floats
+    by_levers: Floats
     basis: Floats
     regressors: Floats
     errors: Floats
@@ -68,10 +77,14 @@ class Backfit:
 
     def __init__(self, parts: Parts, log: Log, coding: Coding, design: LagDesign) -> None:
         self.parts, self.log, self.coding, self.design = parts, log, coding, design
-        self.coefficients, self.violation, self.shrinkage = np.zeros(design.unknowns), 0.0, Shrinkage()
+        self.shrinkage = Shrinkage.even(parts.given, _WIDE if parts.adaptive else math.inf)
+        self.coefficients, self.violation = np.zeros(self.terms().unknowns), 0.0
         self.weighting = Weighting(log, parts.link, coding.reward_centre, adaptive=parts.adaptive)
         self._regression, self._capacity, self._units = Regression(log, coding), 0, int(log.units.max()) + 1
-        self._effects, self._own_effects = UnitEffects.none(design.unknowns, self._units), np.zeros(len(log))
+        self._effects, self._own_effects = (
+            UnitEffects.none(len(self.coefficients), self._units),
+            np.zeros(len(log)),
+        )
         self._baseline_variances = np.zeros(self._units)
 
     @property
@@ -83,14 +96,11 @@ class Backfit:
         """All that are fitted, with the lags first."""
         return TermSum((design or self.design, *self.shrinkage.terms.terms))
 
-    def offer(self, terms: TermSum, choices: Choices) -> None:
-        """Fit whichever of `terms` the evidence favours beside the lags."""
-        design, before = self.design, self.shrinkage
-        (moments,) = self._moments(TermSum((design, *terms.terms)), 1)
-        alone = self.parts.prior.belief(design, moments.keeping(np.arange(design.unknowns)))
-        self.shrinkage = Shrinkage.likeliest(terms, moments, alone.gain)
-        if self.shrinkage.terms.unknowns or before.terms.unknowns:
-            self.step(design, choices)
+    def copy(self) -> Self:
+        """One that can go on by itself."""
+        other = copy.copy(self)
+        other.weighting = copy.deepcopy(self.weighting, {id(own): own for own in (self.log, self.parts.link)})
+        return other
 
     def on(self, log: Log) -> Self:
         """What has been learnt so far, as the start for other rounds."""
@@ -128,9 +138,13 @@ class Backfit:
         targets = (self.weighting.working() - self._own_effects)[equations.rounds]
         return self.parts.noise.moments(equations, terms, targets, count)
 
-    def step(self, design: LagDesign, choices: Choices) -> float:
-        """Fit the effects on `design`, and then the rest. Returns the standard errors that it moved."""
-        folds, shrinkage = self._moments(self.terms(design), self.parts.prior.folds), self.shrinkage
+    def step(self, design: LagDesign, choices: Choices, moments: Moments | None = None) -> float:
+        """Fit the effects on `design`, and then the rest. Returns the standard errors that it moved.
+
+        `moments` saves a pass over the log, where `choose_terms` has just given them.
+        """
+        folds = [moments] if moments else self._moments(self.terms(design), self.parts.prior.folds)
+        shrinkage = self.shrinkage
         self.design, prior = self.parts.prior.tuned(
             design, list(map(shrinkage.of_lags, folds)), choices, stream(0)
         )
@@ -161,6 +175,18 @@ class Backfit:
             else math.inf
         )
 
+    def choose_terms(self, design: LagDesign, offered: Sequence[Term], *, doubts: bool = False) -> Moments:
+        """Keep the given terms, and those `offered` that the evidence favours or, with `doubts`, leaves open.
+
+        Returns the moments for `design` and those, with which a step must follow if they are not as before.
+        """
+        given, lags = self.parts.given.terms, np.arange(design.unknowns)
+        terms = TermSum((*given, *offered))
+        (moments,) = self._moments(TermSum((design, *terms.terms)), 1)
+        alone = self.parts.prior.belief(design, moments.keeping(lags))
+        self.shrinkage, places = Shrinkage.likeliest(terms, len(given), moments, alone.gain, doubts=doubts)
+        return moments.keeping(np.append(lags, len(lags) + places))
+
     def settle(self, design: LagDesign, choices: Choices, most_steps: int) -> None:
         """Steps on `design`, until they change next to nothing."""
         tolerance = 1.5 if self.parts.adaptive else 1e-5
@@ -168,6 +194,14 @@ class Backfit:
             if self.step(design, choices) < tolerance or not self.iterative:
                 return
             choices = choices._replace(keep=True)
+
+    def seen(self) -> tuple[Floats, Expansion]:
+        """The signals of some rounds that follow each other, and the effects on average over the log."""
+        signals, terms = self._regression.signals, self.terms()
+        steady = self.coefficients * ~terms.columns_of(MovingEffect)
+        return signals[self._regression.places[-_SEEN_ROUNDS:]], terms.expansion(
+            self.design.levers, steady, signals[:0]
+        )
 
     def predictor(self, *, intervals: bool) -> RewardModel:
         """The model as it stands. Without `intervals` its error is taken to be nothing."""
@@ -235,9 +269,7 @@ class Backfit:
         return mean
 
     def _positive_rows(self) -> Floats:
-        return marginal_effects(
-            self.design, self.shrinkage.terms, self.parts.positive, self._regression.signals
-        )
+        return marginal_effects(self.terms(), self.parts.positive, self._regression.signals)
 
     def _error_draws(self) -> Floats | None:
         gain, moments = self.belief.gain, self.moments
@@ -258,18 +290,19 @@ class Backfit:
         design, adaptive = self.terms(), self.parts.adaptive
         basis = np.zeros((design.unknowns, 0))
         if adaptive and self.log.units[0] != self.log.units[-1]:
-            basis = own_basis(self.design, self.coefficients)
+            basis = own_basis(design, self.coefficients)
         rounds = self.weighting.known if adaptive else self.equations(design).rounds
-        columns = np.column_stack([self.coefficients, basis, *([] if draws is None else [draws])])
+        of_levers = self.coefficients * ~design.columns_of(BaselineTerm)
+        columns = np.column_stack([self.coefficients, of_levers, basis, *([] if draws is None else [draws])])
         products = np.zeros((len(self.log), columns.shape[1]))
         products[rounds] = self._regression.products(design, columns, rounds)
-        regressors, errors = np.split(products[:, 1:], [basis.shape[1]], axis=1)
-        return _Products(products[:, 0], basis, regressors, errors)
+        regressors, errors = np.split(products[:, 2:], [basis.shape[1]], axis=1)
+        return _Products(products[:, 0], products[:, 1], basis, regressors, errors)
 
     def _refit_the_rest(self, equations: Equations, products: _Products) -> None:
         """Everything but the shared coefficients, given those."""
         design, parts, log, rounds = self.design, self.parts, self.log, equations.rounds
-        shared, basis, regressors, errors = products
+        shared, by_levers, basis, regressors, errors = products
         left = self.weighting.working() - shared
 
         residuals = (left - self._own_effects)[rounds]
@@ -308,15 +341,15 @@ class Backfit:
             levels += Levels.of(equations.units, equations.times, self._own).at(log.units, log.times)
             self.weighting.linearise(shared + self._own_effects + levels)
         if parts.adaptive:
-            self.weighting.adapt()
+            self.weighting.adapt(by_levers)
             self.weighting.filled_in = (
                 self._regression.filled_in(self._lag_variances()) / self.weighting.variance
             )
 
     def _lag_variances(self) -> Floats:
         """How much an unknown action adds to the variance of a later round's predictor, by its lag."""
-        (lag, now, then), signals = self.design.columns, self._regression.signals[:20_000]
-        squares = (
-            self.coefficients[: len(lag)] ** 2 * np.mean(signals**2, axis=0)[now] * signals.var(axis=0)[then]
-        )
+        design = self.design.narrowed(self.terms().memory)
+        (lag, now, then), signals = design.columns, self._regression.signals[:20_000]
+        coefficients = design.coefficients_of(self.seen()[1].tangent())
+        squares = coefficients**2 * np.mean(signals**2, axis=0)[now] * signals.var(axis=0)[then]
         return np.bincount(lag, squares * (lag > 0)).astype(np.float64)

@@ -29,19 +29,21 @@ from latent_bandits.estimation.selection import (
     link_advantage,
     most_lags,
     sample_of,
+    scope_of,
 )
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.closures import closed
 from latent_bandits.model.coding import Coding, Lever, Saturation, observe_lever
+from latent_bandits.model.dates import Dates
 from latent_bandits.model.links import IDENTITY, LOGARITHM, LOGIT, Link
 from latent_bandits.model.log import Log
 from latent_bandits.model.quadratic import closest_quadratic
-from latent_bandits.model.reward_model import RewardModel
-from latent_bandits.model.terms.calendar import Season
+from latent_bandits.model.terms.calendar import Recurring
 from latent_bandits.model.terms.conditions import Controls, Modifiers
 from latent_bandits.model.terms.kinds import TERM_KINDS
 from latent_bandits.model.terms.lag_design import ADDITIVE, CONSTANT, TERMS, LagDesign
-from latent_bandits.model.terms.term import Scope, TermSum
+from latent_bandits.model.terms.moving_effect import MovingEffect
+from latent_bandits.model.terms.term import BaselineTerm, Term, TermSum
 
 MIN_EQUATIONS = 10
 # Below this many multiplications, BLAS threads make a fit several times slower.
@@ -61,6 +63,7 @@ class Knowledge:
         modifiers: The controls with which the levers' direct effects change.
         categories: The controls that make up each category.
         year: The rounds in a year, if the log has dates.
+        dates: When its rounds fall, if they last a week at most.
     """
 
     saturating: tuple[int, ...] = ()
@@ -68,6 +71,7 @@ class Knowledge:
     modifiers: tuple[int, ...] = ()
     categories: tuple[tuple[int, ...], ...] = ()
     year: float | None = None
+    dates: Dates | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,7 @@ class Estimator(Generic[BeliefT]):
         adaptive: As in `Parts`, like `skipped`.
         method: What a fit says made it.
         latent: Whether a hidden state may take the place of lags and terms that are left open.
+        without: The kinds of term not to consider.
     """
 
     prior: Prior[BeliefT]
@@ -91,6 +96,7 @@ class Estimator(Generic[BeliefT]):
     skipped: int = 0
     method: str = "bayes"
     latent: bool = False
+    without: tuple[type[Term], ...] = ()
 
     def start(self, action_set: ActionSet, *, at_rest: bool) -> RunningEstimate[BeliefT]:
         """An estimate of no rounds yet, with `lags` lags, under the identity link and independent noise.
@@ -106,20 +112,11 @@ class Estimator(Generic[BeliefT]):
     def fit(self, log: Log, names: Sequence[str], knowledge: Knowledge | None = None) -> Fit:
         """Chosen on the first 80% of the rounds, scored on the others, and then fitted on all."""
         knowledge, levers = knowledge or Knowledge(), _levers_of(log, names)
-        has_baseline = self.adaptive and CONSTANT in (self.terms or TERMS)
-        season = Season.of(knowledge.year if has_baseline else None, log.times)
-        self._design([lever.curved for lever in levers], log.controls.shape[1])
+        self._design([lever.curved for lever in levers])
         design = self._design(
-            [lever.curved and place not in knowledge.saturating for place, lever in enumerate(levers)],
-            log.controls.shape[1] + season.unknowns,
+            [lever.curved and place not in knowledge.saturating for place, lever in enumerate(levers)]
         )
-        design = replace(design, seasons=season.unknowns, modifiers=knowledge.modifiers)
         closures = find_closures(log, knowledge.categories) if self.adaptive else ()
-        plain = log
-        log = replace(
-            log,
-            controls=np.column_stack([log.controls, season.of_rounds(log.times[:, None].astype(np.float64))]),
-        )
         opened = replace(log, weights=log.weights * ~closed(closures, log.controls))
         held_out, first = log.held_out(), 0 if self.adaptive else design.lags + self.skipped
         _require_equations(opened, design.lags + self.skipped, first)
@@ -129,20 +126,18 @@ class Estimator(Generic[BeliefT]):
             training = opened[~held_out]
 
             def under(links: Sequence[Link]) -> Backfit:
-                fit = self._chosen(sample_of(training), links, design, levers, season, knowledge)
+                fit = self._chosen(sample_of(training), links, design, levers, knowledge)
                 if len(fit.log) == len(training):
                     return fit
                 return fit.on(training) if self.adaptive else self._settled(fit.on(training))
 
-            fit, latent = under(links := self._links(opened)), None
+            on_lags, latent = under(links := self._links(opened)), None
+            fit = self._broadened(on_lags.copy(), knowledge)
             left_open = self.latent and self.lags is None and self.terms is None and IDENTITY in links
-            if left_open and not log.units.any() and Latent.may_help(fit):
+            if left_open and not log.units.any() and Latent.may_help(on_lags):
                 # The link was chosen on few lags, where a curve can stand in for a slow state.
-                latent = Latent.chosen(fit if fit.parts.link is IDENTITY else under([IDENTITY]), fit)
+                latent = Latent.chosen(on_lags if fit.parts.link is IDENTITY else under([IDENTITY]), fit)
                 fit = latent.fit if latent else fit
-            offered = self._offered(fit) if not latent else TermSum()
-            if offered.terms:
-                fit.offer(offered, self._choices(fit))
             testing = log.equations(0 if self.adaptive else fit.design.lags + self.skipped)
             testing = testing[held_out[testing]]
             trained = latent.predictor() if latent else fit.predictor(intervals=False)
@@ -152,21 +147,18 @@ class Estimator(Generic[BeliefT]):
             if latent:
                 latent = latent.on(fit)
             elif self.adaptive:
-                if offered.terms:
-                    fit.offer(offered, self._choices(fit))
-                fit.step(fit.design, self._choices(fit)._replace(thorough=True))
+                fit = self._broadened(fit, knowledge, final=True)
             predictor = latent.predictor() if latent else fit.predictor(intervals=True)
             predictor = replace(predictor, closures=closures, link=fit.parts.link.of_all_rounds)
             findings = fit.parts.prior.findings(fit.design, fit.shrinkage.of_lags(fit.moments))
             if latent:
                 findings = findings._replace(terms=latent.terms)
-            if fit.effects_differ or fit.shrinkage.terms.unknowns:
+            if fit.effects_differ or fit.shrinkage.effects:
                 findings = Evidence(findings.terms | {ADDITIVE}, math.inf)
-            predictor = _in_terms(predictor, season)
-            curved = [lever.curved for lever in levers]
             quadratic, control_effects = closest_quadratic(
-                predictor, replace(opened, controls=plain.controls), curved
+                predictor, opened, [lever.curved for lever in levers]
             )
+            quadratic = quadratic.narrowed(predictor.reach)
         holdout = Holdout.of(testing, log.rewards[testing], predicted)
         if predictor.link is not fit.parts.link:
             # The rounds that such a log has kept do not show how far a forecast of any round may miss.
@@ -192,17 +184,10 @@ class Estimator(Generic[BeliefT]):
             ),
         )
 
-    def _design(self, curved: Sequence[bool], controls: int = 0) -> LagDesign:
-        design = LagDesign(tuple(curved), self.lags or 1, self.terms or frozenset(TERMS), controls)
+    def _design(self, curved: Sequence[bool]) -> LagDesign:
+        design = LagDesign(tuple(curved), self.lags or 1, self.terms or frozenset(TERMS))
         design.check_size()
         return design
-
-    def _offered(self, fit: Backfit) -> TermSum:
-        """The terms to consider where the user has left the choice to the log."""
-        if not self.adaptive or self.terms is not None:
-            return TermSum()
-        scope = Scope(fit.design.levers, self.lags or most_lags(fit, fit.design))
-        return TermSum(tuple(filter(None, (kind.proposed(scope) for kind in TERM_KINDS.values()))))
 
     def _choices(self, fit: Backfit) -> Choices:
         signed = bool(((fit.log.actions.min(axis=0) < 0) & (fit.log.actions.max(axis=0) > 0)).all())
@@ -214,24 +199,30 @@ class Estimator(Generic[BeliefT]):
         links: Sequence[Link],
         design: LagDesign,
         levers: Sequence[Lever],
-        season: Season,
         knowledge: Knowledge,
     ) -> Backfit:
         """With its link, lags and terms."""
-        fits = []
+        asked = Controls(log.controls.shape[1]), Modifiers(design.levers, knowledge.modifiers)
+        fits, given = list[Backfit](), TermSum(tuple(term for term in asked if term.unknowns))
         for link in links:
             moving = CONSTANT in design.terms
             noise = self.noise if moving else Independent()
-            parts = Parts(self.prior, noise, link, self.adaptive, knowledge.positive, self.skipped)
-            coding = _coding_of(log, levers, self.terms, link, from_off=self.adaptive)
-            waves = slice(len(coding.centres) - season.unknowns, None)
-            coding.centres[waves], coding.scales[waves] = 0, 1
-            fit = Backfit(parts, log, coding, design)
+            parts = Parts(self.prior, noise, link, self.adaptive, knowledge.positive, self.skipped, given)
+            fit = Backfit(
+                parts, log, _coding_of(log, levers, self.terms, link, from_off=self.adaptive), design
+            )
             if fit.iterative:
                 # The baseline gets its say before the lags do, or they would pass its drift off as effects.
                 short = design.narrowed(min(self.lags or _LINK_LAGS, _LINK_LAGS, most_lags(fit, design)))
-                fit.settle(design.narrowed(0) if design.narrowed(0).unknowns else short, Choices(), 1)
-                fit.settle(short, self._choices(fit)._replace(terms=self.adaptive and self.terms is None), 4)
+                none = design.narrowed(0) if design.narrowed(0).unknowns else short
+                choices = self._choices(fit)._replace(terms=self.adaptive and self.terms is None)
+                if fits:
+                    # Its variances are in units of the noise, so they suit either link.
+                    fit.shrinkage = fits[0].shrinkage
+                fit.step(none, Choices())
+                if self.adaptive and not fits:
+                    self._allow_for_the_calendar(fit, knowledge, short, choices)
+                fit.settle(short, choices, 4)
             fits.append(fit)
         fit = fits[-1] if len(fits) == 1 or link_advantage(*fits) > 0 else fits[0]
         choose_bends(fit, knowledge.saturating)
@@ -241,6 +232,70 @@ class Estimator(Generic[BeliefT]):
             fit.step(design, self._choices(fit))
         choose_structure(fit, self._choices(fit), more_lags=self.lags is None)
         return self._settled(fit, knowledge.saturating) if fit.iterative else fit
+
+    def _offered(self, fit: Backfit, knowledge: Knowledge, kind: type = Term) -> list[Term]:
+        """The terms of that kind to consider. Those of the levers are not, where the user has named some."""
+        if CONSTANT not in fit.design.terms:
+            return []
+        scope = scope_of(fit, self.lags, knowledge.year, knowledge.dates)
+        wanted = kind if self.terms is None else BaselineTerm
+        kinds = [own for own in TERM_KINDS.values() if issubclass(own, wanted) and own not in self.without]
+        # A date that the fit has already allowed for no longer stands out.
+        kept = [own for own, _ in fit.shrinkage.terms.of_kind(Recurring) if own.cycle == "date"]
+        return list(dict.fromkeys([*kept, *(term for own in kinds for term in own.proposed(scope))]))
+
+    def _allow_for_the_calendar(
+        self, fit: Backfit, knowledge: Knowledge, short: LagDesign, choices: Choices
+    ) -> None:
+        """It gets its say before the drift does, which can follow any season."""
+        offered, drifting = self._offered(fit, knowledge, BaselineTerm), fit.parts.noise
+        if not offered and not fit.parts.given.terms:
+            return
+        fit.parts = replace(fit.parts, noise=self.noise if offered else drifting)
+        moments = fit.choose_terms(fit.design, offered)
+        if not fit.shrinkage.terms.terms:
+            fit.parts = replace(fit.parts, noise=drifting)
+            return
+        fit.step(fit.design, Choices(), moments)
+        fit.step(short, choices, fit.choose_terms(short, offered))
+
+    def _broadened(self, fit: Backfit, knowledge: Knowledge, *, final: bool = False) -> Backfit:
+        """With whichever terms the evidence favours. On a large log they are chosen on a sample.
+
+        A `final` fit keeps those that are in doubt too, and is thorough.
+        """
+        if not self.adaptive:
+            return fit
+        sample, choices = sample_of(fit.log), self._choices(fit)
+        chooser, keeping = fit if len(sample) == len(fit.log) else fit.on(sample), choices._replace(keep=True)
+        if chooser is not fit:
+            chooser.step(chooser.design, keeping)
+        before = chooser.shrinkage
+        moments = chooser.choose_terms(chooser.design, self._offered(chooser, knowledge), doubts=final)
+        if chooser.shrinkage.effects != before.effects:
+            # The lags and the noise had stood in for what the terms now explain.
+            chooser.step(chooser.design, choices._replace(lags=self.lags is None), moments)
+            chooser.step(chooser.design, choices)
+            moments = chooser.choose_terms(chooser.design, self._offered(chooser, knowledge), doubts=final)
+        elif not final and chooser.shrinkage.terms == before.terms:
+            return fit
+        chooser.step(
+            chooser.design, choices._replace(thorough=True) if final and chooser is fit else keeping, moments
+        )
+        if chooser is not fit:
+            fit = chooser.on(fit.log)
+            fit.step(fit.design, choices._replace(thorough=True) if final else keeping)
+        if fit.shrinkage.terms.of_kind(MovingEffect):
+            # An effect that has worn out must leave nothing behind for a plan to chase.
+            scope = scope_of(fit, self.lags, knowledge.year, knowledge.dates)
+            terms = TermSum(
+                tuple(
+                    term.updated(scope) if isinstance(term, MovingEffect) else term
+                    for term in fit.shrinkage.terms.terms
+                )
+            )
+            fit.shrinkage = replace(fit.shrinkage, terms=terms)
+        return fit
 
     def _settled(self, fit: Backfit, saturating: Sequence[int] = ()) -> Backfit:
         """A textbook fit keeps the terms that were chosen, and an average weighs them afresh."""
@@ -343,27 +398,4 @@ def _coding_of(
         np.append(scales, np.where(spread > 0, spread, 1.0)),
         Saturation.none(len(levers)),
         float(centre),
-    )
-
-
-def _in_terms(model: RewardModel, season: Season) -> RewardModel:
-    """The prior on lags also weighs the controls, the season and the modifiers, which are terms apart."""
-    design, *further = model.terms.terms
-    assert isinstance(design, LagDesign)
-    (_, now, then), p, controls = design.columns, design.levers, design.controls - design.seasons
-    members = {
-        LagDesign(design.curved, design.lags, design.terms): then <= p,
-        Controls(controls): (now == p) & (then > p) & (then <= p + controls),
-        season: then > p + controls,
-        Modifiers(p, design.modifiers): (now < p) & (then > p),
-    }
-    rows = np.concatenate([*map(np.flatnonzero, members.values()), np.arange(len(now), model.terms.unknowns)])
-    coding = model.coding
-    return replace(
-        model,
-        terms=TermSum((*(term for term in members if term.unknowns), *further)),
-        coding=replace(coding, centres=coding.centres[: p + controls], scales=coding.scales[: p + controls]),
-        coefficients=model.coefficients[rows],
-        factor=model.factor[rows],
-        unit_effects=replace(model.unit_effects, basis=model.unit_effects.basis[rows]),
     )

@@ -37,8 +37,15 @@ from latent_bandits.estimation.state_space.parameters import (
 )
 from latent_bandits.model.log import MAX_LAGS
 from latent_bandits.model.reward_model import Levels, RewardModel, UnitEffects
-from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT, MAX_UNKNOWNS, SAME_ROUND
-from latent_bandits.model.terms.term import TermSum
+from latent_bandits.model.terms.lag_design import (
+    ADDITIVE,
+    CARRY_OVER,
+    CONSTANT,
+    MAX_UNKNOWNS,
+    SAME_ROUND,
+    LagDesign,
+)
+from latent_bandits.model.terms.term import BaselineTerm
 
 # The nats that a parameter costs. Akaike's 1 lets the search for an order run on, and the Bayesian criterion
 # drops weak states that an interval must cover.
@@ -57,14 +64,16 @@ class _Series:
     """The latest rounds of a fit on lags, in its coding and with its wild rewards left out.
 
     Attributes:
-        static: The columns without a lag.
-        adjusting: Which of those have a control or a season, which the state's likelihood does not know.
+        static: The terms without a lag, of which `design` has the levers' products.
+        adjusting: Which of their columns are of other terms, which the state's likelihood does not know.
+        variances: The prior's, for those columns.
         stretches: The rounds of each.
     """
 
     def __init__(self, fit: Backfit) -> None:
-        log, self.static = fit.log, fit.design.narrowed(0)
-        self.adjusting = self.static.columns[2] > self.static.levers
+        log, self.design = fit.log, fit.design.narrowed(0)
+        self.static, self.variances = fit.terms(self.design), fit.shrinkage.variances
+        self.adjusting = ~self.static.columns_of(LagDesign)
         self.signals = fit.coding.signals(log.actions, log.controls, log.times)
         self.rewards = np.full(len(log), np.nan)
         self.rewards[fit.fitted] = log.rewards[fit.fitted] - fit.coding.reward_centre
@@ -75,7 +84,7 @@ class _Series:
 
     def sample(self, adjustments: Floats) -> Sample:
         """Net of the `adjusting` columns, with those coefficients."""
-        levers, parts = self.static.levers, []
+        levers, parts = self.design.levers, []
         for rounds in self.stretches:
             adjusted = self.static.rows(self.signals, rounds)[:, self.adjusting] @ adjustments
             parts.append(SampledRounds(self.signals[rounds, :levers], self.rewards[rounds] - adjusted))
@@ -104,7 +113,7 @@ class Latent:
     def chosen(cls, fit: Backfit, rival: Backfit) -> Self | None:
         """From `fit`, which has the identity link, if it clearly does better than `rival`."""
         series = _Series(fit)
-        adjustments = fit.coefficients[: series.static.unknowns][series.adjusting]
+        adjustments = fit.coefficients[fit.design.unknowns :]
         # The cheap search is enough to choose by, and `on` makes the full one.
         latent = cls._searched(fit, series, adjustments, _starts(fit, series), Search.extended)
         return latent if latent._lead(rival) > STRUCTURE_PRICE and not latent._misses_a_lag() else None
@@ -166,7 +175,11 @@ class Latent:
         counted = self._innovations[0]
         errors, variances = (part[counted] for part in fit.forward_errors())
         loss = len(counted) * np.nanmean(errors**2 / variances + np.log(variances / self.series.scale**2)) / 2
-        parameters = float(np.vdot(fit.belief.gain, fit.moments.gram)) - len(self.adjustments)
+        # Terms of the baseline are fitted under either.
+        shared = np.ix_(*[fit.terms().columns_of(BaselineTerm)] * 2)
+        parameters = float(np.vdot(fit.belief.gain, fit.moments.gram)) - np.vdot(
+            *(own[shared] for own in (fit.belief.gain, fit.moments.gram))
+        )
         return float(loss + _price(parameters, len(fit.fitted)) - self.found.criterion)
 
     def _misses_a_lag(self) -> bool:
@@ -208,30 +221,34 @@ class Latent:
     def _steady(self) -> RewardModel:
         """On as many lags as the log can resolve, with a baseline that never moves."""
         fit, series, linearised = self.fit, self.series, self._linearised
-        structure, root, first = linearised.structure, linearised.root(), series.static.unknowns
+        structure, root, first = linearised.structure, linearised.root(), series.design.unknowns
         # No factor is larger than the largest of a fit on lags.
         most = min(MAX_LAGS, fit.design.most_lags(MAX_UNKNOWNS**2 // (len(root) + 1)))
         design = fit.design.narrowed(min(2 * structure.memory, most))
         lag, now, then = design.columns[:, first:]
         lagged = structure.lagged(design.lags)[lag - 1, now, then]
-        errors = structure.jacobian(design.lags)[lag - 1, now, then] @ root[first:]
+        errors = structure.jacobian(design.lags)[lag - 1, now, then] @ root[series.static.unknowns :]
         doubts = np.linalg.norm(errors, axis=1)
         sizes = np.hypot(lagged, doubts).reshape(design.lags, -1).max(axis=1)
         design = design.narrowed(max(int(np.sum(np.cumsum(sizes[::-1]) > NEGLIGIBLE * doubts.max())), 1))
-        static = linearised.static + series.static.has(CONSTANT) * series.centre / series.scale
-        static[series.adjusting] = self.adjustments / series.scale
-        factor = np.vstack([root[:first], errors])[: design.unknowns]
+        static = linearised.static[:first] + series.design.has(CONSTANT) * series.centre / series.scale
+        coefficients = np.append(
+            series.scale * np.append(static, lagged)[: design.unknowns], self.adjustments
+        )
+        factor = np.vstack(
+            [np.vstack([root[:first], errors])[: design.unknowns], root[first : series.static.unknowns]]
+        )
         # A change of the state's basis changes no effect, so many directions are idle.
         lengths, axes = np.linalg.eigh(factor.T @ factor)
         none = Levels.none()
         return replace(
             fit.predictor(intervals=False),
-            terms=TermSum((design,)),
-            coefficients=series.scale * np.append(static, lagged)[: design.unknowns],
+            terms=fit.terms(design),
+            coefficients=coefficients,
             factor=series.scale * factor @ axes[:, lengths > 1e-14 * lengths[-1]],
             common=none,
             own=none,
-            unit_effects=UnitEffects.none(design.unknowns, 1),
+            unit_effects=UnitEffects.none(len(coefficients), 1),
         )
 
 
@@ -243,7 +260,7 @@ class _Linearised:
     """
 
     def __init__(self, series: _Series, sample: Sample, found: FittedSystem) -> None:
-        parameters, design = found.parameters, series.static
+        parameters, design, more_terms = found.parameters, series.design, (0, len(series.variances))
         (order, levers), (_, now, then) = parameters.B.shape, design.columns
         # The prior expects each state to have inputs of about unit size, as its shocks are.
         size = np.linalg.norm(np.hstack([parameters.B, parameters.shocks])) / math.sqrt(order)
@@ -253,12 +270,12 @@ class _Linearised:
             np.vstack([parameters.B / size, unseen.B]),
             np.pad(parameters.outputs * size, [(0, 0), more]),
         )
-        self.static = parameters.static[np.minimum(then, levers), now] * ~series.adjusting
+        self.static = np.pad(parameters.static[then, now], more_terms)
         present = np.append(self.static, self.structure.parameters - self.structure.anchor)
         moments = Moments.none(len(present))
         for rounds, stretch in zip(series.stretches, sample.stretches, strict=True):
             trace, counted = traced(parameters, stretch), np.arange(len(rounds)) >= stretch.settling
-            seen = Filtered.of(design, series.signals[rounds], stretch.rewards)
+            seen = Filtered.of(design, series.signals[rounds], stretch.rewards, series.static)
             moments += replace(
                 seen,
                 weights=seen.weights * counted,
@@ -267,11 +284,12 @@ class _Linearised:
                 scales=np.sqrt(trace[:, -1, 1]) * counted,
             ).linearised(self.static, self.structure)
         self._moments = replace(moments, cross=moments.cross - moments.gram @ present)
-        self._variances = np.append(np.full(design.unknowns, np.inf), self.structure.variances)
-        self._variances[: design.unknowns][~series.adjusting & ~design.has(CONSTANT)] = 1
+        own = np.where(design.has(CONSTANT), np.inf, 1)
+        self._variances = np.concatenate([own, series.variances, self.structure.variances])
+        absent = design.has(ADDITIVE) & ("direct" not in found.terms)
+        absent |= design.has(SAME_ROUND) & ("same_round" not in found.terms)
         self._absent = np.append(
-            design.has(ADDITIVE) & ("direct" not in found.terms)
-            | design.has(SAME_ROUND) & ("same_round" not in found.terms),
+            np.pad(absent, more_terms),
             (self.structure.groups == ParameterGroup.LINGERING) & ("state_weights" not in found.terms),
         )
 
@@ -322,8 +340,12 @@ def _persist(gains: Floats) -> bool:
 def _starts(fit: Backfit, series: _Series) -> list[Parameters]:
     """The states that the lags show, and those that the shocks show: the gains' covariances fade as A^k."""
     design, scale, gains, generator = fit.design, series.scale, _lever_gains(fit), stream(0)
+    lags = slice(design.unknowns)
     noise = math.sqrt(fit.moments.squared_error(fit.coefficients) / fit.moments.rows) / scale
-    effects, factor = design.tensor(fit.coefficients / scale), noise * covariance_factor(fit.belief.gain)
+    effects, factor = (
+        design.tensor(fit.coefficients[lags] / scale),
+        noise * covariance_factor(fit.belief.gain[lags, lags]),
+    )
     effects[0, -1, -1] -= series.centre / scale
 
     def error() -> Floats:

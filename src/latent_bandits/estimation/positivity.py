@@ -7,30 +7,24 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
 from latent_bandits.base.arrays import Floats
+from latent_bandits.model.terms.conditions import Modifiers
 from latent_bandits.model.terms.lag_design import LagDesign
 from latent_bandits.model.terms.term import TermSum
 
 
-def marginal_effects(design: LagDesign, further: TermSum, levers: Collection[int], signals: Floats) -> Floats:
+def marginal_effects(terms: TermSum, levers: Collection[int], signals: Floats) -> Floats:
     """Rows φ for which φᵀθ is a lever's slope at one lag, at the edges of what the log's `signals` cover."""
-    (lag, now, then), p = design.columns, design.levers
-    modifiers = p + 1 + np.array(design.modifiers, dtype=np.int64)
-    edges = [pick(signals[:, modifiers], axis=0) for pick in (np.argmin, np.argmax)]
-    contexts = np.unique(signals[np.concatenate(edges)][:, modifiers], axis=0)
-    rows, lags = [], np.arange(max(design.lags, further.memory) + 1)[:, None]
-    beside = further.expansion(p, np.eye(further.unknowns), signals[:0]).tensor
-    beside = np.pad(beside, [(0, 0), (0, len(lags) - further.memory - 1), (0, 0), (0, 0)])
+    p = terms.of_kind(LagDesign)[0][0].levers
+    modifiers = [p + 1 + own for term, _ in terms.of_kind(Modifiers) for own in term.controls]
+    edges = np.concatenate([pick(signals[:, modifiers], axis=0) for pick in (np.argmin, np.argmax)])
+    expansion = terms.expansion(p, np.eye(terms.unknowns), signals[edges])
+    tensor, rows = expansion.tangent(), []
     for summary in (np.min, np.mean, np.max):
-        held = np.concatenate([summary(signals[:, :p], axis=0), [1], np.zeros(design.controls)])
+        held = summary(signals[:, : p + 1], axis=0)
         for lever in levers:
-            slopes = (then == lever) * held[now] * (lag == lags)
-            slopes[0] += (now == lever) * held[then]
-            slopes = np.hstack([slopes, (beside[..., lever] @ held[: p + 1]).T])
-            rows.append(slopes)
-            for context in contexts:
-                shifted = np.zeros(len(held))
-                shifted[modifiers] = context
-                rows.append(slopes[:1] + np.pad((now == lever) * shifted[then], (0, further.unknowns)))
+            slopes = (tensor[..., lever] @ held).T
+            slopes[0] += (tensor[:, :, lever] @ held).sum(axis=1)
+            rows += [slopes, slopes[0] + expansion.by_round[..., lever].T]
     return np.unique(np.concatenate(rows), axis=0)
 
 

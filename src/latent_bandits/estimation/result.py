@@ -343,7 +343,7 @@ def recorded_fit(record: FitRecord) -> Fit:
         if record.predictor is None
         else recorded_reward_model(record.predictor, factor)
     )
-    if (predictor.levers, len(predictor.coding.centres), predictor.memory) != (
+    if (predictor.levers, len(predictor.coding.centres), predictor.reach) != (
         len(levers),
         len(levers) + controls,
         response.lags,

@@ -11,8 +11,10 @@ from latent_bandits.estimation.backfitting import Backfit
 from latent_bandits.estimation.priors.averaged import Averaged
 from latent_bandits.estimation.priors.protocol import Choices
 from latent_bandits.estimation.priors.structured.tied import Tied
+from latent_bandits.model.dates import Dates
 from latent_bandits.model.log import MAX_LAGS, Log, unit_means, unknown_before
 from latent_bandits.model.terms.lag_design import CARRY_OVER, MAX_UNKNOWNS, LagDesign
+from latent_bandits.model.terms.term import Scope
 
 FIRST_CEILING = 80
 _UNKNOWNS_PER_ROW, _MOST_SIGNALS = 2, 6e7
@@ -44,7 +46,7 @@ def most_lags(fit: Backfit, design: LagDesign) -> int:
         starts = unknown_before(log, MAX_LAGS) == MAX_LAGS
         rows = np.arange(len(log))
         depth = np.median(rows - np.maximum.accumulate(rows * starts))
-        room = _MOST_SIGNALS / (design.levers + 1 + design.controls) / np.count_nonzero(log.age == 0)
+        room = _MOST_SIGNALS / (len(fit.coding.centres) + 2) / np.count_nonzero(log.age == 0)
         affordable = min(2 * depth / 3, room)
     else:
         # No more than a third of the rounds lose their equation.
@@ -72,6 +74,25 @@ def choose_lags(fit: Backfit, design: LagDesign, choices: Choices) -> None:
         if fit.design.lags < 0.9 * ceiling or longer.lags <= ceiling or not _predicts_better(fit, longer):
             return
         design, ceiling = longer, longer.lags
+
+
+def scope_of(fit: Backfit, most: int | None, year: float | None, dates: Dates | None) -> Scope:
+    """`most` is the number of lags that the user has asked for."""
+    log, coding, rounds, (signals, effects) = fit.log, fit.coding, fit.fitted, fit.seen()
+    times, places, counts = np.unique(log.times[rounds], return_inverse=True, return_counts=True)
+    errors, variances = (part[rounds] for part in fit.forward_errors())
+    amounts = (log.actions.min(axis=0) >= 0) & (coding.saturation.bends == 0)
+    return Scope(
+        times=times,
+        actions=unit_means(coding.coded(log.actions[rounds])[:, :-1].round(9), places).round(7),
+        surprises=np.bincount(places, np.nan_to_num(errors / np.sqrt(variances))) / counts,
+        signals=signals,
+        zeros=np.where(amounts, coding.coded(np.zeros(coding.levers))[:-1], np.nan),
+        effects=effects,
+        most_lags=most or most_lags(fit, fit.design),
+        year=year,
+        dates=dates,
+    )
 
 
 def choose_structure(fit: Backfit, choices: Choices, *, more_lags: bool) -> None:

@@ -10,7 +10,9 @@ from latent_bandits.estimation.regression import Equations
 from latent_bandits.estimation.screening.outliers import far_within
 from latent_bandits.model.log import unit_means
 from latent_bandits.model.reward_model import UnitEffects
-from latent_bandits.model.terms.lag_design import ADDITIVE, LagDesign
+from latent_bandits.model.terms.conditions import Controls
+from latent_bandits.model.terms.lag_design import ADDITIVE, CONSTANT, LagDesign
+from latent_bandits.model.terms.term import BaselineTerm, TermSum
 
 _MOST_OWN_CONTROLS, _MOST_TUNING_UNITS, _ITERATIONS = 12, 1000, 25
 _CLEAR = 2.5
@@ -50,17 +52,15 @@ def kept_positive(effects: UnitEffects, coefficients: Floats, rows: Floats) -> U
     )
 
 
-def own_basis(design: LagDesign, coefficients: Floats) -> Floats:
+def own_basis(terms: TermSum, coefficients: Floats) -> Floats:
     """What a unit may have of its own: direct effects, a few controls' effects, and the size of the rest."""
-    lag, now, then = design.columns
-    controls = (
-        (now == design.levers)
-        & (then > design.levers)
-        & (then <= design.levers + design.controls - design.seasons)
+    ((design, lags),), controls = terms.of_kind(LagDesign), terms.columns_of(Controls)
+    single, rest = (
+        controls & (controls.sum() <= _MOST_OWN_CONTROLS),
+        coefficients * ~terms.columns_of(BaselineTerm),
     )
-    single = (design.has(ADDITIVE) & (lag == 0)) | (controls & (controls.sum() <= _MOST_OWN_CONTROLS))
-    further = (0, len(coefficients) - len(lag))
-    rest = np.where(np.pad((lag > 0) | (now < design.levers), further, constant_values=True), coefficients, 0)
+    single[lags] = design.has(ADDITIVE) & (design.columns[0] == 0)
+    rest[lags] *= ~single[lags] & ~design.has(CONSTANT)
     return np.column_stack(
         [np.arange(len(rest))[:, None] == np.flatnonzero(single), rest / (np.linalg.norm(rest) or 1)]
     )

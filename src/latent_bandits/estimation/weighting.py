@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.optimize import nnls
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.estimation.screening.outliers import huber_weights, robust_deviation, wild_residuals
@@ -13,6 +14,10 @@ from latent_bandits.model.log import Log, unit_means
 # Under a link, one step moves a linear predictor this far at most, and none ends further from the centre.
 _LONGEST_STEP, _FARTHEST = 2.0, 16.0
 _USUAL_SHARE, _LEAST_JUDGED, _LEAST_MEAN_SHARE = 0.25, 20, 0.1
+# The nats by which the log must favour noise that grows with the levers, in all and for each round. Weights
+# discount the rounds on which plans rest, so they must earn their keep: the latter about halves a variance.
+_SPREAD_PRICE, _SPREAD_RATE = 8.0, 0.1
+_MOST_SPREAD, _MOST_JUDGED = 1000.0, 20_000
 
 
 class Weighting:
@@ -35,6 +40,7 @@ class Weighting:
             self._rewards, unit_means(self._rewards, self._units)[self._units]
         )
         self.power = link.powers[-1 if adaptive and self._rewards.all() else 0]
+        self._by_levers = np.ones(len(log))
         self.wild, self.variance = np.zeros(len(log), dtype=bool), math.inf
         self._robust, self._precisions = np.ones(len(log)), np.ones(int(log.units.max()) + 1)
 
@@ -47,6 +53,7 @@ class Weighting:
 
     def weights(self, rounds: Ints) -> Floats:
         precisions = self._by_link(rounds) * self._precisions[self._log.units[rounds]] * self._robust[rounds]
+        precisions *= self._by_levers[rounds]
         return np.asarray(1 / (1 / precisions + self.filled_in[rounds]))
 
     def linearise(self, centred: Floats) -> None:
@@ -57,8 +64,8 @@ class Weighting:
             predictor = (self.predictor + step).clip(self._centre - _FARTHEST, self._centre + _FARTHEST)
         self.predictor = predictor
 
-    def adapt(self) -> None:
-        """Fit the weights to the residuals."""
+    def adapt(self, effects: Floats) -> None:
+        """Fit the weights to the residuals. The noise may grow with the levers, and with their `effects`."""
         link, known, rewards, tame = self._link, self.known, self._rewards, ~self.wild[self.known]
         working, fitted = self.working()[known], self.predictor[known]
         residuals = working + self._centre - fitted
@@ -72,7 +79,12 @@ class Weighting:
             self._precisions = unit_precisions(
                 scaled[tame], rewards[tame], self._units[tame], len(self._precisions)
             )
-        self._robust[:] = 1
+        self._robust[:] = self._by_levers[:] = 1
+        if spread_out:
+            drivers = np.column_stack([self._log.actions[known], effects[known]])
+            self._by_levers[known] = _lever_precisions(
+                residuals * np.sqrt(self.weights(known)), drivers, tame
+            )
         scales = np.sqrt(self.weights(known))
         self.variance = max(float(np.mean((residuals * scales)[tame] ** 2)), 1e-300)
         if link is not LOGIT:
@@ -112,3 +124,26 @@ def _likeliest_power(link: Link, residuals: Floats, slopes: Floats) -> float:
     return min(
         link.powers, key=lambda power: float(np.mean(np.abs(residuals) * np.exp((1 - power / 2) * logs)))
     )
+
+
+def _lever_precisions(residuals: Floats, drivers: Floats, tame: Bools) -> Floats:
+    """Where the noise clearly grows with the squares of some `drivers`, each from its least value."""
+    above = drivers - np.quantile(drivers, 0.02, axis=0)
+    columns = np.column_stack([np.ones(len(above)), np.square(above / np.maximum(above.std(axis=0), 1e-300))])
+    some = np.flatnonzero(tame)[:: len(tame) // _MOST_JUDGED + 1]
+    squares, variances = residuals[some] ** 2, np.ones(len(above))
+    if len(some) < _LEAST_JUDGED or not squares.any():
+        return variances
+    for _ in range(2):
+        variances = (
+            columns
+            @ nnls(columns[some] / variances[some, None], squares / squares.mean() / variances[some])[0]
+        )
+        variances = np.maximum(variances, variances.max() / _MOST_SPREAD)
+    # By Laplace's likelihood, so that a few far residuals do not decide.
+    sizes, spreads = np.sqrt(squares), np.sqrt(variances[some])
+    gain = len(some) * math.log(sizes.mean() / (sizes / spreads).mean()) - np.log(spreads).sum()
+    if gain < _SPREAD_PRICE + _SPREAD_RATE * len(some):
+        return np.ones(len(above))
+    # The mean variance stays as it was, since the priors are in units of it.
+    return np.asarray(variances.mean() / variances)

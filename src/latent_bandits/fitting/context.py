@@ -12,9 +12,11 @@ from latent_bandits.base.documents import Matrix, Record, Vector
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import amount, count
 from latent_bandits.estimation.result import Fit
+from latent_bandits.formats.definitions import ResponseRecord
 from latent_bandits.model.coding import KINDS
 from latent_bandits.model.log import Log
 from latent_bandits.model.quadratic import QuadraticModel
+from latent_bandits.model.response import Response
 from latent_bandits.tables.logbook import Layout
 from latent_bandits.tables.time.clock import Clock, round_noun
 from latent_bandits.tables.vocabulary import Vocabulary
@@ -70,6 +72,8 @@ class Context(Record):
         endings: That unit comes first. A model that has its log needs no others.
         combinations: Every action that was played, if they are few.
         layout: How to read a further table.
+        randomised: The levers that chance chose: by the user's word, by a study, or as far as the log shows.
+        second_estimate: The effects by a plainly different method, if the log allows one.
     """
 
     reward: str
@@ -84,11 +88,17 @@ class Context(Record):
     endings: tuple[Ending, ...] = Field(min_length=1)
     combinations: Matrix | None
     layout: Layout
+    randomised: tuple[str, ...]
+    second_estimate: ResponseRecord | None
 
     @property
     def noun(self) -> str:
         """What one round is called, such as "day"."""
         return round_noun(self.clock)
+
+    def label(self, time: int) -> str:
+        """A round as a message names it."""
+        return f"round {time}" if self.clock is None else str(self.clock.times(time, 1).astype(str)[0])
 
     @property
     def in_doubt(self) -> bool:
@@ -129,6 +139,8 @@ class Context(Record):
         as_array("practice.excess_error", self.practice.excess_error, (fit.uncertainty.errors,))
         if self.combinations is not None:
             as_array("combinations", self.combinations, (max(len(self.combinations), 1), levers))
+        if self.second_estimate is not None and Response(**dict(self.second_estimate)).levers != levers:
+            raise InputError(f"its second estimate must have {count(levers, 'lever')}.")
         for ending in self.endings:
             as_array("an ending's actions", ending.actions, (fit.lags, levers))
 

@@ -1,13 +1,14 @@
 """What each lever added over the log, its return, and its response curve."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from latent_bandits.base.arrays import Floats
-from latent_bandits.base.checks import as_number
+from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.checks import as_choice, as_count, as_number
+from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.base.intervals import LEVEL, Interval
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.result import Fit
@@ -19,6 +20,7 @@ from latent_bandits.rules.limits import Limits
 # Rounds × coefficients × levers, beyond which the rounds are sampled.
 _MOST_ENTRIES, _MOST_CURVE_ENTRIES = 5e8, 3e7
 _NUDGE, _POINTS, _SUPPORTED = 1e-3, 11, (0.02, 0.98)
+_FREQUENCIES, _MOST_PERIODS = {"year": "Y", "quarter": "Q", "month": "M", "week": "W"}, 600
 _UNKNOWN = Interval(np.nan, np.nan, np.nan)
 
 
@@ -28,13 +30,15 @@ class _Counterfactuals:
     Beyond `most_entries` rounds × coefficients, a random sample of the rounds stands for them all.
     """
 
-    def __init__(self, fit: Fit, context: Context, log: Log, most_entries: float) -> None:
+    def __init__(
+        self, fit: Fit, context: Context, log: Log, most_entries: float, among: Bools | bool = True
+    ) -> None:
         self._context, self.log, self._predictor = context, log, fit.predictor
-        rounds = np.flatnonzero(~self._predictor.closed(self.log.controls))
+        rounds = np.flatnonzero(~self._predictor.closed(self.log.controls) & among)
         size = min(len(rounds), int(most_entries / len(self._predictor.coefficients)))
         self._rounds, self._weight = (
             np.sort(stream(0).choice(rounds, size, replace=False)),
-            len(rounds) / size,
+            len(rounds) / max(size, 1),
         )
 
     def earned(self, actions: Floats, *, past: Floats | None = None) -> Quantity:
@@ -51,20 +55,70 @@ class _Counterfactuals:
 
 
 def contributions(
-    fit: Fit, context: Context, log: Log, costs: Mapping[str, float] | None, value: float | None
+    fit: Fit,
+    context: Context,
+    log: Log,
+    costs: Mapping[str, float] | None,
+    value: float | None,
+    by: str | int | None,
 ) -> pd.DataFrame:
-    prices, names = Limits.of(context.vocabulary, costs=costs).costs, context.vocabulary.names
+    prices = Limits.of(context.vocabulary, costs=costs).costs
     if value is None:
         check_cost_units(fit, context, prices)
     value = 1.0 if value is None else as_number("value", value, 0, strict=True)
-    others = _Counterfactuals(fit, context, log, _MOST_ENTRIES / len(names))
+    if by is None:
+        return _of_rounds(fit, context, log, np.ones(len(log), dtype=bool), prices, value)
+    periods, labels = _periods(context, log.times, by)
+    tables = []
+    for period, label in enumerate(labels):
+        # Only the rounds that lead up to a period bear on it.
+        times = log.times[periods == period]
+        near = (log.times >= times.min() - fit.predictor.memory) & (log.times <= times.max())
+        table = _of_rounds(fit, context, log, periods == period, prices, value, near)
+        tables.append(table.assign(period=label)[["period", *table.columns]])
+    return pd.concat(tables, ignore_index=True)
+
+
+def _periods(context: Context, times: Ints, by: str | int) -> tuple[Ints, list[str]]:
+    """Each round's period, and their names. One of so many rounds is named after its first."""
+    distinct, places = np.unique(times, return_inverse=True)
+    if isinstance(by, str) and not by.isdecimal():
+        frequency = _FREQUENCIES[as_choice("by", by, _FREQUENCIES)]
+        if context.clock is None or context.clock.unit == "number":
+            raise InputError(f"by={by!r} needs a log with dates. Give a number of rounds instead.")
+        periods, named = pd.factorize(context.clock.moments(distinct).tz_localize(None).to_period(frequency))
+        labels = list(map(str, named))
+    else:
+        firsts, periods = np.unique(
+            distinct - distinct % as_count("by", int(by) if isinstance(by, str) else by, 1),
+            return_inverse=True,
+        )
+        labels = [context.label(int(first)) for first in firsts[: _MOST_PERIODS + 1]]
+    if len(labels) > _MOST_PERIODS:
+        raise LimitError(f"Contributions are given for at most {_MOST_PERIODS} periods. Use longer ones.")
+    return periods[places], labels
+
+
+def _of_rounds(
+    fit: Fit,
+    context: Context,
+    whole: Log,
+    among: Bools,
+    prices: Sequence[float],
+    value: float,
+    near: Bools | None = None,
+) -> pd.DataFrame:
+    """Of the rounds `among` the log's, on which only those `near` bear."""
+    rounds = slice(None) if near is None else near
+    log, among, share = whole[rounds], among[rounds], among.mean()
+    others = _Counterfactuals(fit, context, log, share * _MOST_ENTRIES / len(prices), among)
     actions, rows = log.actions, []
     played = others.earned(actions)
-    for lever, (name, price) in enumerate(zip(names, prices, strict=True)):
-        without = _with_level(context, log, lever, actions[:, lever].min())
+    for lever, (name, price) in enumerate(zip(context.vocabulary.names, prices, strict=True)):
+        without = _with_level(context, whole, lever, whole.actions[:, lever].min())[rounds]
         unaided = others.earned(without)
         added, now = played - unaided, others.earned(actions, past=without) - unaided
-        amount = float((actions - without)[:, lever].sum())
+        amount = float((actions - without)[among, lever].sum())
         row = {"lever": name} | dict(
             zip(("contribution", "low", "high"), others.interval(added), strict=True)
         )

@@ -1,6 +1,6 @@
 """Checking a log and its fit: warnings where it cannot support a plan, and notes on what was found."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,14 +18,14 @@ from latent_bandits.fitting.fixed_sums import FixedSums
 from latent_bandits.model.closures import Closure
 from latent_bandits.model.links import IDENTITY
 from latent_bandits.model.log import Log, unit_means
-from latent_bandits.model.terms.lag_design import ADDITIVE, TERMS
+from latent_bandits.model.terms.lag_design import ADDITIVE
 from latent_bandits.tables.logbook import Logbook
 from latent_bandits.text import fits as text
 
 # Two levers correlate this much, or three or more do on average, or a lever shares this much with them.
 _PAIRED, _HERDED, _IN_HERD = 0.8, 0.4, 0.3
 _RARE_ROUNDS, _RARE_SHARE, _STICKY, _EXPLAINED = 8, 0.01, 0.9, 0.9
-_ROUNDS_PER_UNKNOWN = 3
+_ROUNDS_PER_UNKNOWN, _SIZES_OF_A_LEVER = 3, 3
 _REACTION_LAGS, _LEAST_SWITCHES = 7, 8
 # The nats by which the log must favour some effect of the levers over none.
 _CONVINCING = 1.0
@@ -39,11 +39,16 @@ class Audit:
     """The checks on a log and the fit made from it."""
 
     def __init__(
-        self, book: Logbook, fit: Fit, estimator: Estimator[Belief], controls_r2: float | None
+        self,
+        book: Logbook,
+        fit: Fit,
+        estimator: Estimator[Belief],
+        controls_r2: float | None,
+        randomised: Collection[int],
     ) -> None:
         assert fit.diagnostics is not None
         self._book, self._fit, self._estimator, self._asked = book, fit, estimator, estimator.terms
-        self._controls_r2 = controls_r2
+        self._controls_r2, self._randomised = controls_r2, randomised
         self._predictor, self._diagnostics = fit.predictor, fit.diagnostics
         self._log = sample_of(
             replace(
@@ -90,12 +95,8 @@ class Audit:
         return np.asarray(errors)
 
     def _together(self) -> Iterator[Caveat]:
-        tied = self._tied(within_units(self._log.actions, self._log))
-        if tied:
-            grave = bool(self._tied(self._free_actions))
-            yield Caveat(
-                code="together", text=text.levers_together(self._named(tied), grave=grave), grave=grave
-            )
+        if tied := self._tied(self._free_actions):
+            yield Caveat(code="together", text=text.levers_together(self._named(tied)))
 
     def _tied(self, actions: Floats) -> list[int]:
         levers = [i for i in self._varying if actions[:, i].std() > 1e-9 * self._fit.levers[i].scale]
@@ -120,7 +121,11 @@ class Audit:
                 or free.var() < (1 - _EXPLAINED) * within_units(column, self._log).var() + 1e-9 * column.var()
             ):
                 still.append(lever)
-            elif follows.any() and np.mean(np.diff(free)[follows] ** 2) < 2 * (1 - _STICKY) * free.var():
+            elif (
+                lever not in self._randomised
+                and follows.any()
+                and np.mean(np.diff(free)[follows] ** 2) < 2 * (1 - _STICKY) * free.var()
+            ):
                 slow.append(lever)
         if fixed:
             yield Caveat(code="hardly-moves", text=text.never_moved(self._named(fixed)))
@@ -159,7 +164,8 @@ class Audit:
         reactive = [
             lever
             for lever, surprise in enumerate(surprises.T)
-            if surprise.var() > 1e-9 * choices[:, lever].var()
+            if lever not in self._randomised
+            and surprise.var() > 1e-9 * choices[:, lever].var()
             and explains(errors, surprise, dates if shared[lever] else np.arange(len(rounds)))
         ]
         if reactive:
@@ -189,11 +195,11 @@ class Audit:
 
     def _short(self) -> Iterator[Caveat]:
         fit = self._fit
-        # The prior ties the far lags down, so they do not count as effects to be learned.
-        lags = 3 if fit.method == "bayes" and self._asked is None else fit.lags
-        unknowns = fit.uncertainty.design.narrowed(lags, self._asked or TERMS).unknowns + len(
-            fit.control_means
-        )
+        unknowns = fit.uncertainty.design.unknowns + len(fit.control_means)
+        if self._estimator.adaptive:
+            # The priors tie the lags together and shrink the controls, so a lever has only a few sizes to
+            # learn.
+            unknowns = 1 + _SIZES_OF_A_LEVER * len(fit.levers)
         equations = len(self._diagnostics.fitted)
         if equations < _ROUNDS_PER_UNKNOWN * unknowns:
             yield Caveat(code="too-few-rounds", text=text.too_few_rounds(equations, unknowns))

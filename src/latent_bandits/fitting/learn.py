@@ -1,8 +1,9 @@
 """From a table to a model."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,10 +20,12 @@ from latent_bandits.estimation.priors.protocol import Belief
 from latent_bandits.fitting.backtest_result import Backtest
 from latent_bandits.fitting.backtesting import backtested, by_controls, check_folds
 from latent_bandits.fitting.context import Context, ending_of, practice_of
+from latent_bandits.fitting.cross_checks import like_coins, plain_estimate, unused_columns
 from latent_bandits.fitting.diagnostics import Audit, fit_notes
 from latent_bandits.fitting.model import Model, made_from
 from latent_bandits.model.links import LOGARITHM, PositiveCounts
 from latent_bandits.model.log import Log
+from latent_bandits.model.response import to_record
 from latent_bandits.tables.logbook import Columns, Logbook, as_name, as_names, expanded
 from latent_bandits.tables.logs import log_table, logbook_of, refuse_missing_zeros
 from latent_bandits.tables.name_matching import matches
@@ -40,6 +43,7 @@ class ModelOptions(Record):
     positive: tuple[str, ...] = ()
     effect_by: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    randomised: tuple[str, ...] = ()
     available: str | None = None
 
     @classmethod
@@ -80,7 +84,7 @@ class ModelOptions(Record):
 
     def knowledge(self, book: Logbook) -> Knowledge:
         layout, names = book.layout, book.columns.controls
-        saturating, positive = (self._levers(book, option) for option in ("saturate", "positive"))
+        saturating, positive = (self.levers(book, option) for option in ("saturate", "positive"))
         for lever in saturating:
             name, values = book.vocabulary.names[lever], book.log.actions[:, lever]
             if values.min() < 0:
@@ -99,12 +103,16 @@ class ModelOptions(Record):
             positive=positive,
             modifiers=tuple(sorted({column for span in modifiers for column in span})),
             categories=tuple(map(tuple, layout.spans)),
+            dates=None if book.clock is None else book.clock.dates(int(book.log.times.max()) + 1),
             year=None if book.clock is None else book.clock.rounds_a_year,
         )
 
-    def _levers(self, book: Logbook, option: str) -> tuple[int, ...]:
+    def levers(self, book: Logbook, option: str) -> tuple[int, ...]:
+        """The places of those that an option names. The name of a column of arms stands for them all."""
+        arms = {column.name: column.names for column in book.vocabulary.columns}
+        names = [own for name in getattr(self, option) for own in arms.get(name, [name])]
         try:
-            return tuple(sorted(book.vocabulary.by_lever(dict.fromkeys(getattr(self, option)))))
+            return tuple(sorted(book.vocabulary.by_lever(dict.fromkeys(names))))
         except InputError as error:
             raise InputError(f"{option} must name levers. {error}") from None
 
@@ -139,6 +147,8 @@ def learn(
     confirm: Sequence[int] = (),
     gaps: str | None = None,
     folds: int = 0,
+    randomised: Sequence[str | int] = (),
+    holidays: str | None = None,
 ) -> Model:
     """Learn what the levers do from a table with a row per round, and check that it can support a plan.
 
@@ -178,6 +188,10 @@ def learn(
         gaps: What a round without a row is, if the log leaves it open: "unknown", or "zero" if the reward is
             a count and such a round had none.
         folds: Also run `backtest` with this many folds, and keep its result for the reports.
+        randomised: The levers that chance chose, as in an experiment. Only such levers can earn a good
+            verdict.
+        holidays: A country's code such as "DE", or a country and a region such as "DE-BY". Its public
+            holidays become controls, in the log and in every plan.
 
     Returns:
         The model, with warnings if the log may not support a plan.
@@ -193,12 +207,16 @@ def learn(
         positive=positive,
         effect_by=effect_by,
         categorical=categorical,
+        randomised=randomised,
         available=available,
     )
     single = {"reward": as_name(reward), "time": as_name(time), "unit": as_name(unit)}
     lists = {"actions": as_names("actions", actions), "controls": as_names("controls", controls)}
-    columns = Columns.parse(single | lists | {"trend": trend, "weekday": weekday}, "learn")
-    table = log_table(log, options.completed(columns), Dialect.of(decimal, sheet, encoding, dayfirst))
+    columns = Columns.parse(
+        single | lists | {"trend": trend, "weekday": weekday, "holidays": holidays}, "learn"
+    )
+    dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
+    table = log_table(log, options.completed(columns), dialect)
     columns = columns.among(table.names, kept=[options.available, *options.effect_by])
     options = options.among(table.names, columns)
     book = logbook_of(
@@ -209,7 +227,7 @@ def learn(
         refuse_missing_zeros(book)
     elif as_choice("gaps", gaps, ("unknown", "zero")) == "zero":
         estimator = _without_zeros(estimator, book, folds)
-    model = model_of(book, estimator, options)
+    model = model_of(book, estimator, options, partial(unused_columns, log, dialect, table.header, book))
 
     def refit(other: Logbook, alike: bool) -> Model:
         # A hidden state has more lags than a regression on them could take, so they are chosen afresh.
@@ -242,17 +260,24 @@ def backtest(log: Source, *, folds: int = 4, **arguments: Any) -> Backtest:
     return tested
 
 
-def model_of(book: Logbook, estimator: Estimator[Belief], options: ModelOptions | None = None) -> Model:
-    """`learn`, for a log that is already read."""
+def model_of(
+    book: Logbook,
+    estimator: Estimator[Belief],
+    options: ModelOptions,
+    unused: Callable[[], Floats | None] | None = None,
+) -> Model:
+    """`learn`, for a log that is already read. Without its `unused` columns, no lever passes for a coin."""
+    randomised = set(options.levers(book, "randomised"))
     log = book.log
     try:
-        fit = estimator.fit(log, book.vocabulary.names, (options or ModelOptions()).knowledge(book))
+        fit = estimator.fit(log, book.vocabulary.names, options.knowledge(book))
     except TooFewRoundsError:
         # The estimator sees few rounds, and cannot know that the table had many.
         if book.loss:
             raise TooFewRoundsError(f"Too few rounds are left to fit. {book.loss}") from None
         raise
-    controls_r2 = _controls_alone_r2(log)
+    controls_r2, second = _controls_alone_r2(log), plain_estimate(log, fit)
+    coins = [] if unused is None else like_coins(book, fit, unused)
     last = int(log.units[log.times.argmax()])
     few = math.prod(len(lever.levels) if lever.kind == "discrete" else math.inf for lever in fit.levers)
     context = Context(
@@ -261,13 +286,15 @@ def model_of(book: Logbook, estimator: Estimator[Belief], options: ModelOptions 
         control_names=tuple(book.control_names),
         clock=book.clock,
         controls_r2=controls_r2,
-        caveats=tuple(Audit(book, fit, estimator, controls_r2).caveats()),
+        caveats=tuple(Audit(book, fit, estimator, controls_r2, randomised).caveats()),
         notes=(*book.notes, *fit_notes(book, fit)),
         mean_action=log.actions.mean(axis=0).tolist(),
         practice=practice_of(log.of_unit(last), fit.uncertainty),
         endings=(ending_of(log.of_unit(last), book.unit_names[last] if book.unit_names else None, fit.lags),),
         combinations=_combinations(log.actions) if few <= _MOST_COMBINATIONS else None,
         layout=book.layout,
+        randomised=tuple(book.vocabulary.names[lever] for lever in sorted({*randomised, *coins})),
+        second_estimate=None if second is None else to_record(second),
     )
     return Model(fit, context, replace(log, rewards=np.full(len(log), np.nan)))
 

@@ -1,7 +1,7 @@
 """A fit together with what it takes to plan in the log's own names, units and dates."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +18,9 @@ from latent_bandits.fitting.contributions import contributions, response_curves
 from latent_bandits.formats.fit import ShapedArray
 from latent_bandits.formats.model import ContextRecord, LogRecord, ModelDocument
 from latent_bandits.model.log import Log
+from latent_bandits.model.response import Response
+from latent_bandits.model.reward_model import Quantity
+from latent_bandits.model.terms.lag_design import response_of, tensor_of
 from latent_bandits.model.terms.term import Wording
 from latent_bandits.tables.encoder import read_rounds
 from latent_bandits.tables.name_matching import matches, places_of_ids
@@ -25,6 +28,8 @@ from latent_bandits.tables.reading import DETECT, Dialect, Source
 from latent_bandits.tables.vocabulary import Vocabulary
 from latent_bandits.tables.write import timed_frame
 from latent_bandits.text import fits as text
+
+_SIZING_ROUNDS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +86,11 @@ class Model:
     @property
     def findings(self) -> tuple[str, ...]:
         """What the terms beside the lags have found, a sentence each."""
-        return tuple(self.fit.predictor.sentences(Wording(self.vocabulary.names, self.context.noun)))
+        return tuple(
+            self.fit.predictor.sentences(
+                Wording(self.vocabulary.names, self.context.noun, self.context.label)
+            )
+        )
 
     @property
     def summary(self) -> str:
@@ -129,7 +138,11 @@ class Model:
         return predicted(self, table, Dialect.of(decimal, sheet, encoding, dayfirst))
 
     def contributions(
-        self, costs: Mapping[str, float] | None = None, value: float | None = None
+        self,
+        costs: Mapping[str, float] | None = None,
+        value: float | None = None,
+        *,
+        by: str | int | None = None,
     ) -> pd.DataFrame:
         """What each lever added over the log: the reward as played, less that with it at its least level.
 
@@ -147,6 +160,8 @@ class Model:
         Args:
             costs: The cost per unit of some levers, in units of the reward unless `value` is given.
             value: What one unit of the reward is worth, in the money of the costs.
+            by: "year", "quarter", "month", "week" or a number of rounds, for a row for each `period` too. A
+                period gets what arrived in it, even from the uses before it.
 
         Returns:
             For each `lever`: its `contribution` with `low` and `high`, the parts that came `now` and `later`,
@@ -158,7 +173,7 @@ class Model:
             InputError: If a name is no lever, the costs cannot be in the reward's units, or the model's
                 file has version 1.
         """
-        return contributions(self.fit, self.context, whole_log(self, "contributions"), costs, value)
+        return contributions(self.fit, self.context, whole_log(self, "contributions"), costs, value, by)
 
     def response_curves(self) -> pd.DataFrame:
         """What each lever would add to a round if it were held at one level, with the others as in the log.
@@ -331,3 +346,25 @@ def schedule_frame(model: Model, rounds: Ints, actions: Floats, expected: Floats
     if expected is not None:
         table.insert(table.shape[1], f"expected_{model.context.reward}", expected, allow_duplicates=True)
     return table
+
+
+def held_effects(model: Model) -> Iterator[Quantity]:
+    """What each lever adds to a usual round while it is held at its high level, and not at its low one."""
+    average, usual = model.fit.predictor.average_unit(), np.array(model.context.mean_action)
+    for place, lever in enumerate(model.fit.levers):
+        low, high = np.tile(usual, (2, average.memory + 1, 1))
+        low[:, place], high[:, place] = lever.levels[0], lever.levels[-1]
+        yield average.total(high) - average.total(low)
+
+
+def second_response(model: Model, log: Log) -> Response | None:
+    """The second estimate, in the units of the reward of `log`, which is some of the model's."""
+    if (record := model.context.second_estimate) is None:
+        return None
+    response, predictor = Response(**dict(record)), model.fit.predictor
+    if model.link != "log":
+        return response
+    recent = log[-_SIZING_ROUNDS:]
+    return response_of(
+        tensor_of(response) * predictor.expected(recent)[~predictor.closed(recent.controls)].mean()
+    )

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from latent_bandits.base.documents import Content, Document, Matrix, PackedArray, Record, Upgrades, Vector
+from latent_bandits.formats.definitions import ResponseRecord
 from latent_bandits.formats.fit import FitRecord, ShapedArray
 from latent_bandits.formats.fit import to_version_2 as fit_to_version_2
 from latent_bandits.formats.fit import to_version_3 as fit_to_version_3
@@ -57,6 +58,8 @@ class ContextRecord(Record):
     endings: tuple[EndingRecord, ...]
     combinations: Matrix | None
     layout: LayoutRecord
+    randomised: tuple[str, ...]
+    second_estimate: ResponseRecord | None
 
 
 class FoldRecord(Record):
@@ -132,6 +135,7 @@ def _to_version_5(model: Content) -> None:
             "last_round": 0,
             "available": None,
         }
+    context |= {"randomised": [], "second_estimate": None}
     fit_to_version_4(fit)
     factor = PackedArray(**fit["error_factor"]).unpacked((len(fit["columns"]), fit["errors"]))
     practice["excess_error"] = (practice.pop("excess_weights") @ factor).tolist()

@@ -11,6 +11,7 @@ class ColumnsRecord(Record):
     controls: tuple[str, ...] = ()
     trend: bool = False
     weekday: bool = False
+    holidays: str | None = None
 
 
 class ActionColumnRecord(Record):

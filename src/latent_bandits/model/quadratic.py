@@ -62,12 +62,19 @@ class QuadraticModel(RewardModel):
         )
         return RewardModel.of_one_unit(IDENTITY, terms, coding, np.append(self.coefficients, effects), factor)
 
-    def error_tensor(self, draw: Floats, exact: RewardModel | None = None) -> Floats:
-        """What the errors `draw` add to the response's tensor. An effect that `exact` left out stays out."""
-        error = self.factor @ draw
-        if exact is not None:
-            error *= self.design.coefficients_of(_tensors(exact, exact.coefficients)) != 0
-        return self.design.tensor(error, self.coding.matrix)
+    def error_tensor(self, draw: Floats) -> Floats:
+        """What the errors `draw` add to the response's tensor."""
+        return self.design.tensor(self.factor @ draw, self.coding.matrix)
+
+    def narrowed(self, lags: int) -> Self:
+        """Without the later lags, and with no more errors than it has coefficients."""
+        design = self.design.narrowed(lags)
+        factor = self.factor[: design.unknowns]
+        if len(factor) < self.errors:
+            factor = covariance_factor(factor @ factor.T)
+        return self.of_one_unit(
+            IDENTITY, TermSum((design,)), self.coding, self.coefficients[: design.unknowns], factor
+        )
 
     def standard_errors(self) -> Response:
         """Each coefficient's, in the user's units and in that coefficient's place."""
@@ -88,33 +95,23 @@ class QuadraticModel(RewardModel):
 def closest_quadratic(model: RewardModel, log: Log, curved: Sequence[bool]) -> tuple[QuadraticModel, Floats]:
     """That of an average unit where the log ends, and the change in its reward per unit of each control.
 
-    Under a link or saturation it is the least-squares fit to the model's own predictions for the log's
-    actions.
+    It has the same errors as `model`. Under a link or a curve it is the least-squares fit to the model's own
+    predictions for the log's actions.
     """
     p, groups = model.levers, model.terms.of_kind(LagDesign)[0][0].terms
     design = LagDesign(tuple(curved), model.memory, groups)
     both = np.column_stack([model.coefficients, model.factor])
-    tangent = design.coefficients_of(_tensors(model, both.T)).T
-    controls = np.vstack([both[:0], *(both[span] for _, span in model.terms.of_kind(Controls))])
+    tangent = design.coefficients_of(model.steady_expansion(both.T).tangent()).T
+    controls = model.coefficients[model.terms.columns_of(Controls)]
     units = np.unique(log.units)
     levels = model.levels(units, log.times.max(keepdims=True))
     coding = Coding(model.coding.centres[:p], model.coding.scales[:p], Saturation.none(p))
-    if model.link is IDENTITY and not model.coding.saturation:
+    if model.is_straight:
         fitted, slope, coding = tangent, 1.0, replace(coding, reward_centre=float(levels.mean()))
     else:
         fitted, slope = _projected(model, log, levels, design, coding, tangent)
-    first = int(CONSTANT in groups)
-    factor = np.vstack([fitted[:first, 1:], slope * controls[:, 1:], fitted[first:, 1:]])
-    if factor.shape[0] < factor.shape[1]:
-        factor = covariance_factor(factor @ factor.T)
-    factor = np.delete(factor, np.arange(first, first + len(controls)), axis=0)
-    quadratic = QuadraticModel.of_one_unit(IDENTITY, TermSum((design,)), coding, fitted[:, 0], factor)
-    return quadratic, slope * controls[:, 0] / model.coding.scales[p:]
-
-
-def _tensors(model: RewardModel, coefficients: Floats) -> Floats:
-    no_rounds = model.coding.signals(np.zeros((0, model.levers)))
-    return model.terms.expansion(model.levers, coefficients, no_rounds).tensor
+    quadratic = QuadraticModel.of_one_unit(IDENTITY, TermSum((design,)), coding, fitted[:, 0], fitted[:, 1:])
+    return quadratic, slope * controls / model.coding.scales[p:]
 
 
 def _projected(
@@ -138,5 +135,10 @@ def _projected(
     tangent = tangent * slopes.mean()
     targets = np.column_stack([means, slopes[:, None] * (bent @ model.factor)])
     ridge = np.diag(np.where(design.has(CONSTANT), 1e-12, _RIDGE * len(rounds)))
-    change = np.linalg.solve(rows.T @ rows + ridge, rows.T @ (targets - rows @ tangent))
+    # Lags that are only in doubt keep their estimate of 0.
+    change, reached = np.zeros_like(tangent), design.narrowed(model.reach).unknowns
+    near = rows[:, :reached]
+    change[:reached] = np.linalg.solve(
+        near.T @ near + ridge[:reached, :reached], near.T @ (targets - rows @ tangent)
+    )
     return tangent + change, float(slopes.mean())

@@ -20,7 +20,8 @@ from latent_bandits.model.log import Log
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.terms.conditions import Modifiers
 from latent_bandits.model.terms.lag_design import recoded
-from latent_bandits.model.terms.term import Expansion, TermSum, Wording
+from latent_bandits.model.terms.moving_effect import MovingEffect
+from latent_bandits.model.terms.term import Expansion, Fitted, TermSum, Wording
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,14 +181,33 @@ class RewardModel:
         return int(self.unit_effects.basis.shape[1])
 
     @property
+    def is_straight(self) -> bool:
+        """Whether it has no link, and no curve before or after the carry-over."""
+        return self.link is IDENTITY and not self.coding.saturation and not self.steady_expansion().curves
+
+    @property
+    def reach(self) -> int:
+        """The last lag with an estimated effect. Beyond it, up to `memory`, effects are only in doubt."""
+        return max(
+            term.memory for term, span in self.terms.spans if not span.start or self.coefficients[span].any()
+        )
+
+    @property
     def is_quadratic(self) -> bool:
         """Whether the expected reward of every round is that of its expansion, in the actions as they are."""
-        return self.link is IDENTITY and not self.coding.saturation and not self.closures
+        return self.is_straight and not self.closures
 
     @property
     def modifiers(self) -> tuple[int, ...]:
         """The controls with which the levers' effects differ."""
         return tuple(own for term, _ in self.terms.of_kind(Modifiers) for own in term.controls)
+
+    @property
+    def moving_levers(self) -> list[int]:
+        """Those whose effects have changed over the log."""
+        return [
+            term.lever for term, span in self.terms.of_kind(MovingEffect) if self.coefficients[span].any()
+        ]
 
     def closed(self, controls: Floats) -> Bools:
         """Whether the controls of each round rule out any reward."""
@@ -195,8 +215,12 @@ class RewardModel:
 
     def sentences(self, wording: Wording) -> Iterator[str]:
         """What its terms have found."""
-        for term, span in self.terms.spans:
-            yield from term.sentences(self.coefficients[span], self.factor[span], wording)
+        for kind in dict.fromkeys(type(term) for term in self.terms.terms):
+            own = [
+                Fitted(term, self.coefficients[span], self.factor[span])
+                for term, span in self.terms.of_kind(kind)
+            ]
+            yield from kind.sentences(own, wording)
 
     # Its units
 
@@ -312,10 +336,10 @@ class RewardModel:
 
     # For planners
 
-    def shifted(self, draw: Floats) -> Self:
-        """The model if its errors were `draw`. An effect that the fit left out stays out."""
-        moved = self.coefficients + (self.coefficients != 0) * (self.factor @ draw)
-        return replace(self, coefficients=moved)
+    def shifted(self, draw: Floats, *, fitted_only: bool = True) -> Self:
+        """The model if its errors were `draw`. With `fitted_only`, an effect that was left out stays out."""
+        moving = (self.coefficients != 0) | (not fitted_only)
+        return replace(self, coefficients=self.coefficients + moving * (self.factor @ draw))
 
     def draws(self, units: Ints, normals: Floats) -> Floats:
         """Coefficients of shape (units, draws, unknowns), from `errors` and then `own_errors` normals."""
@@ -325,8 +349,25 @@ class RewardModel:
 
     def expansion(self, controls: Floats, times: Ints) -> Expansion:
         """Of one unit's linear predictor at `times`, in the actions as they act after any saturation."""
-        tensor, by_round = self.coded_expansion(self.coefficients, np.array(0), controls, times)
-        return Expansion(recoded(tensor, self.coding.matrix), by_round @ self.coding.matrix)
+        coding, (tensor, by_round, curves) = (
+            self.coding,
+            self.coded_expansion(self.coefficients, np.array(0), controls, times),
+        )
+        curves = [
+            own._replace(
+                weights=own.weights / coding.scales[own.lever],
+                zero=coding.centres[own.lever] + own.zero * coding.scales[own.lever],
+            )
+            for own in curves
+        ]
+        return Expansion(recoded(tensor, coding.matrix), by_round @ coding.matrix, curves)
+
+    def steady_expansion(self, coefficients: Floats | None = None) -> Expansion:
+        """What is the same in every round, in coded actions."""
+        no_rounds = self.coding.signals(np.zeros((0, self.levers)))
+        return self.terms.expansion(
+            self.levers, self.coefficients if coefficients is None else coefficients, no_rounds
+        )
 
     def coded_expansion(self, coefficients: Floats, units: Ints, controls: Floats, times: Ints) -> Expansion:
         """The same in coded actions, for any coefficients and units. Leading axes broadcast."""

@@ -55,6 +55,17 @@ class Exact(GeneralPlanner):
             as_count("lags", self.lags)
         as_number("effort", self.effort, 0, strict=True)
 
+    def accepts(self, problem: Problem) -> bool:
+        """Whether it maximises the objective of a problem.
+
+        Args:
+            problem: Any.
+
+        Returns:
+            True, unless the objective has a curve of a level that builds up, which the table does not hold.
+        """
+        return problem.objective is None or not problem.objective.saturations
+
     def solve(self, problem: Problem, seed: Seed = 0, time_limit: float | None = None) -> Solution:
         """Find the best plan, or one near it if the cap, the time limit or `lags` cuts the search short.
 

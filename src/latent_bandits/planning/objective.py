@@ -1,5 +1,6 @@
 """An objective in which every round has terms of its own, and may pass through a curve."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,6 +10,7 @@ import numpy as np
 from latent_bandits.base.arrays import Floats
 from latent_bandits.model.lags import carry_over, quadratic_form
 from latent_bandits.model.links import LINKS
+from latent_bandits.model.terms.term import LevelCurve
 
 CURVES = tuple(LINKS)
 
@@ -18,13 +20,15 @@ class Objective:
     """constant + Σ_t (direct_tᵀv_t - prices_tᵀu_t) + Σ_t shares_t · (margin + marginsᵀu_t) · curve(η_t).
 
     v is the action u as it acts, after any saturation. The last sum runs on for the lags after the horizon,
-    and η_t = offsets_t + linear_tᵀv_t + v_tᵀ·same_round·v_t + Σ_{k≥1} (additive_k + markov_kᵀv_t)ᵀv_{t-k}.
+    and η_t = offsets_t + linear_tᵀv_t + v_tᵀ·same_round·v_t + Σ_{k≥1} (additive_k + markov_kᵀv_t)ᵀv_{t-k},
+    plus each of `saturations`.
 
     Attributes:
         history: v in the lags before the horizon.
         after: u and v in every round after it, of shape (2, p).
         shares: The weight of each round, which is 0 if it is closed and negative if less is better.
         margins: With `margin`, what one unit of the reward earns, as when a lever is the price.
+        saturations: Curves of the levels that v has built up. None looks further back than the lags.
     """
 
     markov: Floats
@@ -41,6 +45,7 @@ class Objective:
     margin: float = 1.0
     curve: str = "identity"
     constant: float = 0.0
+    saturations: Sequence[LevelCurve] = ()
 
     @classmethod
     def quadratic(
@@ -73,7 +78,7 @@ class Objective:
 
     @property
     def is_quadratic(self) -> bool:
-        return self.curve == "identity" and not self.margins.any()
+        return self.curve == "identity" and not self.margins.any() and not self.saturations
 
     def mean(self, predictors: Floats) -> Floats:
         """The curve."""
@@ -87,7 +92,19 @@ class Objective:
         played = self.padded(effective)[self.lags :]
         carried = carry_over(self._carrying, played, self.history)
         own = np.einsum("ti,ti->t", played, self.linear + carried[:, :-1])
+        own += sum(
+            curve.at(level)
+            for curve, level in zip(self.saturations, self.levels(self.padded(effective)), strict=True)
+        )
         return np.asarray(self.offsets + carried[:, -1] + own + quadratic_form(self.same_round, played))
+
+    def levels(self, padded: Floats) -> Floats:
+        """For each of `saturations`, the level in every round."""
+        levels = [
+            np.convolve(padded[:, curve.lever] - curve.zero, curve.weights)[self.lags : len(padded)]
+            for curve in self.saturations
+        ]
+        return np.reshape(levels, (len(levels), len(padded) - self.lags))
 
     def scales(self, actions: Floats) -> Floats:
         """What each round's curve is multiplied by."""

@@ -50,7 +50,7 @@ def contributions_digest(table: pd.DataFrame) -> pd.DataFrame:
     def digest(row: Mapping[Any, Any]) -> dict[str, str]:
         trusted = math.isfinite(row["low"])
         cells = {
-            "lever": row["lever"],
+            "lever": f"{row['lever']}, {row['period']}" if "period" in row else row["lever"],
             "added": with_range([row[name] for name in ("contribution", "low", "high")]),
             "share of the total": percent(row["share"]) if trusted else "cannot be told",
         }

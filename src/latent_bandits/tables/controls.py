@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import InputError
@@ -23,7 +24,8 @@ class Control:
     """One control, as a table or a study has it.
 
     Attributes:
-        values: For each round its number, or its place in `labels`. NaN is missing.
+        values: For each round its number, or its place in `labels`. NaN is missing, and the place after the
+            last is a word that a log never had.
         labels: The words of a category, and None for numbers and switches.
     """
 
@@ -77,6 +79,24 @@ class Control:
         days, codes = np.unique(clock.weekdays(times), return_inverse=True)
         return cls.category("weekday", codes, [WEEKDAYS[day] for day in days])
 
+    @classmethod
+    def holidays(
+        cls, place: str, clock: Clock | None, times: Ints, known: Sequence[str] | None = None
+    ) -> list[Self]:
+        """Whether each round has a holiday, and which. One that is not `known` is like any other."""
+        from latent_bandits.tables.time.holidays import (  # the library is slow to import
+            ORDINARY,
+            holiday_names,
+        )
+
+        names = holiday_names(place, clock, times)
+        labels = [ORDINARY, *np.setdiff1d(names, [ORDINARY]).tolist()] if known is None else known
+        codes = pd.Index(labels).get_indexer(pd.Index(names)).clip(0)
+        return [
+            cls("holiday", (names != ORDINARY).astype(np.float64)),
+            cls.category("which holiday", codes, labels),
+        ]
+
     def __getitem__(self, rows: Ints) -> Self:
         return replace(self, values=self.values[rows])
 
@@ -86,11 +106,14 @@ class Control:
         return [self.name] if self.labels is None else [f"{self.name}={label}" for label in self.labels[1:]]
 
     def columns(self) -> Floats:
-        """Shape (rounds, names), with NaN where the value is missing."""
+        """Shape (rounds, names), with NaN for a missing value. A new word is the mean of the others."""
         values = self.values[:, None]
         if self.labels is None:
             return values
-        return np.where(np.isnan(values), np.nan, values == np.arange(1, len(self.labels)))
+        known = np.where(
+            values == len(self.labels), 1 / len(self.labels), values == np.arange(1, len(self.labels))
+        )
+        return np.where(np.isnan(values), np.nan, known)
 
 
 def as_matrix(controls: Sequence[Control], rows: int) -> tuple[Floats, Bools]:

@@ -66,7 +66,10 @@ def read_rounds(
     ]
     dated = layout.dated_controls(clock, times)
     if clock is not None and (new := np.isnan(dated).any(axis=1)).any():
-        _warn_of_new([WEEKDAYS[day] for day in np.unique(clock.weekdays(times[new]))], "weekday")
+        days = listed([WEEKDAYS[day] for day in np.unique(clock.weekdays(times[new]))])
+        _LOG.warning(
+            "The log never had %s in %s, so those rows are taken to be usual.", days, quoted("weekday")
+        )
     controls = np.hstack([*(own.columns() for own in named), dated])
     controls = np.where(np.isnan(controls), log.controls.mean(axis=0), controls)
 
@@ -113,17 +116,15 @@ def _places(codes: Ints, found: Sequence[str], known: Sequence[str]) -> Ints:
 
 
 def _category(name: str, codes: Ints, found: Sequence[str], known: Sequence[str]) -> Control:
-    """The future may bring a new event or holiday, whose effect is unknown."""
+    """The future may bring a new event, which is more like any of the words than like the commonest."""
     places = _places(codes, found, known)
     if new := [found[code] for code in np.unique(codes[(places < 0) & (codes >= 0)])]:
-        _warn_of_new(new, name)
-    return Control.category(name, places, known)
-
-
-def _warn_of_new(words: Sequence[str], name: str) -> None:
-    _LOG.warning(
-        "The log never had %s in %s, so those rows are taken to be usual.", listed(words), quoted(name)
-    )
+        _LOG.warning(
+            "The log never had %s in %s, so it counts as the mean of the words there.",
+            listed(new),
+            quoted(name),
+        )
+    return Control.category(name, np.where((places < 0) & (codes >= 0), len(known), places), known)
 
 
 def _untimed_rounds(actions: Floats, units: Ints, log: Log, row_order: RowOrder) -> Ints:

@@ -59,6 +59,7 @@ class Columns(Record):
     controls: tuple[str, ...] = ()
     trend: bool = False
     weekday: bool = False
+    holidays: str | None = None
 
     def among(self, names: Sequence[str], kept: Iterable[str | None] = ()) -> Self:
         """With each pattern replaced by the columns that it matches and that have no other role.
@@ -80,7 +81,8 @@ class Layout(Record):
     """How a log's table became numbers, so that a further one can be read in the same way.
 
     Attributes:
-        labels: For each control, the trend and the weekday included, its words if it is a category.
+        labels: For each control, the trend, the weekday and the holidays included, its words if it is a
+            category.
         last_round: The round at which the trend is 1.
         available: The control that says whether the levers could act.
     """
@@ -101,7 +103,8 @@ class Layout(Record):
     def controls(self) -> list[str]:
         """The names that go with `labels` and `spans`."""
         columns = self.columns
-        return [*columns.controls, *["trend"] * columns.trend, *["weekday"] * columns.weekday]
+        holidays = ["holiday", "which holiday"] * bool(columns.holidays)
+        return [*columns.controls, *["trend"] * columns.trend, *["weekday"] * columns.weekday, *holidays]
 
     def span_of(self, control: str) -> range:
         """The columns of a control, or of "trend" or "weekday" where those were asked for."""
@@ -116,6 +119,11 @@ class Layout(Record):
             seen = self.labels[self.controls.index("weekday", len(self.columns.controls))] or ()
             places = np.array([seen.index(day) if day in seen else -1 for day in WEEKDAYS])
             columns.append(Control.category("weekday", places[clock.weekdays(times)], seen).columns())
+        if self.columns.holidays:
+            columns += [
+                own.columns()
+                for own in Control.holidays(self.columns.holidays, clock, times, self.labels[-1])
+            ]
         return np.hstack(columns)
 
 
@@ -126,7 +134,7 @@ class Logbook:
     Attributes:
         log: Its time 0 is the earliest. Without a clock, a round's time is its place in its unit.
         columns: With the names as the table spells them.
-        controls: Those of `columns`, and then the trend and the weekday.
+        controls: Those of `columns`, and then the trend, the weekday and the holidays.
         unit_names: Empty without a unit column.
         notes: Remarks in plain words on gaps, missing values and skipped rows.
         rows: Each round's row in the user's editor, if it came from a table.
@@ -164,6 +172,8 @@ class Logbook:
             controls.append(Control.trend(times, int(times.max())))
         if columns.weekday and clock is not None:
             controls.append(Control.weekday(clock, times))
+        if columns.holidays:
+            controls += Control.holidays(columns.holidays, clock, times)
         matrix, unknown = as_matrix(controls, len(times))
         log = Log.unweighted(actions, np.where(unknown, np.nan, rewards), matrix, times, units)
         return cls(log, vocabulary, columns, controls, clock, unit_names, [])

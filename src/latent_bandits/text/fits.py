@@ -9,14 +9,11 @@ from latent_bandits.base.intervals import LEVEL
 # Warnings on a log and its fit
 
 
-def levers_together(levers: Sequence[str], *, grave: bool) -> str:
-    remedy = (
-        "Whatever drives them all, such as the season, may drive the reward too. Add it as a "
-        "control, or vary the levers independently."
-        if grave
-        else "The controls account for that, so the effects rest on what is left."
+def levers_together(levers: Sequence[str]) -> str:
+    return (
+        f"The levers {in_words(levers)} move together, so the log tells their effects apart less well. If "
+        "something drives them all and the reward too, such as demand, add it as a control."
     )
-    return f"The levers {in_words(levers)} move together, which confounds their effects. {remedy}"
 
 
 def never_moved(levers: Sequence[str]) -> str:
@@ -177,13 +174,18 @@ def backtest_doubt(doubt: str) -> str:
     return f"The back-test raises a doubt. {doubt}"
 
 
-def grounds_for_trust(*, of_gain: bool, backtested: bool, warned: bool) -> str:
+def grounds_for_trust(*, of_gain: bool, unrandomised: Sequence[str], agrees: bool, warned: bool) -> str:
     clear = "The gain is clear of zero" if of_gain else "The log shows effects"
-    if not backtested:
-        return f"{clear}, but the model was tested at one date only."
+    if unrandomised:
+        return (
+            f"{clear}, but chance may not have chosen {in_words(unrandomised)}, so something that the log "
+            "leaves out could explain it. If chance did, say so with --randomised."
+        )
+    if not agrees:
+        return f"{clear}, but a second, plainer estimate does not bear it out."
     if warned:
-        return f"{clear} and the back-test passes, but see the warnings."
-    return f"{clear}, and the back-test passes every check."
+        return f"{clear} and a second estimate agrees, but see the warnings."
+    return f"{clear}, chance chose the levers, and a second estimate agrees."
 
 
 # A back-test's findings

@@ -154,7 +154,24 @@ def uplift_figure(aim: Aim, gain: Interval, uplift: Interval | None, *, costs: b
 # Instructions
 
 NO_ACTION = "Do not change anything on the strength of this log. Run a randomised experiment first."
+UNTIL_TESTED = "Until then, the schedule shows only what the fitted model favours."
 _LONGEST_PERIOD, _LEAST_TURNS = 14, 3
+
+
+def what_to_test(lever: str, size: tuple[int, int, int, float] | None, noun: str, *, first: bool) -> str:
+    """`size` has the experiment's rounds, units, rounds of a block and lift, if it could be sized."""
+    opening = (
+        f"Test {lever} first" if first else f"A bolder plan might gain much more. To settle it, test {lever}"
+    )
+    if size is None:
+        return f"{opening}: let chance choose it for a while, and fit again with --randomised."
+    rounds, units, block, lift = size
+    where = f" in {units:,} units" * (units > 1)
+    return (
+        f"{opening}: let a coin choose its level, in blocks of {count(block, noun)}, for "
+        f"{count(rounds, noun)}{where}. "
+        f"The command design gives that schedule, with --actions {lever} --lift {lift:g}."
+    )
 
 
 class Instructions(NamedTuple):
@@ -239,6 +256,25 @@ HELD = "levers keep their value on weekdays on which the log never varied them, 
 CLOSED = "levers are off in closed rounds, unless the calendar sets them"
 
 
+def as_in_log(rule: str) -> str:
+    return f"{rule}, as in the log, unless caution is 0"
+
+
+def usual_price(lever: str, low: float, high: float, rounds: str) -> str:
+    return (
+        f"{lever} averages {amount(low, digits=4)} to {amount(high, digits=4)}, as over any {rounds} "
+        "of the log, "
+        "since a price that chance did not choose may have followed demand"
+    )
+
+
+def cautious(bold: float, gain: float) -> str:
+    return (
+        f"The plan is cautious. The bold one, with caution 0, is expected to gain {amount(bold)} and not "
+        f"{amount(gain)}, but is less sure to. The bound is on the expected value of any plan."
+    )
+
+
 def least_goal(reward: str) -> str:
     return f"as little {reward} as can be"
 
@@ -265,6 +301,71 @@ def repeats(beyond: int, every: int) -> str:
 
 
 # Warnings
+
+
+_IN_DOUBT = "That part of its gain is not promised."
+
+
+def outside_range(lever: str, level: float, low: float, high: float) -> str:
+    return (
+        f"{lever} = {level:g} is outside what the log covered ({low:g} to {high:g}), so its effect "
+        "there is a "
+        f"guess. {_IN_DOUBT}"
+    )
+
+
+def untried_weekdays(lever: str, days: Sequence[str], subject: str) -> str:
+    return f"The log never varies {lever} on a {_either(days)}, but the {subject} does. {_IN_DOUBT}"
+
+
+def held_weekdays(lever: str, days: Sequence[str]) -> str:
+    return (
+        f"The log never varies {lever} on a {_either(days)}, so the plan does not either. To allow it, give "
+        f"levels for {lever}."
+    )
+
+
+def _either(days: Sequence[str]) -> str:
+    return " or ".join(in_words(days).rsplit(" and ", 1))
+
+
+def changed_sum(levers: Sequence[str], subject: str) -> str:
+    return (
+        f"The log never changes the sum of {in_words(levers)}, but the {subject} does. So no gain is "
+        "promised."
+    )
+
+
+def untried_runs(lever: str, shortest: int | None, longest: int | None, noun: str, subject: str) -> str:
+    limits = [
+        f"{words} {count(size, noun)}"
+        for words, size in (("at least", shortest), ("at most", longest))
+        if size
+    ]
+    lengths = count(shortest, noun) if shortest and shortest == longest else " and ".join(limits)
+    return (
+        f"The log only ever runs {lever} for {lengths} at a time, and the {subject} does not. Its effect "
+        "there is a guess."
+    )
+
+
+def between_levels(lever: str, level: float) -> str:
+    return (
+        f"{lever} = {level:g} lies between the two levels that the log covered, so its effect there is a "
+        "straight-line guess."
+    )
+
+
+def at_the_edge(lever: str, level: float, side: str) -> str:
+    return (
+        f"The plan often has {lever} at {amount(level, digits=4)}, the {side} level that the log "
+        "supports. Past "
+        "that edge of its range a level may be better still, but the log cannot tell."
+    )
+
+
+def never_played(action: str) -> str:
+    return f"The plan goes outside what the log covered, which never played {action}."
 
 
 def calendar_elsewhere(first: str, last: str, *, by_unit: bool) -> str:

@@ -27,7 +27,7 @@ from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, CONSTANT
 # The log odds against each kind that may be absent. A plan exploits any interaction that noise suggests.
 _ODDS_AGAINST = {Kind.SAME_ROUND: 1.5, Kind.CROSS: 1.5, Kind.LINGERING: 0.7, Kind.OWN: 0.7}
 _OPTIONAL = tuple(_ODDS_AGAINST)
-_EFFECTS = frozenset({*_OPTIONAL, Kind.DIRECT, Kind.MODIFIED})
+_EFFECTS = frozenset({*_OPTIONAL, Kind.DIRECT})
 _TERM_OF = {
     Kind.SAME_ROUND: SAME_ROUND,
     Kind.OWN: CARRY_OVER,
@@ -125,7 +125,7 @@ class Averaged:
         present = [kind for kind in _OPTIONAL if kind in kinds and kind not in best.absent]
         evidence, without_direct, without_any = (
             evaluate(replace(best, absent=best.absent | absent)).log_evidence
-            for absent in (set(), {Kind.DIRECT, Kind.MODIFIED}, _EFFECTS)
+            for absent in (set(), {Kind.DIRECT}, _EFFECTS)
         )
         terms = {
             CONSTANT,

@@ -27,17 +27,15 @@ class Kind(IntEnum):
     SAME_ROUND = 2
     OWN = 3  # carry-over from a lever to itself
     CROSS = 4  # carry-over from one lever to another
-    MODIFIED = 5  # how a direct effect changes with a control
-    SEASON = 6
-    FLAT = 7  # the constant and the controls
+    FLAT = 5  # the constant
 
 
 # Before any data a point is standard normal. Its entries stand for the log size of each kind, that of all
 # effects against the noise, the logits of γ and the inverse tanh of c for lingering effects and for
 # carry-over, and then the log size of each lever.
-SIZE, DECAYS, CORRELATIONS, LEVERS = 7, slice(8, 10), slice(10, 12), 12
-_CENTRES = (0, -1, -3, -1, -2, -2, -3, -1, 0.4, 0.4, 1.7, 1.5)
-_SPREADS = (2, 2, 2, 2, 2, 2, 3, 4, 1.1, 1.1, 1.1, 1.2)
+SIZE, DECAYS, CORRELATIONS, LEVERS = 5, slice(6, 8), slice(8, 10), 10
+_CENTRES = (0, -1, -3, -1, -2, -1, 0.4, 0.4, 1.7, 1.5)
+_SPREADS = (2, 2, 2, 2, 2, 4, 1.1, 1.1, 1.1, 1.2)
 _LEVER_SPREAD, _MOST_CORRELATION = 1.3, 0.995
 # A lag is left out if the data could move it by less than this share of its prior.
 _UNSEEN = 1e-3
@@ -62,21 +60,17 @@ class KernelLayout:
     def __init__(self, design: LagDesign) -> None:
         (lag, now, then), p = design.columns, design.levers
         carry, additive = design.has(CARRY_OVER), design.has(ADDITIVE)
-        harmonic = then - (p + 1 + design.controls - design.seasons)
         members = [additive & (lag == 0), additive, design.has(SAME_ROUND), carry & (now == then), carry]
-        self.kinds: Ints = np.select([*members, now < p, harmonic >= 0], range(Kind.FLAT), Kind.FLAT)
+        self.kinds: Ints = np.select(members, range(Kind.FLAT), Kind.FLAT)
         self.lags, self.family = lag, carry.astype(np.int64)
         self.stride = np.count_nonzero(lag == 1)
         self.centres = np.append(_CENTRES, np.zeros(p))
         self.spreads = np.append(_SPREADS, np.full(p, _LEVER_SPREAD * (p > 1)))
         # A lever's interactions with all the others are together as large as one effect.
-        self.offsets = np.select(
-            [np.isin(self.kinds, (Kind.CROSS, Kind.SAME_ROUND)), self.kinds == Kind.SEASON],
-            [-math.log(max(p - 1, 1)), -1.5 * np.log(np.maximum(harmonic, 0) // 2 + 1)],
-        )
+        self.offsets = -math.log(max(p - 1, 1)) * np.isin(self.kinds, (Kind.CROSS, Kind.SAME_ROUND))
         self.loadings = np.zeros((len(lag), len(self.centres)))
         self.loadings[:, : Kind.FLAT] = self.kinds[:, None] == np.arange(Kind.FLAT)
-        self.loadings[:, SIZE] = self.kinds < Kind.SEASON
+        self.loadings[:, SIZE] = self.kinds < Kind.FLAT
         involved = (now[:, None] == np.arange(p)) * 1.0 + (then[:, None] == np.arange(p))
         self.loadings[:, LEVERS:] = involved / np.maximum(involved.sum(axis=1, keepdims=True), 1)
 

@@ -13,7 +13,7 @@ from latent_bandits.estimation.moments import Moments
 from latent_bandits.model.terms.lag_design import ADDITIVE, CARRY_OVER, SAME_ROUND, LagDesign
 
 # No precision is less than this share of its column's sum of squares, so that the factor exists even after
-# ten million rounds of one cycle. The constant and the controls have just this, which is as good as flat.
+# ten million rounds of one cycle. The constant has just this, which is as good as flat.
 LEAST_PRECISION = 1e-11
 
 
@@ -25,7 +25,7 @@ class Group(IntEnum):
     DIRECT = 2  # h_0
     LINGERING = 3  # h_k for k ≥ 1
     SAME_ROUND = 4
-    FLAT = 5  # the constant and the controls
+    FLAT = 5  # the constant
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from latent_bandits.base.compiling import kernel
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.structured.structures import LowOrder, Structure
 from latent_bandits.model.terms.lag_design import LagDesign
+from latent_bandits.model.terms.term import Regressors
 
 _CHUNK = 512
 # The rounds' worth of belief that each direction of the state has shocks like the others, and as before.
@@ -45,9 +46,11 @@ class Filtered:
     added: Floats
 
     @classmethod
-    def of(cls, static: LagDesign, signals: Floats, rewards: Floats) -> Self:
-        """With no shocks yet. NaN is a missing reward."""
-        rows, weights = static.rows(signals, np.arange(len(signals))), 1.0 * ~np.isnan(rewards)
+    def of(
+        cls, static: LagDesign, signals: Floats, rewards: Floats, columns: Regressors | None = None
+    ) -> Self:
+        """With no shocks yet. NaN is a missing reward. Any `columns` stand for those of `static`."""
+        rows, weights = (columns or static).rows(signals, np.arange(len(signals))), 1.0 * ~np.isnan(rewards)
         none = np.zeros((len(signals), 0))
         return cls(
             static, signals, rows, np.nan_to_num(rewards), weights, none, none, np.sqrt(weights), 0 * weights

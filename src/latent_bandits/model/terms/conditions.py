@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
-from latent_bandits.model.terms.term import BaselineTerm, Expansion, Term
+from latent_bandits.model.terms.term import BaselineTerm, Component, Expansion, Term, each_and_all
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,10 @@ class Controls(BaselineTerm):
 
     def of_rounds(self, signals: Floats) -> Floats:
         return signals[..., -1 - self.count : -1]
+
+    def prior(self) -> list[Component]:
+        """The user has named each, so one is as likely to matter as not until there are many."""
+        return each_and_all(self.count, -1.0)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,9 @@ class Modifiers(Term):
     def expand(self, coefficients: Floats, signals: Floats, into: Expansion) -> None:
         slopes = coefficients.reshape(*coefficients.shape[:-1], self.levers, len(self.controls))
         into.by_round[..., :-1] += self._modifying(signals) @ slopes.swapaxes(-1, -2)
+
+    def prior(self) -> list[Component]:
+        return each_and_all(self.unknowns, -1.0)
 
     def _modifying(self, signals: Floats) -> Floats:
         return signals[..., self.levers + 1 + np.array(self.controls)]

@@ -1,6 +1,7 @@
-"""Effects that peak some rounds after the action, as when a letter is answered two weeks later."""
+"""An effect that peaks some rounds after the action, as when a letter is answered two weeks later."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self
@@ -9,66 +10,57 @@ import numpy as np
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.formatting import count
-from latent_bandits.model.terms.term import Expansion, Scope, Term, Wording
+from latent_bandits.model.terms.term import Expansion, Fitted, Scope, Term, Wording, carried
 
 # Neighbours are about a width and a half apart, so that a peak between two is a mix of them.
-_PEAKS, _WIDTH, _LEAST_WIDTH = (2, 3, 4, 5, 6.5, 8, 10, 12, 14.5, 17.5, 21, 25, 30), 0.13, 0.6
+_PEAKS, _WIDTH, _LEAST_WIDTH = (2, 3, 4, 5, 6.5, 8, 10, 12, 14.5, 17.5, 21, 25, 30), 0.13, 0.4
 
 
 @dataclass(frozen=True)
-class DelayedPeaks(Term):
-    """For each lever, a bell along the lags about each of `peaks`."""
+class DelayedPeak(Term):
+    """A bell along the lags of one lever."""
 
-    name: ClassVar[str] = "delayed-peaks"
-    levers: int
-    peaks: tuple[float, ...]
+    name: ClassVar[str] = "delayed-peak"
+    # About one lever in three has one of the peaks.
+    price: ClassVar[float] = math.log(3 * len(_PEAKS))
+    lever: int
+    peak: float
 
     @classmethod
-    def proposed(cls, scope: Scope) -> Self | None:
-        peaks = tuple(peak for peak in _PEAKS if _last_lag(peak) <= scope.most_lags)
-        return cls(scope.levers, peaks) if peaks else None
+    def proposed(cls, scope: Scope) -> list[Self]:
+        bells = (cls(lever, peak) for lever in scope.levers for peak in _PEAKS)
+        return [bell for bell in bells if bell.memory <= scope.most_lags]
 
     @property
     def unknowns(self) -> int:
-        return self.levers * len(self.peaks)
+        return 1
 
     @property
     def memory(self) -> int:
-        return _last_lag(max(self.peaks))
-
-    @property
-    def groups(self) -> Ints:
-        return np.arange(self.unknowns)
+        return int(self.peak + 3 * self._width)
 
     def fill(self, rows: Floats, signals: Floats, rounds: Ints) -> None:
-        earlier, width = rounds[:, None] - np.arange(self.memory + 1), len(self.peaks)
-        for lever in range(self.levers):
-            rows[:, lever * width : (lever + 1) * width] = signals[earlier, lever] @ self._bells
+        rows[:, 0] = carried(signals, rounds, self.lever, self._bell)
 
     def expand(self, coefficients: Floats, signals: Floats, into: Expansion) -> None:
-        into.tensor[..., : self.memory + 1, -1, :-1] += self._by_lag(coefficients)
+        into.tensor[..., : self.memory + 1, -1, self.lever] += coefficients * self._bell
 
-    def sentences(self, coefficients: Floats, errors: Floats, wording: Wording) -> Iterator[str]:
-        effects, doubts = self._by_lag(coefficients), np.linalg.norm(self._by_lag(errors.T), axis=0)
-        for name, effect, doubt in zip(wording.levers, np.abs(effects.T), doubts.T, strict=True):
-            if effect[lag := int(effect.argmax())] > 2 * doubt[lag]:
+    @classmethod
+    def sentences(cls, fitted: Sequence[Fitted[Self]], wording: Wording) -> Iterator[str]:
+        for lever, name in enumerate(wording.levers):
+            own = [one for one in fitted if one.term.lever == lever]
+            if any(abs(size[0]) > 2 * np.linalg.norm(errors) for _, size, errors in own):
+                weights = [abs(size[0]) * bell._bell.sum() for bell, size, _ in own]
+                lag = round(np.average([one.term.peak for one in own], weights=weights))
                 yield f"{name} has a delayed effect, which peaks about {count(lag, wording.noun)} later."
 
+    @property
+    def _width(self) -> float:
+        return max(_WIDTH * self.peak, _LEAST_WIDTH)
+
     @cached_property
-    def _bells(self) -> Floats:
-        """A column of unit length for each peak, so that its size compares with that of one lag."""
-        distances = (np.arange(self.memory + 1)[:, None] - self.peaks) / list(map(_width, self.peaks))
-        bells = np.exp(-(distances**2) / 2) * (np.abs(distances) <= 3)
-        return np.asarray(bells / np.linalg.norm(bells, axis=0))
-
-    def _by_lag(self, coefficients: Floats) -> Floats:
-        by_lever = coefficients.reshape(*coefficients.shape[:-1], self.levers, len(self.peaks))
-        return self._bells @ by_lever.swapaxes(-1, -2)
-
-
-def _width(peak: float) -> float:
-    return max(_WIDTH * peak, _LEAST_WIDTH)
-
-
-def _last_lag(peak: float) -> int:
-    return int(peak + 3 * _width(peak))
+    def _bell(self) -> Floats:
+        """Of unit length, so that its size compares with that of one lag."""
+        distances = (np.arange(self.memory + 1) - self.peak) / self._width
+        bell = np.exp(-(distances**2) / 2) * (np.abs(distances) <= 3)
+        return np.asarray(bell / np.linalg.norm(bell))

@@ -22,24 +22,19 @@ MAX_UNKNOWNS = 3000
 
 @dataclass(frozen=True)
 class LagDesign(Term):
-    """Column j of round t is z_t[now[j]] · z_{t-lag[j]}[then[j]], where z is (action, 1, controls).
+    """Column j of round t is z_t[now[j]] · z_{t-lag[j]}[then[j]], where z is (action, 1).
 
     Columns are ordered by lag, so that a shorter model is a leading block of a longer one.
 
     Attributes:
         curved: For each lever, whether its square is a column.
         terms: The groups of terms that have columns.
-        controls: The number of controls, of which the last `seasons` are Fourier terms.
-        modifiers: The controls whose product with each lever is a column.
     """
 
     name: ClassVar[str] = "lags"
     curved: tuple[bool, ...]
     lags: int
     terms: frozenset[str] = frozenset(TERMS)
-    controls: int = 0
-    seasons: int = 0
-    modifiers: tuple[int, ...] = ()
 
     @property
     def levers(self) -> int:
@@ -79,7 +74,7 @@ class LagDesign(Term):
         return replace(self, lags=lags, terms=kept)
 
     def has(self, term: str) -> Bools:
-        """Whether each column belongs to the group `term`. A control belongs to none."""
+        """Whether each column belongs to the group `term`."""
         lag, now, then = self.columns
         one = self.levers
         masks: dict[str, Bools] = {
@@ -119,10 +114,9 @@ class LagDesign(Term):
         `coding` takes (u, 1) to the coded (u, 1) that the coefficients belong to.
         """
         one = self.levers
-        planned = self.columns[2] <= one
-        lag, now, then = self.columns[:, planned]
+        lag, now, then = self.columns
         tensor = np.zeros((*coefficients.shape[:-1], self.lags + 1, one + 1, one + 1))
-        tensor[..., lag, now, then] = coefficients[..., planned]
+        tensor[..., lag, now, then] = coefficients
         return tensor if coding is None else recoded(tensor, coding)
 
     def coefficients_of(self, tensor: Floats) -> Floats:
@@ -144,10 +138,8 @@ class LagDesign(Term):
         one, levers = self.levers, range(self.levers)
         return [
             *([(one, one)] if CONSTANT in self.terms else []),
-            *((one, one + 1 + control) for control in range(self.controls)),
             *((one, j) for j in levers if ADDITIVE in self.terms),
             *((i, j) for i in levers for j in range(i + self.curved[i]) if SAME_ROUND in self.terms),
-            *((i, one + 1 + control) for i in levers for control in self.modifiers),
         ]
 
     @cached_property

@@ -27,6 +27,8 @@ def envelope(coded: CodedProblem, chosen: Ints) -> CodedProblem:
     objective = coded.objective
     if objective.is_quadratic:
         return coded
+    if objective.saturations:
+        return envelope(_straightened(coded, chosen), chosen)
     actions, effective = coded.options.played(chosen)
     ends, predictors = _predictor_ranges(coded), objective.predictors(effective)
 
@@ -50,6 +52,41 @@ def envelope(coded: CodedProblem, chosen: Ints) -> CodedProblem:
         constant=objective.constant + float(intercepts.sum() + mean @ (fixed - scale)),
     )
     return CodedProblem(above, coded.rules)
+
+
+def _straightened(coded: CodedProblem, chosen: Ints) -> CodedProblem:
+    """Each saturation gives way to a line with its mean slope in `chosen`, moved until it is never worse."""
+    objective = coded.objective
+    additive, linear, offsets = objective.additive.copy(), objective.linear.copy(), objective.offsets.copy()
+    played = objective.levels(objective.padded(coded.options.played(chosen)[1]))
+    lows, highs = coded.rules.extremes(coded.options.actions @ objective.margins[:, None])
+    after = np.full(objective.lags, objective.after[0] @ objective.margins)
+    scales = objective.shares * (
+        objective.margin + np.array([np.append(lows, after), np.append(highs, after)])
+    )
+    rising, gaps = scales.sum(axis=0) >= 0, np.zeros(len(offsets))
+    for curve, level, *ends in zip(
+        objective.saturations, played, *map(objective.levels, coded.box), strict=True
+    ):
+        slope = float(np.mean(curve.half / (np.maximum(level, 0) + curve.half) ** 2))
+        # A line is farthest from the curve at an end, at its kink, or where the two are parallel.
+        points = np.array(np.broadcast_arrays(*ends, 0, math.sqrt(curve.half / slope) - curve.half)).clip(
+            *ends
+        )
+        above = curve.at(points) - curve.size * slope * points
+        weights = curve.size * slope * curve.weights
+        linear[:, curve.lever] += weights[0]
+        additive[: len(weights) - 1, curve.lever] += weights[1:]
+        offsets += np.where(rising, above.max(axis=0), above.min(axis=0)) - curve.zero * weights.sum()
+        gaps += np.ptp(above, axis=0)
+    straight = replace(objective, additive=additive, linear=linear, offsets=offsets, saturations=())
+    # Where a margin can have the other sign, the line is on the wrong side, by `gaps` at most.
+    wrong = np.maximum(np.where(rising, -scales.min(axis=0), scales.max(axis=0)), 0)
+    if wrong.any():
+        high = _predictor_ranges(CodedProblem(straight, coded.rules))[1]
+        steepest = {"identity": 1.0, "logit": 0.25}.get(objective.curve, objective.mean(high + gaps))
+        straight = replace(straight, constant=straight.constant + float(np.sum(wrong * steepest * gaps)))
+    return CodedProblem(straight, coded.rules)
 
 
 def _predictor_ranges(coded: CodedProblem) -> Floats:

@@ -46,6 +46,9 @@ class ConstrainedAnnealer:
         self._coded, self._deadline = coded, deadline
         objective, options = coded.objective, coded.options
         self._unit = _typical_change(coded)
+        built_up = np.zeros((len(objective.saturations), objective.lags + 1, len(objective.margins)))
+        for weights, curve in zip(built_up, objective.saturations, strict=True):
+            weights[: len(curve.weights), curve.lever] = curve.weights
         self._terms = ObjectiveArrays(
             curve=-1 if objective.is_quadratic else CURVES.index(objective.curve),
             paired=bool(objective.markov.any()),
@@ -60,6 +63,8 @@ class ConstrainedAnnealer:
             edges=options.edges,
             actions=np.array(options.actions, order="C"),
             effective=np.array(options.effective, order="C"),
+            built_up=built_up,
+            saturations=np.reshape([(own.size, own.half) for own in objective.saturations], (-1, 2)),
         )
         self._rules, self._total_rows = _compiled(coded)
         levers = len(objective.margins)
@@ -119,7 +124,7 @@ class ConstrainedAnnealer:
             np.zeros_like(chain.weights),
             np.zeros(rounds, dtype=np.int64),
             np.zeros(rounds, dtype=bool),
-            np.zeros((rounds, 3)),
+            np.zeros((rounds, 3 + len(chain.levels))),
         )
         step = kernels.batches(_SLICE_WORK / self._move_work)
         pace = float(np.clip(_PACE / max(len(rates), 1), 0.001, 0.1))
@@ -145,6 +150,7 @@ class ConstrainedAnnealer:
             unsaved=np.zeros(horizon, dtype=np.int64),
             slopes=np.ascontiguousarray(objective.slopes(effective) / self._unit),
             played=np.ascontiguousarray(objective.padded(effective)),
+            levels=objective.levels(objective.padded(effective)),
             predictors=predictors,
             means=objective.mean(predictors).copy(),
             scales=objective.scales(actions) / self._unit,

@@ -22,7 +22,12 @@ _DAMPING = 0.3
 
 
 class ObjectiveArrays(NamedTuple):
-    """An `Objective` and its `Options`. `curve` is -1 if it is quadratic."""
+    """An `Objective` and its `Options`. `curve` is -1 if it is quadratic.
+
+    Attributes:
+        built_up: For each saturation, the weights of its level by lag and lever.
+        saturations: Rows of a size and the level at which half of it comes.
+    """
 
     curve: int
     paired: bool
@@ -37,6 +42,8 @@ class ObjectiveArrays(NamedTuple):
     edges: Ints
     actions: Floats
     effective: Floats
+    built_up: Floats
+    saturations: Floats
 
 
 class RuleArrays(NamedTuple):
@@ -64,7 +71,8 @@ class Chain(NamedTuple):
     Attributes:
         best: The best plan so far that keeps every rule. It differs from `chosen` only in the rounds that are
             `stale`, which `unsaved` lists.
-        slopes: Of a quadratic objective. Any other needs `played`, `predictors`, `means` and `scales`.
+        slopes: Of a quadratic objective. Any other needs `played`, `levels`, `predictors`, `means` and
+            `scales`.
         overspent: By how much each total is exceeded. `excesses` has the same for the sliding inequalities.
     """
 
@@ -76,6 +84,7 @@ class Chain(NamedTuple):
     unsaved: Ints
     slopes: Floats
     played: Floats
+    levels: Floats
     predictors: Floats
     means: Floats
     scales: Floats
@@ -91,7 +100,7 @@ class Move(NamedTuple):
         changes: Rows of a round, a factor and its new option.
         places: Rows of a round and a lever, whose action and effect move by a row of `steps`.
         touched: The rounds whose predictor moves, which are `marked`. `trial` has their shift in predictor
-            and in scale, and their new mean.
+            and in scale, their new mean, and the shift in each level.
     """
 
     changes: Ints
@@ -354,6 +363,10 @@ def _linked_gain(terms: ObjectiveArrays, chain: Chain, move: Move, places: int) 
             if not move.marked[t]:
                 move.marked[t], move.touched[touched], trial[t, 0], trial[t, 1] = True, t, 0.0, 0.0
                 touched += 1
+                for level in range(len(terms.saturations)):
+                    trial[t, 3 + level] = 0.0
+            for level in range(len(terms.saturations)):
+                trial[t, 3 + level] += step * terms.built_up[level, t - now, i]
         slope = terms.linear[now, i] + terms.same_round[i, i] * step
         for j in range(levers):
             slope += 2 * terms.same_round[i, j] * played[now + lags, j]
@@ -368,6 +381,13 @@ def _linked_gain(terms: ObjectiveArrays, chain: Chain, move: Move, places: int) 
         played[now + lags, i] += step
     for place in range(touched):
         t = move.touched[place]
+        for level in range(len(terms.saturations)):
+            size, half = terms.saturations[level, 0], terms.saturations[level, 1]
+            old, new = (
+                max(chain.levels[level, t], 0.0),
+                max(chain.levels[level, t] + trial[t, 3 + level], 0.0),
+            )
+            trial[t, 0] += size * (new / (new + half) - old / (old + half))
         trial[t, 2] = mean = shifted_link_mean(
             terms.curve, chain.predictors[t] + trial[t, 0], chain.means[t], trial[t, 0]
         )
@@ -386,6 +406,8 @@ def _settle_predictors(
             chain.predictors[t] += move.trial[t, 0]
             chain.scales[t] += move.trial[t, 1]
             chain.means[t] = move.trial[t, 2]
+            for level in range(len(terms.saturations)):
+                chain.levels[level, t] += move.trial[t, 3 + level]
     for place in range(0 if taken else places):
         chain.played[move.places[place, 0] + len(terms.additive), move.places[place, 1]] -= move.steps[
             place, 1

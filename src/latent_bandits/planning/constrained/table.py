@@ -35,6 +35,8 @@ class TableBuilder:
         self._ready = False
         if math.prod(np.diff(coded.options.edges).tolist()) > MAX_MENU or coded.horizon * _ROUND_WORK > work:
             return
+        if coded.objective.saturations:
+            return
         self._combinations = coded.options.combinations()
         amounts = rules.amounts[:, self._combinations].sum(axis=2)
         most_cells = min(work / max(coded.horizon * amounts.shape[1], 1), _KEPT_CELLS)

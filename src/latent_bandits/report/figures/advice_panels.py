@@ -80,6 +80,21 @@ def draw_response_curve(axes: Axes, curve: pd.DataFrame, reward: str, noun: str,
     axes.set_ylabel(literal(short_labels([reward])[0]) + f"\nadded a {noun}")
 
 
+def draw_moving_effect(axes: Axes, periods: pd.DataFrame, reward: str) -> None:
+    """One lever's rows of `Model.contributions` by period, as what each unit of the lever added."""
+    used = periods[periods["amount"] > 0]
+    low, middle, high = (used[name] / used["amount"] for name in ("low", "contribution", "high"))
+    axes.fill_between(used.index, low, high, color=COLOURS[0], alpha=0.2, lw=0)
+    axes.plot(used.index, middle, color=COLOURS[0], lw=2, marker="o", markersize=3)
+    axes.axhline(0, color="0.6", lw=0.8, zorder=0)
+    ends = periods.iloc[[0, -1]]
+    axes.set_xticks(ends.index, [literal(label) for label in ends["period"]])
+    for label, side in zip(axes.get_xticklabels(), ("left", "right"), strict=True):
+        label.set_horizontalalignment(side)  # type: ignore[arg-type]
+    use_amounts(axes.yaxis)
+    axes.set_ylabel(literal(short_labels([reward])[0]) + "\nadded by one unit")
+
+
 def draw_forecasts(axes: Axes, forecasts: dict[str, pd.Series], reward: str, noun: str) -> None:
     """Each schedule's expected reward, by the number of its round."""
     for name, expected in zip(short_labels(list(forecasts)), forecasts.values(), strict=True):

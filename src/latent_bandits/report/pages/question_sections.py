@@ -8,7 +8,11 @@ from latent_bandits.base.formatting import amount
 from latent_bandits.fitting.backtest_result import Backtest
 from latent_bandits.fitting.model import Model
 from latent_bandits.report.digests import contributions_digest, effects_digest, folds_digest
-from latent_bandits.report.figures.advice_panels import draw_contributions, draw_response_curve
+from latent_bandits.report.figures.advice_panels import (
+    draw_contributions,
+    draw_moving_effect,
+    draw_response_curve,
+)
 from latent_bandits.report.figures.layouts import MOST_CURVES
 from latent_bandits.report.pages.html_elements import (
     SMALL,
@@ -21,7 +25,7 @@ from latent_bandits.report.pages.html_elements import (
     Text,
 )
 
-_MOST_TESTED_LEVERS = 6
+_MOST_TESTED_LEVERS, _PERIODS = 6, 12
 _NOT_TESTED = (
     "This model was tested only on the last fifth of its log, which is shown below. To test it at several "
     "dates and against simple rivals, fit it again with --folds 4."
@@ -60,6 +64,7 @@ def lever_sections(model: Model, costs: Mapping[str, float] | None, value: float
         ]
     return [
         Section("contributions", "What each lever earned", blocks),
+        _moving_section(model, int(model.log.times.max()) + 1),
         _curves_section(model, list(strongest.index)),
     ]
 
@@ -108,3 +113,26 @@ def _curves_section(model: Model, levers: list[int]) -> Section:
         "and dotted where it is a guess. The band is a 90% interval."
     )
     return Section("curves", "Response curves", [Text(words), Gallery(pictures)] if pictures else [])
+
+
+def _moving_section(model: Model, rounds: int) -> Section:
+    heading, reward = "Effects that have moved", model.context.reward
+    names = [model.vocabulary.names[lever] for lever in model.fit.predictor.moving_levers[:MOST_CURVES]]
+    if not names:
+        return Section("moving", heading, [])
+    table = model.contributions(by=-(-rounds // _PERIODS))
+    pictures = [
+        Picture.drawn(
+            partial(draw_moving_effect, periods=table[table["lever"] == name], reward=reward),
+            SMALL,
+            f"What one unit of {name} added to {reward}, from the start of the log to its end.",
+            name,
+        )
+        for name in names
+    ]
+    words = (
+        f"This is what one unit of a lever added to {reward} in each stretch of the log, with a 90% "
+        "interval. "
+        "Plans use the effect as it is at the end."
+    )
+    return Section("moving", heading, [Text(words), Gallery(pictures)])

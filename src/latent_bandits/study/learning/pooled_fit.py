@@ -19,17 +19,16 @@ from latent_bandits.fitting.model import Model
 from latent_bandits.formats.model import LayoutRecord
 from latent_bandits.formats.study import PooledFitRecord
 from latent_bandits.model.stored import recorded_reward_model, reward_model_record
-from latent_bandits.model.terms.calendar import Season
 from latent_bandits.model.terms.lag_design import LagDesign
+from latent_bandits.model.terms.saturation import SaturatedLevel
 from latent_bandits.policies.pooled_thompson import PooledPosterior, PooledThompson, doubt_of
-from latent_bandits.study.data.panel import BUILT_IN_CONTROLS, PanelData
+from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import OWN_NAME, SHIFT, WILD, Anomaly
 from latent_bandits.study.data.settings import AVAILABLE, StudySettings
 from latent_bandits.study.learning.screening import anomalies, last_change
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Layout
 from latent_bandits.tables.reading import SWITCH_WORDS
-from latent_bandits.tables.sizes import MAX_CONTROLS
 from latent_bandits.text import studies as text
 
 # An action earns nothing after this many rewards of 0, in which the others would have earned this many times.
@@ -46,11 +45,7 @@ def model_options(settings: StudySettings) -> ModelOptions:
 
 
 def check_fit_size(settings: StudySettings, lags: int | None) -> None:
-    """Refuse a model that could outgrow a fit, as its controls gain words and its years show a season."""
-    year = None if settings.clock is None else settings.clock.rounds_a_year
-    season = Season.of(year, np.array([0, settings.horizon or 2**62]))
-    controls = (MAX_CONTROLS if settings.columns.controls else BUILT_IN_CONTROLS) + season.unknowns
-    LagDesign((True,) * len(settings.vocabulary.names), lags or 1, controls=controls).check_size()
+    LagDesign((True,) * len(settings.vocabulary.names), lags or 1).check_size()
 
 
 def lags_to_fit(settings: StudySettings) -> int | None:
@@ -102,6 +97,8 @@ def fitted(settings: StudySettings, panel: PanelData) -> tuple[str, list[Anomaly
     if not len(panel := panel.up_to_last_rewards().with_absences(settings, _RESTED)):
         return NO_FIT, passed_over
     book, estimator = panel.logbook(settings), named_estimator(lags=lags_to_fit(settings), link=settings.link)
+    # The look ahead takes no curve after the carry-over.
+    estimator = replace(estimator, without=(SaturatedLevel,))
     try:
         fit = estimator.fit(book.log, book.vocabulary.names, model_options(settings).knowledge(book))
     except LimitError as error:
@@ -134,9 +131,12 @@ def model_of_study(settings: StudySettings, panel: PanelData) -> Model | None:
         lags, (panel, _) = lags_to_fit(settings), learnt_from(settings, panel)
     if not len(panel := panel.up_to_last_rewards() if settings.stepwise else panel):
         return None
-    book = panel.with_absences(settings).logbook(settings)
+    book, options = panel.with_absences(settings).logbook(settings), model_options(settings)
+    # Who chose the rounds of an added log, or how a policy of the user's own does, is not known.
+    if not settings.own_policy and panel.own(settings)[panel.rewarded].all():
+        options = options.model_copy(update={"randomised": tuple(settings.vocabulary.names)})
     try:
-        return model_of(book, named_estimator(lags=lags, link=settings.link), model_options(settings))
+        return model_of(book, named_estimator(lags=lags, link=settings.link), options)
     except InputError:
         return None
 

@@ -39,12 +39,13 @@ class Table:
     Attributes:
         origin: What messages call the table.
         names: The columns that were read: those asked for, the first, and one of dates if there is one.
+        header: The names of all its columns.
         notes: Remarks on what was skipped or assumed.
     """
 
     def __init__(self, grid: Grid, dialect: Dialect) -> None:
         self.origin, self.names, self.notes = grid.origin, grid.names, grid.notes
-        self._grid, self._dialect = grid, dialect
+        self.header, self._grid, self._dialect = grid.header, grid, dialect
         self._shown_decimals = shown_decimals(grid.columns)
 
     def __len__(self) -> int:

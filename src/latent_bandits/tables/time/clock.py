@@ -12,6 +12,7 @@ from latent_bandits.base.arrays import Bools, Ints
 from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import quoted
+from latent_bandits.model.dates import Dates
 from latent_bandits.tables.reading import Column
 from latent_bandits.tables.time.calendars import (
     BUSINESS_MONTHS,
@@ -31,6 +32,7 @@ from latent_bandits.tables.time.calendars import (
 
 _TOLERANCE = 1e-4  # of a step, for fractions that were rounded when they were saved
 _HOLIDAY_DAYS = 3  # a holiday next to a weekend moves a business day this far
+_DATED_DAYS = 3653  # how long past a log the changes of daylight saving are listed
 _FARTHEST = 9999 * 366 * DAY
 
 
@@ -125,6 +127,24 @@ class Clock(Record):
     def rounds_a_year(self) -> float | None:
         """None if the times are plain numbers."""
         return None if self.unit == "number" else YEAR * DAY / self._mean_length
+
+    def dates(self, rounds: int) -> Dates | None:
+        """For a log of so many `rounds` and the years after it. None unless a round lasts a week at most."""
+        if self.unit not in ("second", "day", "business-day") or self._mean_length > 7 * DAY:
+            return None
+        count = max(len(self.calendar.days), 1) * max(len(self.day_times), 1)
+        zoned = self.zone is not None and self.unit == "second"
+        days = np.arange(24 * (rounds * self._mean_length / DAY + _DATED_DAYS) if zoned else 1) / 24
+        sampled = np.append(np.arange(count + 1), np.rint(days * DAY / self._mean_length).astype(np.int64))
+        wall = micros(self.moments(sampled).tz_localize(None))
+        ahead = (wall - self._micros(sampled))[count + 1 :]
+        changes = np.flatnonzero(np.diff(ahead)) + 1
+        return Dates(
+            tuple((wall[:count] / DAY).tolist()),
+            count * self._mean_length / DAY,
+            tuple(sampled[count + 1 + changes].tolist()),
+            tuple(((ahead[changes] - ahead[0]) / DAY).tolist()),
+        )
 
     def times(self, first: int, count: int) -> pd.Index:
         """The times of `count` rounds from round `first`, which may be negative, as a user is shown them."""

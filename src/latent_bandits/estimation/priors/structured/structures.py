@@ -32,7 +32,7 @@ class ParameterGroup(IntEnum):
     SHARED = 4  # the way in which all levers tire
     OWN = 5  # how one lever departs from that
     FIXED = 6  # of a known scale, which the rewards' unit does not change
-    FLAT = 7  # the constant and the controls
+    FLAT = 7  # the constant
 
 
 class Structure(Protocol):
