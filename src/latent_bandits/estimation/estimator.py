@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Generic
 
 import numpy as np
@@ -123,31 +124,27 @@ class Estimator(Generic[BeliefT]):
 
         work = len(log) * design.narrowed(self.lags or FIRST_CEILING).unknowns ** 2
         with single_threaded_blas() if work < _THREADED_WORK else nullcontext():
-            training = opened[~held_out]
-
-            def under(links: Sequence[Link]) -> Backfit:
-                fit = self._chosen(sample_of(training), links, design, levers, knowledge)
-                if len(fit.log) == len(training):
-                    return fit
-                return fit.on(training) if self.adaptive else self._settled(fit.on(training))
-
-            on_lags, latent = under(links := self._links(opened)), None
+            training, links = opened[~held_out], self._links(opened)
+            under = partial(self._chosen, sample_of(training), design, levers, knowledge)
+            on_lags, latent = under(links), None
             fit = self._broadened(on_lags.copy(), knowledge)
             left_open = self.latent and self.lags is None and self.terms is None and IDENTITY in links
             if left_open and not log.units.any() and Latent.may_help(on_lags):
                 # The link was chosen on few lags, where a curve can stand in for a slow state.
                 latent = Latent.chosen(on_lags if fit.parts.link is IDENTITY else under([IDENTITY]), fit)
                 fit = latent.fit if latent else fit
+            if len(fit.log) < len(training):
+                fit = fit.on(training) if self.adaptive else self._settled(fit.on(training))
             testing = log.equations(0 if self.adaptive else fit.design.lags + self.skipped)
             testing = testing[held_out[testing]]
             trained = latent.predictor() if latent else fit.predictor(intervals=False)
             trained = trained.with_new_units(int(log.units.max()) + 1 - trained.units)
             predicted = replace(trained, closures=closures).expected(log)[testing]
-            fit = self._settled(fit.on(opened), knowledge.saturating)
-            if latent:
-                latent = latent.on(fit)
-            elif self.adaptive:
-                fit = self._broadened(fit, knowledge, final=True)
+            if latent or not self.adaptive:
+                fit = self._settled(fit.on(opened), knowledge.saturating)
+                latent = latent and latent.on(fit)
+            else:
+                fit = self._finished(fit, opened, knowledge)
             predictor = latent.predictor() if latent else fit.predictor(intervals=True)
             predictor = replace(predictor, closures=closures, link=fit.parts.link.of_all_rounds)
             findings = fit.parts.prior.findings(fit.design, fit.shrinkage.of_lags(fit.moments))
@@ -196,10 +193,10 @@ class Estimator(Generic[BeliefT]):
     def _chosen(
         self,
         log: Log,
-        links: Sequence[Link],
         design: LagDesign,
         levers: Sequence[Lever],
         knowledge: Knowledge,
+        links: Sequence[Link],
     ) -> Backfit:
         """With its link, lags and terms."""
         asked = Controls(log.controls.shape[1]), Modifiers(design.levers, knowledge.modifiers)
@@ -260,31 +257,28 @@ class Estimator(Generic[BeliefT]):
         fit.step(short, choices, fit.choose_terms(short, offered))
 
     def _broadened(self, fit: Backfit, knowledge: Knowledge, *, final: bool = False) -> Backfit:
-        """With whichever terms the evidence favours. On a large log they are chosen on a sample.
-
-        A `final` fit keeps those that are in doubt too, and is thorough.
-        """
+        """With the terms that the evidence favours. If `final`, it is thorough and keeps those in doubt."""
         if not self.adaptive:
             return fit
-        sample, choices = sample_of(fit.log), self._choices(fit)
-        chooser, keeping = fit if len(sample) == len(fit.log) else fit.on(sample), choices._replace(keep=True)
-        if chooser is not fit:
-            chooser.step(chooser.design, keeping)
-        before = chooser.shrinkage
-        moments = chooser.choose_terms(chooser.design, self._offered(chooser, knowledge), doubts=final)
-        if chooser.shrinkage.effects != before.effects:
+        before, choices = fit.shrinkage, self._choices(fit)
+        moments = fit.choose_terms(fit.design, self._offered(fit, knowledge), doubts=final)
+        if fit.shrinkage.effects != before.effects:
             # The lags and the noise had stood in for what the terms now explain.
-            chooser.step(chooser.design, choices._replace(lags=self.lags is None), moments)
-            chooser.step(chooser.design, choices)
-            moments = chooser.choose_terms(chooser.design, self._offered(chooser, knowledge), doubts=final)
-        elif not final and chooser.shrinkage.terms == before.terms:
+            fit.step(fit.design, choices._replace(lags=self.lags is None), moments)
+            fit.step(fit.design, choices)
+            moments = fit.choose_terms(fit.design, self._offered(fit, knowledge), doubts=final)
+        elif not final and fit.shrinkage.terms == before.terms:
             return fit
-        chooser.step(
-            chooser.design, choices._replace(thorough=True) if final and chooser is fit else keeping, moments
-        )
-        if chooser is not fit:
-            fit = chooser.on(fit.log)
-            fit.step(fit.design, choices._replace(thorough=True) if final else keeping)
+        fit.step(fit.design, choices._replace(thorough=final, keep=not final), moments)
+        return fit
+
+    def _finished(self, fit: Backfit, log: Log, knowledge: Knowledge) -> Backfit:
+        """On the whole `log`. If that is large, the terms are chosen on a sample."""
+        fit = self._settled(fit.on(sample_of(log)), knowledge.saturating)
+        fit = self._broadened(fit, knowledge, final=True)
+        if len(fit.log) < len(log):
+            fit = fit.on(log)
+            fit.step(fit.design, self._choices(fit)._replace(thorough=True))
         if fit.shrinkage.terms.of_kind(MovingEffect):
             # An effect that has worn out must leave nothing behind for a plan to chase.
             scope = scope_of(fit, self.lags, knowledge.year, knowledge.dates)
