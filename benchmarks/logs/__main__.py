@@ -2,11 +2,12 @@
 
 from benchmarks.command import parse_options, run_sections
 from benchmarks.environment import environment_line
-from benchmarks.logs import advice, families, public, questions, scale, worlds
+from benchmarks.logs import advice, families, media, public, questions, scale, worlds
 
 SECTIONS = {
     "scale": scale,
     "families": families,
+    "media": media,
     "worlds": worlds,
     "questions": questions,
     "public": public,

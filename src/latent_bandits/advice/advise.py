@@ -62,6 +62,9 @@ def advise(
     sheet: str | None = None,
     encoding: str | None = None,
     caution: float = DEFAULT_CAUTION,
+    spend_all: bool = False,
+    at_least: Mapping[str, float] | None = None,
+    min_return: float | None = None,
     **spanning: Any,
 ) -> Schedule | Portfolio:
     """Plan the `horizon` rounds that follow the log. The command `plan` runs this.
@@ -79,8 +82,9 @@ def advise(
         at_most: The most levers that may be on, which is above their least level, in a round.
         exactly_one: One lever is on in every round.
         menu: A table with a row for each allowed action, in place of `levels`.
-        calendar: A table with a row for each round that something is known of: its time, any controls, and
-            any levers already decided. An empty cell is free. It may have the log's unit column.
+        calendar: A table with a row for each round that something is known of: its time, any controls, any
+            levers already decided, and any `cost_<lever>`. An empty cell is free. It may have the log's unit
+            column.
         forecast: Give the schedule's table the column `expected_<reward>`, as a calendar does too.
         unit_cost: For the lever that is the price, what one unit sold costs. The plan then maximises profit.
         minimise: Less of the reward is better, as for defects. Costs then add to it.
@@ -99,6 +103,9 @@ def advise(
         encoding: Their encoding, in a text file.
         caution: The plan maximises its expected gain less so many standard errors of that gain. It also keeps
             to the runs and the average prices of the log. With 0 it is the bold plan, which does neither.
+        spend_all: Use up `total_budget`, even where the last of it does not pay.
+        at_least: The least that some levers must sum to over all rounds.
+        min_return: Stop spending where one more unit of cost returns less than this.
         **spanning: The rules that span rounds, such as `total_budget=3e4`, `totals={"promo": 30}`,
             `per_window={"send": (3, 7)}`, `min_gap={"coupon": 14}`, `min_run={"tv": 2}`,
             `max_run={"promo": 5}` and `max_step={"price": 0.5}`. The first three are upper limits.
@@ -121,7 +128,8 @@ def advise(
     conditions: dict[str, Any] = dict(
         zip(LIMITS, (levels, costs, budget, at_most, exactly_one, menu), strict=True)
     )
-    conditions |= dict(zip(FOR_PLANS, (calendar, unit_cost, minimise, value), strict=True))
+    for_plans = calendar, unit_cost, minimise, value, spend_all, min_return, at_least
+    conditions |= dict(zip(FOR_PLANS, for_plans, strict=True))
     request = AdviceRequest.of(
         model, horizon, conditions | spanning, rules, Dialect.of(decimal, sheet, encoding, dayfirst)
     )
@@ -155,12 +163,11 @@ def _plan_one_unit(
     with single_threaded_blas():
         plan = search.best(request.planner, deadline, request.gap)
         bold, chosen = plan.sequence, cautious_plan(search, support, plan.sequence, request.caution)
-        gains = GainEstimator(Baselines(search, support, chosen, bold))
+        gains = GainEstimator(Baselines(unit.for_baselines(search), support, chosen, bold))
         over_log = gains.over_log
         if chosen is not bold:
-            value = (
-                plan.value + forecaster.if_available.of(chosen).value - forecaster.if_available.of(bold).value
-            )
+            valuation = search.forecaster.if_available
+            value = plan.value + valuation.of(chosen).value - valuation.of(bold).value
             plan = replace(plan, sequence=chosen, value=value, upper_bound=max(plan.upper_bound, value))
         has_even = request.rules and request.horizon
         over_even = gains.over(gains.baselines.even).interval(model) if has_even else None

@@ -26,22 +26,22 @@ from latent_bandits.advice.budgets import (
     with_points,
 )
 from latent_bandits.advice.caution import cautious_plan
-from latent_bandits.advice.forecasting import Forecast
 from latent_bandits.advice.gains import Baselines, Gain, GainEstimator, Gains
 from latent_bandits.advice.headline import Headline, UnitRounds
 from latent_bandits.advice.request import AdviceRequest, UnitRequest
 from latent_bandits.advice.schedule import Portfolio
-from latent_bandits.advice.search import PlanSearch
+from latent_bandits.advice.search import PlanSearch, spent
+from latent_bandits.advice.spending import Spending, benefit_shares
 from latent_bandits.advice.support import Coverage
 from latent_bandits.base import progress
-from latent_bandits.base.arrays import Floats
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.errors import InfeasibleError, InputError, LimitError
 from latent_bandits.base.intervals import Interval
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
-from latent_bandits.fitting.context import ending_of
-from latent_bandits.fitting.model import Model, schedule_frame
+from latent_bandits.fitting.context import Ending, ending_of
+from latent_bandits.fitting.model import Model, schedule_frame, whole_log
+from latent_bandits.model.log import unit_means
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.auto import Replanner
 from latent_bandits.planning.planners import as_planner, solve
@@ -49,7 +49,6 @@ from latent_bandits.planning.problem import Planner
 from latent_bandits.rules.constraints import Total
 from latent_bandits.rules.inequalities import exceeds
 from latent_bandits.rules.kinds import TOTAL_BUDGET
-from latent_bandits.rules.limits import spending_weights
 from latent_bandits.rules.spanning import shared_budget
 from latent_bandits.tables.write import unit_labels
 from latent_bandits.text import plans as text
@@ -68,11 +67,7 @@ _MOST_WARNINGS = 6
 class UnitPlan:
     """One unit's part of a portfolio. `more` is its gain from the step of its `Share`, if there is one."""
 
-    first_round: int
-    actions: Floats
-    forecast: Forecast
-    highest: Floats
-    usual: Floats
+    rounds: UnitRounds
     over_even: Gain
     over_log: Gains
     more: Gain | None
@@ -138,19 +133,59 @@ def _batch(
     given: Sequence[_Given],
     advance: Callable[[float], None] = lambda _: None,
 ) -> list[_Result]:
-    assert model.log is not None
     coverage, results = Coverage(model), []
     for unit, own in enumerate(given, first):
         name = model.context.layout.unit_names[unit]
         seeded = replace(request, seed=as_entropy(stream(request.seed, unit)))
         try:
             with single_threaded_blas():
-                ending = ending_of(model.log.of_unit(unit), name, model.fit.lags)
-                results.append(job(UnitRequest(coverage, seeded, ending), own))
+                results.append(job(UnitRequest(coverage, seeded, _ending(model, unit)), own))
         except InfeasibleError as error:
             raise InfeasibleError(f"For {name}: {error}", error.conflict) from None
         advance(1)
     return results
+
+
+def _ending(model: Model, unit: int) -> Ending:
+    """Units that share a lever start together, after the last of their logs."""
+    start = model.ending().next_round if model.context.shared else None
+    log, name = whole_log(model, "all_units").of_unit(unit), model.context.layout.unit_names[unit]
+    return ending_of(log, name, model.fit.lags, start)
+
+
+def _with_shared_levers(model: Model, request: AdviceRequest) -> AdviceRequest:
+    """They are planned first, for a unit of middle size with the usual effects and its part of the budget.
+
+    Each unit pays for them as it gains from them, so what is best for that one is about best for all.
+    """
+    log, predictor, names = whole_log(model, "all_units"), model.fit.predictor, model.vocabulary.names
+    effects = replace(predictor.unit_effects, deviations=0 * predictor.unit_effects.deviations)
+    alike = replace(model, fit=replace(model.fit, predictor=replace(predictor, unit_effects=effects)))
+    middle, costs = (
+        int(np.argsort(benefit_shares(model))[predictor.units // 2]),
+        np.array(request.limits.costs),
+    )
+    unit, share = UnitRequest(Coverage(alike), request, _ending(model, middle)), None
+    if (budget := shared_budget(request.rules)) is not None:
+        spends = [
+            usual @ Spending.of(model, place, costs, None, np.arange(0)).weights
+            for place, usual in enumerate(unit_means(log.actions, log.units))
+        ]
+        share = budget.amount * (spends[middle] / sum(spends) if sum(spends) else 1 / len(spends))
+    # The other units may well spend what this one cannot, or make up for what it must.
+    search = replace(unit.search(share), spends_all=False)
+    if share is not None:
+        least = spent(_shared(search), search.least_spending(_shared(search)))
+        search = replace(unit.search(max(share, least)), spends_all=False)
+    with single_threaded_blas():
+        bold = Replanner((), 1.0, _PATIENCE).solve(search.problem, request.seed).sequence
+        actions = cautious_plan(search, unit.support, bold, request.caution).expand()
+    is_shared, limits = np.isin(names, model.context.shared), request.limits
+    if limits.menu is None:
+        pairs = zip(is_shared, unit.allowed.levels, limits.levels, strict=True)
+        levels = tuple(tuple(own.tolist()) if shared else given for shared, own, given in pairs)
+        limits = limits.model_copy(update={"levels": levels})
+    return replace(request, limits=limits, agreed=np.where(is_shared, actions, np.nan))
 
 
 def rough_frontier(unit: UnitRequest, fair_share: float) -> list[Point]:
@@ -159,7 +194,7 @@ def rough_frontier(unit: UnitRequest, fair_share: float) -> list[Point]:
     least, unlimited = ends = extremes(search, total := _shared(search))
     limits = np.linspace(least.spent, unlimited.spent, POINTS)[:-1].tolist()
     limits += [own for own in (fair_share / 2, fair_share, 2 * fair_share) if own < unlimited.spent]
-    return efficient(with_points(search, total, ends, _affordable(search, limits, least.spent)))
+    return efficient(with_points(search, total, ends, _affordable(search, limits, least.spent)), total)
 
 
 def finer_frontier(unit: UnitRequest, share: Share) -> list[Point]:
@@ -170,7 +205,9 @@ def finer_frontier(unit: UnitRequest, share: Share) -> list[Point]:
         spends[spends > share.limit].min(initial=spends[-1]),
     )
     limits = _affordable(search, [share.limit, *np.linspace(low, high, _FINER_POINTS + 1)[1:-1]], spends[0])
-    return efficient(with_points(search, _shared(search), share.points, set(limits) - set(spends)))
+    return efficient(
+        with_points(search, total := _shared(search), share.points, set(limits) - set(spends)), total
+    )
 
 
 def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) -> UnitPlan:
@@ -184,16 +221,19 @@ def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) 
         planner = as_planner(search.fitting(request.planner, deadline))
     bold = solve(planner, search.problem, request.seed, deadline.remaining()).sequence
     plan = cautious_plan(search, unit.support, bold, request.caution)
-    baselines = Baselines(search, unit.support, plan, bold, 1 / np.sqrt(units))
+    baselines = Baselines(unit.for_baselines(search), unit.support, plan, bold, 1 / np.sqrt(units))
     actions, gains, more = plan.expand(), GainEstimator(baselines), None
     if share is not None and share.step is not None:
         more = gains.between(*(ActionSequence.listed(point.actions) for point in share.step))
     return UnitPlan(
-        first_round=forecaster.ending.next_round,
-        actions=actions,
-        forecast=forecaster.forecast(actions),
-        highest=search.problem.action_set.bounds[1],
-        usual=forecaster.after,
+        rounds=UnitRounds(
+            forecaster.ending.next_round,
+            actions,
+            forecaster.forecast(actions),
+            search.problem.action_set.bounds[1],
+            forecaster.after,
+            forecaster.spending,
+        ),
         over_even=gains.over(baselines.even),
         over_log=gains.over_log,
         more=more,
@@ -226,16 +266,19 @@ def plan_all_units(
         raise InputError(
             "all_units needs a log with units. Name their column with --unit, or unit=, in the fit."
         )
-    names, each = layout.unit_names, partial(for_each_unit, model=model, request=request, executor=executor)
+    names = layout.unit_names
     if (rows := len(names) * request.horizon) > MAX_ROWS:
         raise LimitError(f"Units × horizon must be at most {MAX_ROWS:,}, but is {rows:,}. Plan fewer rounds.")
+    if model.context.shared and request.horizon:
+        request = _with_shared_levers(model, request)
+    each = partial(for_each_unit, model=model, request=request, executor=executor)
     shared = shared_budget(request.rules)
     budget = None if shared is None else shared.amount
     shares: Sequence[Share | None] = [None] * len(names)
     frontiers: list[list[Point]] = []
     if budget is not None:
         frontiers = each("Valuing budgets", rough_frontier, given=[budget / len(names)] * len(names))
-        _check_budget(frontiers, budget)
+        _check_budget(frontiers, budget, spend_all=request.spend_all)
         frontiers = each("Sharing the budget", finer_frontier, given=_shares(frontiers, budget))
         shares = _shares(frontiers, budget)
     seconds = deadline.remaining(1 / len(names))
@@ -247,8 +290,8 @@ def plan_all_units(
     if labels.dtype.kind == "i":
         order = labels.argsort().tolist()
         labels, plans, shares = labels[order], [plans[i] for i in order], [shares[i] for i in order]
-    weights = spending_weights(request.limits.costs)
-    spends = np.array([plan.actions @ weights for plan in plans])
+    courses = [plan.rounds for plan in plans]
+    spends = np.array([(own.actions * own.spending.weights).sum(axis=1) for own in courses])
     units = pd.DataFrame(
         [plan.over_log.as_logged.interval(model) for plan in plans], columns=["gain", "low", "high"]
     )
@@ -256,16 +299,15 @@ def plan_all_units(
     units.insert(0, layout.columns.unit, labels, allow_duplicates=True)
     table = schedule_frame(
         model,
-        np.concatenate([plan.first_round + np.arange(request.horizon) for plan in plans]),
-        np.concatenate([plan.actions for plan in plans]),
-        np.concatenate([plan.forecast.expected for plan in plans]) if request.forecast else None,
+        np.concatenate([own.first_round + np.arange(request.horizon) for own in courses]),
+        np.concatenate([own.actions for own in courses]),
+        np.concatenate([own.forecast.expected for own in courses if own.forecast])
+        if request.forecast
+        else None,
     )
     table.insert(0, layout.columns.unit, labels.repeat(request.horizon), allow_duplicates=True)
     over_log = Gains.total(plan.over_log for plan in plans)
-    courses = [
-        UnitRounds(plan.first_round, plan.actions, plan.forecast, plan.highest, plan.usual) for plan in plans
-    ]
-    spent, gains = pooled_frontier(frontiers)
+    budgets, gains = pooled_frontier(frontiers)
     return Portfolio(
         model,
         request.horizon,
@@ -279,14 +321,16 @@ def plan_all_units(
         tuple(_choices(plans, request, model)),
         (*model.warnings, *_warnings(plans, labels.astype(str).tolist())),
         table,
-        None if budget is None else pd.DataFrame({"budget": spent, "gain": gains}),
+        None if budget is None else pd.DataFrame({"budget": budgets, "gain": gains}),
         request.goal,
         bool(request.rules),
         Headline(model, request, courses, over_log),
     )
 
 
-def _check_budget(frontiers: list[list[Point]], budget: float) -> None:
+def _check_budget(frontiers: list[list[Point]], budget: float, *, spend_all: bool) -> None:
+    if spend_all and exceeds(budget, most := sum(points[-1].spent for points in frontiers)):
+        raise InfeasibleError(text.cannot_spend(most))
     if exceeds(least := sum(points[0].spent for points in frontiers), budget):
         raise InfeasibleError(
             f"No plan was found within a total budget of {budget:,.10g}: the cheapest that keep the other "

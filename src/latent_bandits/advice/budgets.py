@@ -4,6 +4,7 @@ Units share one budget by what each earns at several levels of spending, which i
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from latent_bandits.advice.gains import GainEstimator
 from latent_bandits.advice.search import PlanSearch, spent
 from latent_bandits.base.arrays import Floats
+from latent_bandits.base.errors import InfeasibleError
 from latent_bandits.base.intervals import Interval
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.auto import QUICK_EFFORT
@@ -55,9 +57,11 @@ def point_of(search: PlanSearch, total: Total, actions: Floats) -> Point:
 
 
 def extremes(search: PlanSearch, total: Total) -> list[Point]:
-    """The plan that spends least, and the best without this limit."""
-    least = search.least_spending(total)
-    unlimited = search.replanned(search.with_limit(total, None), [least])
+    """The plan that spends least, and the best without this limit, or the dearest if all must be spent."""
+    least, free = search.least_spending(total), search.with_limit(total, None)
+    unlimited = (
+        search.replanned(free, [least]) if total.at_least is None else search.least_spending(total, -1)
+    )
     return [point_of(search, total, actions) for actions in (least, unlimited)]
 
 
@@ -73,17 +77,21 @@ def with_points(
     for limit in sorted(set(limits)):
         if within := [point for point in points if point.spent <= limit]:
             starts = [max(within, key=lambda point: point.value).actions]
-            points.append(
-                point_of(search, total, search.replanned(search.with_limit(total, limit), starts, effort))
-            )
+            with suppress(InfeasibleError):  # not every amount can be spent in full
+                plan = search.replanned(search.with_limit(total, limit), starts, effort)
+                points.append(point_of(search, total, plan))
     return points
 
 
-def efficient(points: Iterable[Point]) -> list[Point]:
-    """In order of spend, without any that spends more than another and earns no more."""
+def efficient(points: Iterable[Point], total: Total) -> list[Point]:
+    """In order of spend. Unless all must be spent, none spends more than another and earns no more."""
     kept: list[Point] = []
     for point in sorted(points, key=lambda own: (own.spent, -own.value)):
-        if not kept or point.value > kept[-1].value:
+        if (
+            not kept
+            or point.value > kept[-1].value
+            or (total.at_least is not None and point.spent > kept[-1].spent)
+        ):
             kept.append(point)
     return kept
 
@@ -120,7 +128,7 @@ class Budgets:
         )
         known = [least, point_of(search, total, self._actions)]
         limits = np.linspace(least.spent, max(top, least.spent), POINTS).tolist()
-        points = efficient(with_points(search, total, known, limits, 3 * QUICK_EFFORT))
+        points = efficient(with_points(search, total, known, limits, 3 * QUICK_EFFORT), total)
         rows = [(point.spent, *self._between(point, points[0])) for point in points]
         return pd.DataFrame(rows, columns=["budget", "gain", "low", "high"])
 

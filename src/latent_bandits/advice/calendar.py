@@ -1,4 +1,4 @@
-"""What is known of the rounds to come: their controls, and the levers that are already decided."""
+"""What is known of the rounds to come: their controls and costs, and the levers already decided."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -39,6 +39,7 @@ class KnownRounds:
     dated: bool
     controls: Floats
     decided: Floats
+    costs: Floats
     columns: tuple[str, ...]
     rows: Ints
 
@@ -48,6 +49,12 @@ class KnownRounds:
         layout, clock, vocabulary = model.context.layout, model.context.clock, model.vocabulary
         roles = layout.columns
         usable = [*roles.controls, *(column.name for column in vocabulary.columns)]
+        priced = {
+            f"cost_{name}": lever
+            for lever, name in enumerate(vocabulary.names)
+            if f"cost_{name}" not in usable
+        }
+        usable += priced
         optional = [*usable, _ROUND, *filter(None, [roles.unit])]
         time = [] if clock is None else [clock.name]
         wanted = [column.name for column in vocabulary.columns] if complete else time
@@ -82,6 +89,9 @@ class KnownRounds:
             else np.full((len(table), len(column.names)), np.nan)
             for column in vocabulary.columns
         ]
+        costs = np.full((len(table), len(vocabulary.names)), np.nan)
+        for name in filter(table.has, priced):
+            costs[:, priced[name]] = table.column(name).numbers(missing=True)
         order = np.lexsort((times, units))
         return cls(
             units[order] if by_unit else None,
@@ -89,6 +99,7 @@ class KnownRounds:
             dated,
             controls[order],
             np.hstack(decided)[order],
+            costs[order],
             given,
             table.rows[order],
         )
@@ -105,6 +116,7 @@ class KnownRounds:
             dated=True,
             controls=self.controls[rows],
             decided=self.decided[rows],
+            costs=self.costs[rows],
             rows=self.rows[rows],
         )
 
@@ -138,11 +150,19 @@ class KnownRounds:
             )
 
     def at(self, times: Ints, values: Floats) -> Floats:
-        """`controls` or `decided`, with a row for each of `times`."""
+        """`controls`, `decided` or `costs`, with a row for each of `times`."""
         found = np.full((len(times), values.shape[1]), np.nan)
         listed_here = np.isin(times, self.times)
         found[listed_here] = values[self.times.searchsorted(times[listed_here])]
         return found
+
+    def over(self, other: Self) -> Self:
+        """With the controls and the costs of `other` in its empty cells. Both are of one unit."""
+        controls, costs = (
+            np.where(np.isnan(mine), other.at(self.times, theirs), mine)
+            for mine, theirs in ((self.controls, other.controls), (self.costs, other.costs))
+        )
+        return replace(self, controls=controls, costs=costs)
 
     def describe(self) -> str:
         return f"the calendar gives {listed(self.columns) or 'only times: no column is a control or a lever'}"

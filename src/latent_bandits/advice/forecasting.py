@@ -10,6 +10,7 @@ import numpy as np
 
 from latent_bandits.advice.calendar import KnownRounds
 from latent_bandits.advice.goal import Goal
+from latent_bandits.advice.spending import Spending
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.intervals import LEVEL
 from latent_bandits.fitting.context import Ending, Practice, ending_of, practice_of, without_gaps
@@ -92,18 +93,20 @@ class UnitForecaster:
         calendar: KnownRounds | None = None,
         *,
         roundwise: bool = False,
+        min_return: float | None = None,
     ) -> None:
-        self.model, self.ending, self.horizon, self.costs, self.goal = model, ending, horizon, costs, goal
-        self.calendar, self._roundwise = calendar, roundwise
+        self.model, self.ending, self.horizon, self._costs, self.goal = model, ending, horizon, costs, goal
+        self.calendar, self._roundwise, self._min_return = calendar, roundwise, min_return
         fit, layout = model.fit, model.context.layout
         self.history, self.after = np.array(ending.actions), np.array(model.context.mean_action)
         self.off = np.array([lever.low for lever in fit.levers])
         self._available: int | None = None
+        self._unit = 0
         self.log: Log | None = None
         self.shared_errors, self.predictor = fit.predictor.errors, fit.predictor
         if model.log is None:
             return
-        unit = 0 if ending.unit is None else layout.unit_names.index(ending.unit)
+        self._unit = unit = 0 if ending.unit is None else layout.unit_names.index(ending.unit)
         self.log = log = model.log.of_unit(unit)
         self.after, start = log.actions.mean(axis=0), ending.next_round
         if calendar is not None:
@@ -120,6 +123,13 @@ class UnitForecaster:
     def times(self) -> Ints:
         """The rounds of the plan."""
         return self.ending.next_round + np.arange(self.horizon)
+
+    @cached_property
+    def spending(self) -> Spending:
+        """With `min_return`, its costs are those that a plan must beat, and not those that are paid."""
+        times = self.times if self.calendar else np.arange(0)
+        spending = Spending.of(self.model, self._unit, self._costs, self.calendar, times)
+        return spending if self._min_return is None else spending.at_hurdle(self._min_return)
 
     @cached_property
     def quadratic(self) -> QuadraticModel:
@@ -170,7 +180,7 @@ class UnitForecaster:
                 quadratic, coefficients=quadratic.coefficients + moving * (quadratic.factor @ shift.draw)
             )
         tensor = tensor_of(quadratic.response) * (self.goal.margin + self.goal.margins @ self.after)
-        tensor[0, -1, :-1] -= self.costs
+        tensor[0, -1, :-1] -= self.spending.usual
         return Problem.of(response_of(tensor), self.horizon, action_set, self.history, self.after)
 
     def logged_stretches(self, most: int) -> list[Floats]:
@@ -192,7 +202,7 @@ class UnitForecaster:
             rounds = np.concatenate([played, later])
             margins = self.goal.margin + rounds @ self.goal.margins
             return float(
-                (shares * margins) @ response.rewards(rounds, self.history) - played.sum(axis=0) @ self.costs
+                (shares * margins) @ response.rewards(rounds, self.history) - self.spending.cost(played)
             )
 
         # Where a lever can seldom act, a plan gets that share of the way from the least level.
@@ -210,7 +220,9 @@ class UnitForecaster:
 
     def over(self, horizon: int) -> "UnitForecaster":
         """The same for another number of rounds."""
-        return UnitForecaster(self.model, self.ending, horizon, self.costs, self.goal)
+        return UnitForecaster(
+            self.model, self.ending, horizon, self._costs, self.goal, min_return=self._min_return
+        )
 
     def weekdays(self, times: Ints) -> Ints:
         return weekdays_of(self.model, times)
@@ -295,7 +307,7 @@ class QuadraticValuation:
             + sequence.repeats * sequence.cycle.sum(axis=0)
             + sequence.tail.sum(axis=0)
         )
-        return NetValue(self._problem.value(sequence), float(spent @ forecaster.costs), error)
+        return NetValue(self._problem.value(sequence), float(spent @ forecaster.spending.costs), error)
 
     @cached_property
     def as_logged(self) -> NetValue:
@@ -344,7 +356,7 @@ class RoundwiseValuation:
             linear=response.additive[0] + terms[:rounds, :-1],
             shares=shares[:rounds],
             direct=np.zeros((forecaster.horizon, levers)),
-            prices=np.tile(forecaster.costs, (forecaster.horizon, 1)),
+            prices=forecaster.spending.costs + np.zeros((forecaster.horizon, levers)),
             margins=forecaster.goal.margins,
             margin=forecaster.goal.margin,
             curve=predictor.link.name,
@@ -419,7 +431,7 @@ class RoundwiseValuation:
         total = (
             self._total(played, 0, np.pad(can, [(0, 0), (lags, lags)], constant_values=1)) - self._usual_later
         )
-        cost = float(actions.sum(axis=1).mean(axis=0) @ forecaster.costs)
+        cost = forecaster.spending.cost(actions.mean(axis=0))
         return NetValue(total.value - cost, cost, total.error)
 
     def _total(self, plans: Floats, first: int, can: Floats | None = None) -> Quantity:

@@ -13,13 +13,13 @@ from latent_bandits.advice.forecasting import Forecast
 from latent_bandits.advice.gains import Gains
 from latent_bandits.advice.instructions import instructions
 from latent_bandits.advice.request import AdviceRequest
+from latent_bandits.advice.spending import Spending
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.intervals import Interval
 from latent_bandits.fitting.forecast_errors import ForecastErrors
 from latent_bandits.fitting.model import Model, held_effects
 from latent_bandits.fitting.trust import Claim, trust_in
-from latent_bandits.rules.limits import spending_weights
 from latent_bandits.rules.spanning import shared_budget
 from latent_bandits.switchback.design import design
 from latent_bandits.switchback.result import Design
@@ -43,6 +43,7 @@ class UnitRounds(NamedTuple):
     forecast: Forecast | None
     highest: Floats
     usual: Floats
+    spending: Spending
 
 
 class Headline:
@@ -62,12 +63,17 @@ class Headline:
         )
         self._highest = np.array([own.highest for own in courses])
         self._usual = np.mean([own.usual for own in courses], axis=0)
+        self._courses, paid = courses, np.array([own.spending.usual for own in courses])
+        is_shared = np.isin(model.vocabulary.names, model.context.shared)
+        self._unit_costs = np.where(
+            is_shared, request.limits.costs if len(paid) == 1 else paid.sum(axis=0), paid.mean(axis=0)
+        )
         self._variance = sum(own.variance for own in forecasts)
 
     @property
     def costs(self) -> dict[str, float]:
         """Those that are not 0, by lever."""
-        given = zip(self.model.vocabulary.names, self.request.limits.costs, strict=True)
+        given = zip(self.model.vocabulary.names, self._unit_costs.tolist(), strict=True)
         return {name: cost for name, cost in given if cost}
 
     @property
@@ -128,7 +134,7 @@ class Headline:
             return None
         worth, stakes = self.goal.margin + float(self.goal.margins @ model.context.mean_action), []
         for place, (lever, effect) in enumerate(zip(model.fit.levers, held_effects(model), strict=True)):
-            cost = self.request.limits.costs[place] * (lever.levels[-1] - lever.levels[0])
+            cost = self._courses[0].spending.usual[place] * (lever.levels[-1] - lever.levels[0])
             lead, error = abs(effect.value - cost / (worth or 1)), float(np.linalg.norm(effect.error))
             if error > 0:
                 # The mean loss from acting on the estimate, for a normal error.
@@ -145,7 +151,7 @@ class Headline:
         budgeted = request.limits.budget is not None or shared_budget(request.rules) is not None
         if self._expected is None or not (self.costs or budgeted):
             return None
-        return float(self.actions.sum(axis=(0, 1)) @ spending_weights(request.limits.costs))
+        return float(sum(np.sum(own.actions * own.spending.weights) for own in self._courses))
 
     @cached_property
     def forecast(self) -> Interval | None:

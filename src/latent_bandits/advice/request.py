@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +14,17 @@ from latent_bandits.advice.forecasting import UnitForecaster
 from latent_bandits.advice.goal import Goal
 from latent_bandits.advice.search import MOST_DATED_ROUNDS, PlanSearch
 from latent_bandits.advice.support import Coverage, Support
+from latent_bandits.base.arrays import Floats
+from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InfeasibleError, InputError
 from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.fitting.context import Ending, check_cost_units
 from latent_bandits.fitting.model import Model, weekdays_of, whole_log
 from latent_bandits.planning.problem import Planner
+from latent_bandits.rules.kinds import PLAN_RULE_KINDS
 from latent_bandits.rules.limits import Limits
 from latent_bandits.rules.rules_file import FOR_PLANS, LIMITS, with_rules_file
-from latent_bandits.rules.spanning import Rule, rules_of
+from latent_bandits.rules.spanning import Rule, rules_of, shared_budget
 from latent_bandits.tables.reading import Dialect
 from latent_bandits.tables.time.calendars import WEEKDAYS
 from latent_bandits.text import plans as text
@@ -35,6 +39,7 @@ class AdviceRequest:
 
     Attributes:
         for_experiments: The limits and rules that an experiment must keep too, as keywords of `design`.
+        agreed: As in `PlanSearch`.
     """
 
     horizon: int
@@ -44,12 +49,15 @@ class AdviceRequest:
     calendar: KnownRounds | None
     readers: Readers
     for_experiments: Mapping[str, Any]
+    spend_all: bool = False
+    min_return: float | None = None
     caution: float = 0.0
     all_units: bool = False
     forecast: bool = False
     planner: Planner | str = "auto"
     gap: float | None = None
     seed: int = 0
+    agreed: Floats | None = None
 
     @classmethod
     def of(
@@ -65,23 +73,32 @@ class AdviceRequest:
             with_rules_file(rules, dict.fromkeys([*LIMITS, *FOR_PLANS]) | dict(conditions)),
             model.vocabulary,
         )
-        calendar, unit_cost, minimise, value = map(given.pop, FOR_PLANS)
+        calendar, unit_cost, minimise, value, spend_all, min_return, at_least = map(given.pop, FOR_PLANS)
         if calendar is not None or unit_cost or minimise or value not in (None, 1):
             whole_log(model, "a calendar or another goal")
         menu, for_experiments = given["menu"], dict(given)
         limits = Limits.of(vocabulary, **{name: given.pop(name) for name in LIMITS}, dialect=dialect)
         if value is None and not unit_cost:
             check_cost_units(model.fit, model.context, limits.costs)
-        spanning = rules_of(vocabulary, given)
+        spanning = rules_of(vocabulary, given | {"at_least": at_least}, PLAN_RULE_KINDS)
         totals = {rule.kind for rule in spanning if rule.is_total}
+        if spend_all and (shared_budget(spanning) is None or min_return is not None):
+            raise InputError("spend_all needs a total_budget to spend, and cannot go with min_return.")
+        known = None if calendar is None else KnownRounds.read(calendar, model, dialect)
+        if known is not None and limits.budget is not None and not np.isnan(known.costs).all():
+            raise InputError(
+                "A budget for each round needs costs that never change. Give total_budget instead."
+            )
         return cls(
             horizon=horizon,
             limits=limits,
             rules=spanning,
             for_experiments={name: own for name, own in for_experiments.items() if name not in totals},
             goal=Goal.of(vocabulary, model.context.reward, unit_cost, bool(minimise), value),
-            calendar=None if calendar is None else KnownRounds.read(calendar, model, dialect),
+            calendar=known,
             readers=model.readers & Readers.of(rules, menu, calendar),
+            spend_all=bool(spend_all),
+            min_return=None if min_return is None else as_number("min_return", min_return, 0, strict=True),
         )
 
     @property
@@ -95,7 +112,8 @@ class UnitRequest:
 
     def __init__(self, coverage: Coverage, request: AdviceRequest, ending: Ending) -> None:
         self.request, limits = request, request.limits
-        self.forecaster = UnitForecaster(
+        self._forecaster_for = partial(
+            UnitForecaster,
             coverage.model,
             ending,
             request.horizon,
@@ -104,6 +122,7 @@ class UnitRequest:
             request.calendar,
             roundwise=not request.is_plain,
         )
+        self.forecaster = self._forecaster_for()
         self.support = Support(coverage, self.forecaster, limits)
         self.allowed, self._origins = allowed_actions(coverage, self.forecaster.log, limits)
         self._skipped = self.forecaster.ending.next_round - ending.next_round
@@ -115,7 +134,10 @@ class UnitRequest:
             own.with_amount(share) if own.is_shared and share is not None else own for own in request.rules
         ]
         is_plain = request.is_plain or not (request.horizon or request.all_units)
-        search = PlanSearch(self.forecaster, self.allowed, self.support.held, rules, request.seed, is_plain)
+        hurdle = request.min_return
+        forecaster = self.forecaster if hurdle is None else self._forecaster_for(min_return=hurdle)
+        search = PlanSearch(forecaster, self.allowed, self.support.held, rules, request.seed, is_plain)
+        search = replace(search, spends_all=request.spend_all, agreed=request.agreed)
         if (
             request.caution
             and 0 < request.horizon <= MOST_DATED_ROUNDS
@@ -124,15 +146,27 @@ class UnitRequest:
             # What the user has ruled comes first, so habits that conflict with it give way.
             with suppress(InfeasibleError):
                 habitual = replace(search, is_plain=False, habits=habits)
-                habitual.replanned(habitual.problem, [])
+                trial = (
+                    replace(habitual, spends_all=False) if request.all_units and share is None else habitual
+                )
+                trial.replanned(trial.problem, [])
                 return habitual
         return search
+
+    def for_baselines(self, search: PlanSearch) -> PlanSearch:
+        """At the costs that are really paid, and free of what was only agreed for the plan."""
+        if search.forecaster is self.forecaster and search.agreed is None:
+            return search
+        return replace(search, forecaster=self.forecaster, agreed=None)
 
     def choices(self, search: PlanSearch) -> list[str]:
         """Which levels, limits and rules the plan keeps to, and why."""
         request, vocabulary = self.request, self.forecaster.model.vocabulary
         lines = [*request.limits.describe(vocabulary, self.allowed, self._origins)]
         lines += [rule.words(vocabulary, self.forecaster.model.context.noun) for rule in request.rules]
+        lines += [text.SPENDS_ALL] * request.spend_all
+        lines += [] if request.min_return is None else [text.least_return(request.min_return)]
+        lines += [text.paid_once(shared)] if (shared := self.forecaster.model.context.shared) else []
         lines += map(str, search.habits)
         lines += filter(None, [request.goal.words, request.calendar.describe() if request.calendar else ""])
         if not request.is_plain and any(own.name == text.CLOSED for own in search.fixed):

@@ -77,6 +77,7 @@ class Schedule:
                 forecast,
                 self.plan.action_set.bounds[1],
                 self._gains.forecaster.after,
+                self._gains.forecaster.spending,
             )
         ]
         return Headline(self.model, self._request, courses, self._gains.over_log)

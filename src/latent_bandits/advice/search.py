@@ -48,6 +48,8 @@ class PlanSearch:
         held: For each weekday, the value that a lever keeps on that day, or NaN if it is free.
         is_plain: Nothing was asked that is particular to a round, so the horizon may be far too long to list.
         habits: What the plan keeps to beside the user's rules.
+        spends_all: Whether a plan must use up the shared budget, and any other limit that is put on it.
+        agreed: The levers that all units share, as they have been planned, and NaN for the others.
     """
 
     forecaster: UnitForecaster
@@ -57,6 +59,8 @@ class PlanSearch:
     seed: int
     is_plain: bool
     habits: Sequence[Constraint] = ()
+    spends_all: bool = False
+    agreed: Floats | None = None
 
     @cached_property
     def problem(self) -> Problem:
@@ -119,7 +123,15 @@ class PlanSearch:
             for lever, own in zip(model.fit.levers, allowed.levels, strict=True)
         ]
         off = np.where(jittered, allowed.bounds.mean(axis=0), least)
-        constraints = constraints_of(self.rules, model.vocabulary, forecaster.costs.tolist(), off)
+        constraints = constraints_of(self.rules, model.vocabulary, forecaster.spending.weights, off)
+        if self.spends_all:
+            pairs = zip(self.rules, constraints, strict=True)
+            constraints = [
+                _used_up(replace(own, name=text.in_full(str(own))), action_set) if rule.is_shared else own
+                for rule, own in pairs
+            ]
+        if self.agreed is not None:
+            fixed = [*fixed, Fixed(self.agreed, name=text.AGREED)]
         saturation = forecaster.predictor.coding.saturation
         problem = Problem.of_objective(forecaster.if_available.objective(), action_set, saturation)
         return problem.with_constraints([*constraints, *fixed, *self.habits], past)
@@ -191,38 +203,54 @@ class PlanSearch:
     @property
     def totals(self) -> list[tuple[Rule, Total]]:
         pairs = zip(self.rules, self.problem.constraints, strict=False)
-        return [(rule, own) for rule, own in pairs if isinstance(own, Total)]
+        return [(rule, own) for rule, own in pairs if isinstance(own, Total) and own.at_most is not None]
 
     def with_limit(self, total: Total, limit: float | None) -> Problem:
         """`problem` with another limit on one total, or with none."""
         others = [own for own in self.problem.constraints if own is not total]
         changed = [] if limit is None else [replace(total, at_most=limit)]
+        if total.at_least is not None:
+            changed = [_used_up(own, self.problem.action_set) for own in changed]
         return self.problem.with_constraints([*others, *changed], self.problem.past)
 
-    def least_spending(self, total: Total) -> Floats:
-        """The plan that spends least on one total, within the other rules."""
-        weights = np.asarray(total.weights)
-        nothing = np.zeros((self.forecaster.horizon, len(weights)))
-        saving = Objective.quadratic(np.zeros((0, len(weights), len(weights))), np.diag(0 * weights), nothing)
-        saving = replace(saving, prices=nothing + weights)
+    def least_spending(self, total: Total, sign: float = 1.0) -> Floats:
+        """The plan that spends least on one total within the other rules, or with a `sign` of -1 most."""
+        nothing = np.zeros((self.forecaster.horizon, levers := self.problem.levers))
+        saving = Objective.quadratic(np.zeros((0, levers, levers)), np.zeros((levers, levers)), nothing)
+        saving = replace(saving, prices=nothing + sign * np.asarray(total.weights))
         return self.replanned(self.with_limit(total, None).with_objective(saving), [])
 
     def _least_totals(self) -> Iterator[str]:
-        """For each total that is too small by itself, what would do."""
+        """For each total that is too small or too large by itself, what would do."""
         for _, total in self.totals:
             with suppress(InfeasibleError):
                 if (least := spent(total, self.least_spending(total))) > (total.at_most or 0):
                     yield f"The least that works, in place of {total}, is {least:,.10g}."
+                elif (total.at_least or 0) > (most := spent(total, self.least_spending(total, -1))):
+                    yield text.cannot_spend(most)
 
     def steps(self, total: Total) -> Floats:
         """What moving a lever by one level adds to a total, for each such move that it counts."""
-        levers = zip(np.asarray(total.weights), self.problem.action_set.levels, strict=True)
-        sizes = np.concatenate([np.abs(weight * np.diff(levels)) for weight, levels in levers])
-        return sizes[sizes > 0] if sizes.any() else np.ones(1)
+        return _steps(total, self.problem.action_set)
 
 
 def spent(total: Total, actions: Floats) -> float:
-    return float(actions.sum(axis=0) @ np.asarray(total.weights))
+    return float(np.sum(actions * np.asarray(total.weights)))
+
+
+def _steps(total: Total, allowed: ActionSet) -> Floats:
+    levers = zip(np.atleast_2d(total.weights).T, allowed.levels, strict=True)
+    sizes = np.concatenate(
+        [np.abs(np.outer(np.unique(own), np.diff(levels))).ravel() for own, levels in levers]
+    )
+    return sizes[sizes > 0] if sizes.any() else np.ones(1)
+
+
+def _used_up(total: Constraint, allowed: ActionSet) -> Total:
+    """What is left of it must not pay for the least step."""
+    assert isinstance(total, Total)
+    assert total.at_most is not None
+    return replace(total, at_least=total.at_most - _steps(total, allowed).min() * (1 - 1e-6))
 
 
 def _penalties(problem: Problem, held: Floats) -> Floats:
@@ -263,9 +291,10 @@ def _fixed_entries(
         )
     fixed, taken = [Fixed(decided, levels=levels, name="what the calendar has decided")], decided
 
-    # An arm cannot rest, nor can a price, nor a lever that must stay on or move gently.
+    # An arm cannot rest, nor can a price, nor a lever that is shared, must stay on or must move gently.
     rests = (low == 0) & (high > 0) & (forecaster.goal.margins == 0)
     rests[levers_held_on(rules)] = False
+    rests[np.isin(forecaster.model.vocabulary.names, forecaster.model.context.shared)] = False
     rests[[lever for group in forecaster.model.vocabulary.arm_groups for lever in group]] = False
     shut = (
         np.zeros(len(times), dtype=bool)

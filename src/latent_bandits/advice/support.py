@@ -17,7 +17,7 @@ from latent_bandits.advice.forecasting import UnitForecaster
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.formatting import count
 from latent_bandits.fitting.fixed_sums import FixedSums
-from latent_bandits.fitting.model import Model, held_effects, weekdays_of, whole_log
+from latent_bandits.fitting.model import Model, price_like, weekdays_of, whole_log
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.log import Log, unit_means
 from latent_bandits.model.sequence import ActionSequence
@@ -128,14 +128,7 @@ class Coverage:
 
     @cached_property
     def price_like(self) -> list[int]:
-        """The amounts that are called a price, or that are never off and lower the reward as one does."""
-        levers = zip(self.model.fit.levers, held_effects(self.model), strict=True)
-        return [
-            place
-            for place, (lever, effect) in enumerate(levers)
-            if "price" in lever.name.casefold()
-            or (lever.kind == "continuous" and lever.low > 0 > effect.value)
-        ]
+        return price_like(self.model)
 
 
 class Support:
@@ -183,7 +176,7 @@ class Support:
                 kept = constraints_of(own, context.vocabulary, off.tolist(), off, noun=context.noun)
                 habits += [replace(one, name=text.as_in_log(str(one))) for one in kept]
         prices = {
-            *(own for own in coverage.price_like if not forecaster.costs[own]),
+            *(own for own in coverage.price_like if not forecaster.spending.usual[own]),
             *np.flatnonzero(forecaster.goal.margins).tolist(),
         }
         for lever in sorted(prices):

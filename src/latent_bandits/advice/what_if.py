@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations
@@ -27,7 +27,8 @@ from latent_bandits.fitting.forecast_errors import ForecastErrors
 from latent_bandits.fitting.model import Model, check_model, schedule_frame, shown_to, whole_log
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.coded import check_horizon
-from latent_bandits.rules.spanning import counted_history
+from latent_bandits.rules.inequalities import exceeds
+from latent_bandits.rules.spanning import counted_history, shared_budget
 from latent_bandits.rules.violations import broken_rules
 from latent_bandits.tables.reading import Dialect, Source
 from latent_bandits.tables.write import unit_labels, write_table
@@ -70,12 +71,7 @@ class Scenario:
             )
             if request.calendar is not None and calendar is not None:
                 request.calendar.check_years(place, known.times, model.context.clock)
-                known = replace(
-                    known,
-                    controls=np.where(
-                        np.isnan(known.controls), calendar.at(known.times, calendar.controls), known.controls
-                    ),
-                )
+                known = known.over(calendar)
                 if (np.nan_to_num(calendar.at(known.times, calendar.decided) - actions) != 0).any():
                     self.broken.append(text.CALENDAR_BROKEN)
             own = UnitRequest(coverage, replace(request, horizon=len(actions), calendar=known), ending)
@@ -87,22 +83,18 @@ class Scenario:
             self.shape.append((names[place], len(actions)))
             self._forecasts.append(own.forecaster.forecast(actions))
         self.expected = np.concatenate([own.expected for own in self._forecasts])
-        played = np.concatenate(self._actions)
-        self.cost = float(played.sum(axis=0) @ np.array(request.limits.costs))
+        paid = [
+            (own.forecaster.spending, actions)
+            for own, actions in zip(self.appraisals, self._actions, strict=True)
+        ]
+        self.cost = sum(spending.cost(actions) for spending, actions in paid)
         self.broken += [
             text.broken_for(line, units) if self._by_unit else line for line, units in self._breakers.items()
         ]
-        shared = [rule for rule in request.rules if rule.is_shared]
-        costs_alone = request.limits.model_copy(
-            update={
-                "levels": (None,) * played.shape[1],
-                "budget": None,
-                "at_most": None,
-                "exactly_one": False,
-                "menu": None,
-            }
-        )
-        self.broken += broken_rules(played, played[:0], played[0], model.vocabulary, costs_alone, shared)
+        spent = sum(float(np.sum(actions * spending.weights)) for spending, actions in paid)
+        if (budget := shared_budget(request.rules)) is not None and exceeds(spent, budget.amount):
+            self.broken.append(f"{budget.words(model.vocabulary)}: broken by {spent - budget.amount:,.6g}")
+        self.broken += map(text.not_alike, self._unshared())
         self.warnings, self.broken = (list(dict.fromkeys(lines)) for lines in (self.warnings, self.broken))
 
     def over_log(self) -> Gain:
@@ -140,6 +132,17 @@ class Scenario:
             return own
         self.warnings.append(text.STARTS_WITHIN_LOG)
         return replace(own, times=own.times - own.times[0] + following)
+
+    def _unshared(self) -> Iterator[str]:
+        """The levers that all units share, but that it sets apart for some."""
+        names, times = (
+            self._model.vocabulary.names,
+            np.concatenate([own.forecaster.times for own in self.appraisals]),
+        )
+        for name in self._model.context.shared:
+            values = pd.Series(np.concatenate(self._actions)[:, names.index(name)])
+            if values.groupby(times).nunique().max() > 1:
+                yield name
 
     def _check(self, unit: UnitRequest, actions: Floats) -> None:
         forecaster, request = unit.forecaster, unit.request

@@ -26,7 +26,7 @@ def fit(
     An option that takes a list may be repeated, and in its names * stands for any text. Put a name with a
     comma in double quotes. The columns of a file without a header are 1, 2, 3 and so on.
     """
-    check_outputs([flags["log"]], model=out, page=report)
+    check_outputs([flags["log"], flags["lift_tests"]], model=out, page=report)
     model = lb.learn(**log_and_model(**flags), folds=folds)
     if out is not None:
         model.save(out)

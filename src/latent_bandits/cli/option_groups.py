@@ -80,7 +80,7 @@ def limits(
 
 def future(
     calendar: Annotated[
-        Path | None, Option(help="A table of future rounds: known controls, and levers already decided.")
+        Path | None, Option(help="A table of future rounds: known controls and costs, and levers decided.")
     ] = None,
     unit_cost: Annotated[
         list[str] | None,
@@ -91,6 +91,9 @@ def future(
     ] = False,
     value: options.Value = None,
     unit: Annotated[str | None, Option(help="The unit whose log to continue.")] = None,
+    at_least: Annotated[
+        list[str] | None, Option(help="The least that a lever must sum to, as tv=50000. May be repeated.")
+    ] = None,
 ) -> dict[str, Any]:
     return {
         "calendar": calendar,
@@ -98,6 +101,7 @@ def future(
         "minimise": minimise or None,
         "value": value,
         "unit": unit,
+        "at_least": options.assignments("--at-least", at_least) if at_least else None,
     }
 
 
@@ -144,6 +148,12 @@ def log_and_model(
         options.Names, Option("--randomised", "--randomized", help="Levers that chance chose.")
     ] = None,
     holidays: Annotated[str | None, Option(help="Adjust for a country's holidays, as DE or DE-BY.")] = None,
+    shared: Annotated[
+        options.Names, Option(help="Levers that are one decision for all units, paid once.")
+    ] = None,
+    lift_tests: Annotated[
+        Path | None, Option(help="A table of experiments: lever, level, change, lift and error.")
+    ] = None,
     **flags: Any,
 ) -> dict[str, Any]:
     """The arguments of `learn`."""
@@ -169,4 +179,6 @@ def log_and_model(
         "gaps": gaps,
         "randomised": options.names(randomised),
         "holidays": holidays,
+        "shared": options.names(shared),
+        "lift_tests": lift_tests,
     }

@@ -41,6 +41,10 @@ def plan(
         float | None,
         Option(help="Standard errors to take off the gain: 0.5 unless given, and 0 for the bold plan."),
     ] = None,
+    spend_all: Annotated[bool, Option("--spend-all", help="Use up the total budget.")] = False,
+    min_return: Annotated[
+        float | None, Option(help="Stop spending where one more unit of cost returns less than this.")
+    ] = None,
     seed: options.Seed = 0,
     report: options.Report = None,
     as_json: options.Json = False,
@@ -58,6 +62,7 @@ def plan(
     search = {"planner": planner, "gap": gap, "time_limit": time_limit, "seed": seed}
     conditions = parsed(limits, flags) | parsed(future, flags)
     conditions |= {"forecast": forecast or None, "all_units": all_units or None, "caution": caution}
+    conditions |= {"spend_all": spend_all or None, "min_return": min_return}
     with finish_on_interrupt() as interrupt, open_executor(workers, scheduler) as executor:
         result, own = plan_file(
             model,

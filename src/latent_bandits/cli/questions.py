@@ -26,7 +26,7 @@ def contributions(
     as_json: options.Json = False,
 ) -> None:
     """Say what each lever added over the log, and with costs, what it returned."""
-    from latent_bandits.report.digests import contributions_digest
+    from latent_bandits.report.digests import NOTHING, contributions_digest
     from latent_bandits.tables.write import write_table
 
     check_outputs([model], table=out, page=report)
@@ -43,7 +43,7 @@ def contributions(
     say(f"What each lever added to {loaded.context.reward} over the log, with 90% intervals.\n")
     for row in contributions_digest(table).to_dict("records"):
         say(row.pop("lever"))
-        say_table([[f"  {name}", cell] for name, cell in row.items()])
+        say_table([[f"  {name}", cell] for name, cell in row.items() if cell != NOTHING])
     say_warnings(loaded.warnings, loaded)
     say_saved(out, report)
 
@@ -86,7 +86,7 @@ def backtest(
     """Refit at several dates and predict what followed, beside simple rivals. It takes the options of fit."""
     from latent_bandits.report.digests import effects_digest, folds_digest
 
-    check_outputs([flags["log"]], page=report)
+    check_outputs([flags["log"], flags["lift_tests"]], page=report)
     result = lb.backtest(**log_and_model(**flags), folds=folds)
     if report is not None:
         lb.write_report(result, report)
@@ -123,14 +123,23 @@ def design(
         Path | None, Option(help="Afterwards: that schedule with its rewards. Give the same options again.")
     ] = None,
     reward: Annotated[str | None, Option(help="The column of the rewards in --results.")] = None,
+    lifts_out: Annotated[
+        Path | None, Option(help="With --results: where to save the lifts, for fit --lift-tests.")
+    ] = None,
     report: options.Report = None,
     as_json: options.Json = False,
     **flags: Any,
 ) -> None:
     """Say how long to experiment to detect a lift, and write a randomised schedule within your rules."""
+    from latent_bandits.base.files import Readers
     from latent_bandits.base.formatting import likely
+    from latent_bandits.tables.write import write_table
 
-    check_outputs([model, results, flags["menu"], flags["rules"]], table=out, page=report)
+    inputs = [model, results, flags["menu"], flags["rules"]]
+    check_outputs(inputs, table=out, page=report)
+    check_outputs([*inputs, out, report], table=lifts_out)
+    if lifts_out is not None and results is None:
+        raise lb.InputError("--lifts-out saves what --results measured, so it needs that too.")
     result = lb.design(
         None if model is None else lb.Model.load(model),
         lift=lift,
@@ -147,7 +156,10 @@ def design(
         seed=seed,
         **limits(**flags),
     )
-    lifts = [] if results is None else records(result.analyse(results, reward))
+    table = None if results is None else result.analyse(results, reward)
+    lifts = [] if table is None else records(table)
+    if table is not None and lifts_out is not None:
+        write_table(table, lifts_out, result.readers & Readers.of(results))
     _save(result, out, report)
     if as_json:
         names = ("summary", "rounds", "units", "power", "lift", "noise", "memory", "block", "level")
@@ -156,7 +168,7 @@ def design(
     say(result.summary)
     measured = [f"{own['lever']}: {likely([own[name] for name in ('lift', 'low', 'high')])}" for own in lifts]
     say_list("Measured lifts", measured)
-    say_saved(out, report)
+    say_saved(out, report, lifts_out)
 
 
 def backtest_content(result: "lb.Backtest") -> dict[str, object]:

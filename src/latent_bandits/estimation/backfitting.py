@@ -4,7 +4,7 @@ import copy
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -86,6 +86,7 @@ class Backfit:
             np.zeros(len(log)),
         )
         self._baseline_variances = np.zeros(self._units)
+        self.curve_evidence: float | None = None
 
     @property
     def iterative(self) -> bool:
@@ -106,7 +107,7 @@ class Backfit:
         """What has been learnt so far, as the start for other rounds."""
         other = type(self)(self.parts, log, self.coding, self.design)
         other.coefficients, other.weighting.power = self.coefficients, self.weighting.power
-        other.shrinkage = self.shrinkage
+        other.shrinkage, other.curve_evidence = self.shrinkage, self.curve_evidence
         if self.iterative:
             other.equations(self.terms())
             products = other._products(None)
@@ -133,9 +134,15 @@ class Backfit:
         """The moments for `design`, given all else as it stands."""
         return list(map(self.shrinkage.of_lags, self._moments(self.terms(design), count)))
 
-    def _moments(self, terms: TermSum, count: int) -> list[Moments]:
+    def moments_beside(self, lagged: Floats) -> Callable[[TermSum], Moments]:
+        """Gives those for any terms, once the effects of the design's coefficients `lagged` are taken off."""
+        effects, known = np.zeros(len(self.log)), self.weighting.known
+        effects[known] = self._regression.products(self.design, lagged, known)
+        return lambda terms: self._moments(terms, 1, effects)[0]
+
+    def _moments(self, terms: TermSum, count: int, effects: Floats | float = 0.0) -> list[Moments]:
         equations = self.equations(terms)
-        targets = (self.weighting.working() - self._own_effects)[equations.rounds]
+        targets = (self.weighting.working() - self._own_effects - effects)[equations.rounds]
         return self.parts.noise.moments(equations, terms, targets, count)
 
     def step(self, design: LagDesign, choices: Choices, moments: Moments | None = None) -> float:
@@ -180,11 +187,12 @@ class Backfit:
 
         Returns the moments for `design` and those, with which a step must follow if they are not as before.
         """
-        given, lags = self.parts.given.terms, np.arange(design.unknowns)
-        terms = TermSum((*given, *offered))
-        (moments,) = self._moments(TermSum((design, *terms.terms)), 1)
-        alone = self.parts.prior.belief(design, moments.keeping(lags))
-        self.shrinkage, places = Shrinkage.likeliest(terms, len(given), moments, alone.gain, doubts=doubts)
+        curves, lags = self.shrinkage.curves, np.arange(design.unknowns)
+        tried = curves + Shrinkage.even(TermSum((*self.parts.given.terms, *offered)), 0)
+        (moments,) = self._moments(TermSum((design, *tried.terms.terms)), 1)
+        alone = self.parts.prior.belief(design, tried.of_lags(moments))
+        given = (*curves.terms.terms, *self.parts.given.terms)
+        self.shrinkage, places = tried.likeliest(given, moments, alone.gain, doubts=doubts)
         return moments.keeping(np.append(lags, len(lags) + places))
 
     def settle(self, design: LagDesign, choices: Choices, most_steps: int) -> None:

@@ -14,6 +14,8 @@ from latent_bandits.base.errors import InputError, TooFewRoundsError
 from latent_bandits.base.formatting import count
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.estimation.backfitting import Backfit, Parts
+from latent_bandits.estimation.calibration import Experiment, calibrated
+from latent_bandits.estimation.curves import fit_curves
 from latent_bandits.estimation.latent import Latent
 from latent_bandits.estimation.noise.independent import Independent
 from latent_bandits.estimation.noise.protocol import Noise
@@ -65,6 +67,8 @@ class Knowledge:
         categories: The controls that make up each category.
         year: The rounds in a year, if the log has dates.
         dates: When its rounds fall, if they last a week at most.
+        sizes: As in `Coding`, for a fit in which effects multiply.
+        experiments: Those that the fit is to agree with.
     """
 
     saturating: tuple[int, ...] = ()
@@ -73,6 +77,8 @@ class Knowledge:
     categories: tuple[tuple[int, ...], ...] = ()
     year: float | None = None
     dates: Dates | None = None
+    sizes: Floats | None = None
+    experiments: tuple[Experiment, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -114,9 +120,15 @@ class Estimator(Generic[BeliefT]):
         """Chosen on the first 80% of the rounds, scored on the others, and then fitted on all."""
         knowledge, levers = knowledge or Knowledge(), _levers_of(log, names)
         self._design([lever.curved for lever in levers])
-        design = self._design(
-            [lever.curved and place not in knowledge.saturating for place, lever in enumerate(levers)]
-        )
+        bent = self._bent(knowledge)
+        curved = [lever.curved and place not in bent for place, lever in enumerate(levers)]
+        if self._takes_curves and knowledge.sizes is not None:
+            # Amounts that differ only with the units' sizes show no curve.
+            relative = (log.actions / knowledge.sizes[log.units]).astype(np.float32)
+            curved = [
+                own and len(np.unique(values)) > 2 for own, values in zip(curved, relative.T, strict=True)
+            ]
+        design = self._design(curved)
         closures = find_closures(log, knowledge.categories) if self.adaptive else ()
         opened = replace(log, weights=log.weights * ~closed(closures, log.controls))
         held_out, first = log.held_out(), 0 if self.adaptive else design.lags + self.skipped
@@ -129,7 +141,7 @@ class Estimator(Generic[BeliefT]):
             on_lags, latent = under(links), None
             fit = self._broadened(on_lags.copy(), knowledge)
             left_open = self.latent and self.lags is None and self.terms is None and IDENTITY in links
-            if left_open and not log.units.any() and Latent.may_help(on_lags):
+            if left_open and not log.units.any() and not knowledge.saturating and Latent.may_help(on_lags):
                 # The link was chosen on few lags, where a curve can stand in for a slow state.
                 latent = Latent.chosen(on_lags if fit.parts.link is IDENTITY else under([IDENTITY]), fit)
                 fit = latent.fit if latent else fit
@@ -141,7 +153,7 @@ class Estimator(Generic[BeliefT]):
             trained = trained.with_new_units(int(log.units.max()) + 1 - trained.units)
             predicted = replace(trained, closures=closures).expected(log)[testing]
             if latent or not self.adaptive:
-                fit = self._settled(fit.on(opened), knowledge.saturating)
+                fit = self._settled(fit.on(opened), bent)
                 latent = latent and latent.on(fit)
             else:
                 fit = self._finished(fit, opened, knowledge)
@@ -150,8 +162,15 @@ class Estimator(Generic[BeliefT]):
             findings = fit.parts.prior.findings(fit.design, fit.shrinkage.of_lags(fit.moments))
             if latent:
                 findings = findings._replace(terms=latent.terms)
+            if fit.curve_evidence is not None:
+                findings = Evidence(findings.terms | {ADDITIVE}, max(findings.evidence, fit.curve_evidence))
             if fit.effects_differ or fit.shrinkage.effects:
                 findings = Evidence(findings.terms | {ADDITIVE}, math.inf)
+            uncalibrated = tuple(own.by(predictor, log.actions.mean(axis=0)) for own in knowledge.experiments)
+            for test in knowledge.experiments:
+                predictor = calibrated(predictor, opened, test)
+                evidence = (test.lift / test.error) ** 2 / 2 - 1
+                findings = Evidence(findings.terms | {ADDITIVE}, max(findings.evidence, evidence))
             quadratic, control_effects = closest_quadratic(
                 predictor, opened, [lever.curved for lever in levers]
             )
@@ -178,6 +197,7 @@ class Estimator(Generic[BeliefT]):
                 fit.fitted,
                 fit.violation,
                 latent.order if latent else 0,
+                uncalibrated,
             ),
         )
 
@@ -185,6 +205,14 @@ class Estimator(Generic[BeliefT]):
         design = LagDesign(tuple(curved), self.lags or 1, self.terms or frozenset(TERMS))
         design.check_size()
         return design
+
+    @property
+    def _takes_curves(self) -> bool:
+        return self.adaptive and {CONSTANT, ADDITIVE} <= (self.terms or set(TERMS))
+
+    def _bent(self, knowledge: Knowledge) -> tuple[int, ...]:
+        """The levers that saturate before their carry-over, as a plain regression has no curve after it."""
+        return () if self._takes_curves else knowledge.saturating
 
     def _choices(self, fit: Backfit) -> Choices:
         signed = bool(((fit.log.actions.min(axis=0) < 0) & (fit.log.actions.max(axis=0) > 0)).all())
@@ -205,9 +233,10 @@ class Estimator(Generic[BeliefT]):
             moving = CONSTANT in design.terms
             noise = self.noise if moving else Independent()
             parts = Parts(self.prior, noise, link, self.adaptive, knowledge.positive, self.skipped, given)
-            fit = Backfit(
-                parts, log, _coding_of(log, levers, self.terms, link, from_off=self.adaptive), design
-            )
+            coding = _coding_of(log, levers, self.terms, link, from_off=self.adaptive)
+            if self._takes_curves and link is not IDENTITY and knowledge.sizes is not None:
+                coding = coding.for_sizes(knowledge.sizes, log)
+            fit = Backfit(parts, log, coding, design)
             if fit.iterative:
                 # The baseline gets its say before the lags do, or they would pass its drift off as effects.
                 short = design.narrowed(min(self.lags or _LINK_LAGS, _LINK_LAGS, most_lags(fit, design)))
@@ -222,13 +251,17 @@ class Estimator(Generic[BeliefT]):
                 fit.settle(short, choices, 4)
             fits.append(fit)
         fit = fits[-1] if len(fits) == 1 or link_advantage(*fits) > 0 else fits[0]
-        choose_bends(fit, knowledge.saturating)
+        choose_bends(fit, self._bent(knowledge))
+        if knowledge.saturating and self._refit_curves(fit, knowledge):
+            # The lags have only what the curves leave, which is seldom much.
+            fit.step(fit.design, self._choices(fit))
         if self.lags is None:
             choose_lags(fit, design, self._choices(fit))
         else:
             fit.step(design, self._choices(fit))
-        choose_structure(fit, self._choices(fit), more_lags=self.lags is None)
-        return self._settled(fit, knowledge.saturating) if fit.iterative else fit
+        if len(fit.shrinkage.curves.terms.terms) < design.levers:
+            choose_structure(fit, self._choices(fit), more_lags=self.lags is None)
+        return self._settled(fit, self._bent(knowledge)) if fit.iterative else fit
 
     def _offered(self, fit: Backfit, knowledge: Knowledge, kind: type = Term) -> list[Term]:
         """The terms of that kind to consider. Those of the levers are not, where the user has named some."""
@@ -260,11 +293,18 @@ class Estimator(Generic[BeliefT]):
         """With the terms that the evidence favours. If `final`, it is thorough and keeps those in doubt."""
         if not self.adaptive:
             return fit
-        before, choices = fit.shrinkage, self._choices(fit)
+        choices = self._choices(fit)
+        if not fit.shrinkage.known.any() and self._refit_curves(fit, knowledge):
+            fit.step(fit.design, choices._replace(lags=self.lags is None))
+        if fit.shrinkage.known.any() and self._refit_curves(fit, knowledge):
+            fit.step(fit.design, choices)
+        before = fit.shrinkage
         moments = fit.choose_terms(fit.design, self._offered(fit, knowledge), doubts=final)
         if fit.shrinkage.effects != before.effects:
             # The lags and the noise had stood in for what the terms now explain.
             fit.step(fit.design, choices._replace(lags=self.lags is None), moments)
+            if fit.shrinkage.known.any():
+                self._refit_curves(fit, knowledge)
             fit.step(fit.design, choices)
             moments = fit.choose_terms(fit.design, self._offered(fit, knowledge), doubts=final)
         elif not final and fit.shrinkage.terms == before.terms:
@@ -272,9 +312,17 @@ class Estimator(Generic[BeliefT]):
         fit.step(fit.design, choices._replace(thorough=final, keep=not final), moments)
         return fit
 
+    def _refit_curves(self, fit: Backfit, knowledge: Knowledge) -> bool:
+        """Whether it has any, in which case a step must follow."""
+        if self._takes_curves and (knowledge.saturating or self.terms is None):
+            fit.curve_evidence = fit_curves(
+                fit, knowledge.saturating, self.lags or most_lags(fit, fit.design)
+            )
+        return fit.curve_evidence is not None
+
     def _finished(self, fit: Backfit, log: Log, knowledge: Knowledge) -> Backfit:
         """On the whole `log`. If that is large, the terms are chosen on a sample."""
-        fit = self._settled(fit.on(sample_of(log)), knowledge.saturating)
+        fit = self._settled(fit.on(sample_of(log)), self._bent(knowledge))
         fit = self._broadened(fit, knowledge, final=True)
         if len(fit.log) < len(log):
             fit = fit.on(log)

@@ -106,6 +106,14 @@ class Moments:
     def keeping(self, columns: Ints) -> "Moments":
         return Moments(self.gram[np.ix_(columns, columns)], self.cross[columns], self.square, self.rows)
 
+    def less(self, coefficients: Floats) -> "Moments":
+        """With the effects of known `coefficients` taken off the rewards."""
+        if not coefficients.any():
+            return self
+        return Moments(
+            self.gram, self.cross - self.gram @ coefficients, self.squared_error(coefficients), self.rows
+        )
+
     def given(self, known: slice, gain: Floats, others: slice) -> "Moments":
         """Of the `others`, with the `known` columns integrated out. `gain` is that of their own posterior."""
         pull, mean = self.gram[others, known] @ gain, gain @ self.cross[known]

@@ -11,6 +11,8 @@ from latent_bandits.model.terms.conditions import Modifiers
 from latent_bandits.model.terms.lag_design import LagDesign
 from latent_bandits.model.terms.term import TermSum
 
+_RIGID = 1e-4
+
 
 def marginal_effects(terms: TermSum, levers: Collection[int], signals: Floats) -> Floats:
     """Rows φ for which φᵀθ is a lever's slope at one lag, at the edges of what the log's `signals` cover."""
@@ -34,9 +36,14 @@ def constrained(mean: Floats, covariance: Floats, rows: Floats) -> Floats:
         return mean
     moves = rows @ covariance
     sizes = np.sqrt(np.maximum((moves * rows).sum(axis=1), 0))
-    rows, moves = (part[sizes > 0] / sizes[sizes > 0, None] for part in (rows, moves))
+    # A slope that the coefficients can hardly move, as far out in the lags, must not move them without end.
+    movable = sizes > _RIGID * sizes.max()
+    if not movable.any():
+        return mean
+    margin = 1e-6 * np.abs(rows @ mean).max() / sizes.max()
+    rows, moves = (part[movable] / sizes[movable, None] for part in (rows, moves))
     # The dual problem is least squares with multipliers that are not negative. It aims just above zero.
     factor = np.linalg.cholesky(moves @ rows.T + 1e-9 * np.eye(len(rows)))
-    shortfall = solve_triangular(factor, 1e-6 * np.abs(rows @ mean).max() - rows @ mean, lower=True)
+    shortfall = solve_triangular(factor, margin - rows @ mean, lower=True)
     multipliers = nnls(factor.T, shortfall, maxiter=50 * len(rows))[0]
     return np.asarray(mean + multipliers @ moves)

@@ -25,7 +25,7 @@ class Regression:
 
     def __init__(self, log: Log, coding: Coding, lags: int = 0) -> None:
         self.log, self.coding = log, coding
-        self.usual = unit_means(coding.coded(log.actions)[:, :-1], log.units)
+        self.usual = unit_means(coding.coded(coding.relative(log))[:, :-1], log.units)
         self.signals, self.places = coding.without_gaps(log, lags, self.usual)
 
     def products(self, design: Regressors, coefficients: Floats, rounds: Ints) -> Floats:

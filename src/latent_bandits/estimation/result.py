@@ -22,7 +22,7 @@ from latent_bandits.model.coding import Lever
 from latent_bandits.model.lags import last_rounds
 from latent_bandits.model.quadratic import QuadraticModel
 from latent_bandits.model.response import Response, as_history, to_record
-from latent_bandits.model.reward_model import RewardModel
+from latent_bandits.model.reward_model import Quantity, RewardModel
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.stored import recorded_reward_model, reward_model_record
 from latent_bandits.model.terms.lag_design import TERMS, LagDesign, as_terms, response_of, tensor_of
@@ -69,6 +69,7 @@ class Diagnostics:
         fitted: The rounds that gave an equation.
         violation: By how many standard errors the log puts an effect below 0 that was to be positive.
         order: That of the hidden state from which the response comes, or 0 if its lags are free.
+        uncalibrated: For each experiment, its lift as the log alone has it.
     """
 
     evidence: float
@@ -77,6 +78,7 @@ class Diagnostics:
     fitted: Ints
     violation: float
     order: int = 0
+    uncalibrated: tuple[Quantity, ...] = ()
 
 
 @runtime_checkable

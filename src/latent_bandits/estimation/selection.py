@@ -14,6 +14,7 @@ from latent_bandits.estimation.priors.structured.tied import Tied
 from latent_bandits.model.dates import Dates
 from latent_bandits.model.log import MAX_LAGS, Log, unit_means, unknown_before
 from latent_bandits.model.terms.lag_design import CARRY_OVER, MAX_UNKNOWNS, LagDesign
+from latent_bandits.model.terms.saturation import HillCurve
 from latent_bandits.model.terms.term import Scope
 
 FIRST_CEILING = 80
@@ -82,9 +83,10 @@ def scope_of(fit: Backfit, most: int | None, year: float | None, dates: Dates | 
     times, places, counts = np.unique(log.times[rounds], return_inverse=True, return_counts=True)
     errors, variances = (part[rounds] for part in fit.forward_errors())
     amounts = (log.actions.min(axis=0) >= 0) & (coding.saturation.bends == 0)
+    amounts[[term.lever for term, _ in fit.shrinkage.terms.of_kind(HillCurve)]] = False
     return Scope(
         times=times,
-        actions=unit_means(coding.coded(log.actions[rounds])[:, :-1].round(9), places).round(7),
+        actions=unit_means(coding.coded(coding.relative(log)[rounds])[:, :-1].round(9), places).round(7),
         surprises=np.bincount(places, np.nan_to_num(errors / np.sqrt(variances))) / counts,
         signals=signals,
         zeros=np.where(amounts, coding.coded(np.zeros(coding.levers))[:-1], np.nan),

@@ -7,17 +7,19 @@ The terms' columns come after those of the lags, and are integrated out before t
 moments. So neither prior knows of the other, and yet the posterior is the joint one.
 """
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.linalg import pinvh
+from scipy.linalg import block_diag, pinvh
 from scipy.special import expit
 
 from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.priors.protocol import Belief, Estimate
-from latent_bandits.model.terms.term import BaselineTerm, TermSum
+from latent_bandits.model.terms.saturation import HillCurve
+from latent_bandits.model.terms.term import BaselineTerm, Term, TermSum
 
 # The scales that a component may have, against the variance of the rewards. All are equally likely.
 _SCALES = np.geomspace(1e-3, 30, 16)
@@ -35,24 +37,46 @@ class Shrinkage:
     Attributes:
         variances: One for each column of `terms`. They are all infinite for least squares.
         doubt: The covariance of what the components that were left out might add to the coefficients.
+        known: The coefficients of the curves, which are fitted elsewhere. `doubt` has their error.
     """
 
     terms: TermSum
     variances: Floats
     doubt: Floats
+    known: Floats
 
     @classmethod
     def even(cls, terms: TermSum, variance: float) -> Self:
-        return cls(terms, np.full(terms.unknowns, variance), np.zeros((terms.unknowns,) * 2))
+        nothing = np.zeros(terms.unknowns)
+        return cls(terms, nothing + variance, np.diag(nothing), nothing)
 
-    @classmethod
+    def keeping(self, kept: Callable[[Term, slice], object]) -> tuple[Self, Ints]:
+        """With the terms for which `kept` is true, and the places that their columns had."""
+        spans = [own for own in self.terms.spans if kept(*own)]
+        places = np.concatenate([np.arange(0), *(np.arange(span.start, span.stop) for _, span in spans)])
+        terms, doubt = TermSum(tuple(term for term, _ in spans)), self.doubt[np.ix_(places, places)]
+        return type(self)(terms, self.variances[places], doubt, self.known[places]), places
+
+    def __add__(self, other: "Shrinkage") -> "Shrinkage":
+        return Shrinkage(
+            TermSum(self.terms.terms + other.terms.terms),
+            np.append(self.variances, other.variances),
+            block_diag(self.doubt, other.doubt),
+            np.append(self.known, other.known),
+        )
+
+    @property
+    def curves(self) -> Self:
+        return self.keeping(lambda term, _: isinstance(term, HillCurve))[0]
+
     def likeliest(
-        cls, terms: TermSum, given: int, moments: Moments, lag_gain: Floats, *, doubts: bool
+        self, given: Collection[Term], moments: Moments, lag_gain: Floats, *, doubts: bool
     ) -> tuple[Self, Ints]:
-        """With the places of the columns that it keeps, which include those of the first `given` terms.
+        """With the places of the columns that it keeps, which include those of the `given` terms.
 
         `lag_gain` is that of the lags when they are fitted by themselves.
         """
+        terms, moments = self.terms, self.less_known(moments)
         left = moments.given(slice(len(lag_gain)), lag_gain, slice(len(lag_gain), None))
         # The first column is the constant, if there is one.
         total = max(moments.square - moments.cross[0] ** 2 / max(moments.gram[0, 0], 1e-300), 1e-280)
@@ -65,12 +89,8 @@ class Shrinkage:
             (across @ _gain(across[active], variances[active])) * across
         ).sum(axis=1)
         used = (variances > 0) + doubt.diagonal() * information
-        kept = [
-            own for place, own in enumerate(terms.spans) if place < given or used[own[1]].sum() > _MATERIAL
-        ]
-        places = np.concatenate([np.arange(0), *(np.arange(span.start, span.stop) for _, span in kept)])
-        chosen = TermSum(tuple(term for term, _ in kept))
-        return cls(chosen, variances[places], doubt[np.ix_(places, places)]), places
+        chosen = replace(self, variances=variances, doubt=self.doubt + doubt)
+        return chosen.keeping(lambda term, span: term in given or used[span].sum() > _MATERIAL)
 
     @property
     def effects(self) -> list[str]:
@@ -80,6 +100,7 @@ class Shrinkage:
 
     def of_lags(self, moments: Moments) -> Moments:
         """What is left for the prior on lags."""
+        moments = self.less_known(moments)
         if not self.variances.any():
             return moments.keeping(np.arange(len(moments.cross) - self.terms.unknowns))
         lags, own = self._blocks(moments)
@@ -87,6 +108,9 @@ class Shrinkage:
         # Where the terms explain a column whole, rounding must not leave it less than nothing.
         gram = left.gram + np.diag(_ROUNDING * moments.gram.diagonal()[lags])
         return replace(left, gram=gram, rows=max(left.rows - np.isinf(self.variances).sum(), 1))
+
+    def less_known(self, moments: Moments) -> Moments:
+        return moments.less(np.pad(self.known, (len(moments.cross) - len(self.known), 0)))
 
     def joined(self, lagged: Belief, moments: Moments) -> Belief:
         """The belief in all coefficients, from that in the lags' given `of_lags`."""
@@ -101,7 +125,9 @@ class Shrinkage:
             return np.block([[matrix, across.T], [across, across @ follow.T]])
 
         mean, whole = (
-            np.append(lagged.mean, follow @ lagged.mean + gain @ moments.cross[own]),
+            np.append(
+                lagged.mean, self.known + follow @ lagged.mean + gain @ self.less_known(moments).cross[own]
+            ),
             spread(lagged.gain),
         )
         whole[own, own] += gain

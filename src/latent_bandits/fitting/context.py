@@ -12,6 +12,7 @@ from latent_bandits.base.documents import Matrix, Record, Vector
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import amount, count
 from latent_bandits.estimation.result import Fit
+from latent_bandits.fitting.lift_tests import LiftTest
 from latent_bandits.formats.definitions import ResponseRecord
 from latent_bandits.model.coding import KINDS
 from latent_bandits.model.log import Log
@@ -74,6 +75,8 @@ class Context(Record):
         layout: How to read a further table.
         randomised: The levers that chance chose: by the user's word, by a study, or as far as the log shows.
         second_estimate: The effects by a plainly different method, if the log allows one.
+        shared: The levers that are one decision for all units, and are paid for once.
+        lift_tests: Those that the fit was calibrated to.
     """
 
     reward: str
@@ -90,6 +93,8 @@ class Context(Record):
     layout: Layout
     randomised: tuple[str, ...]
     second_estimate: ResponseRecord | None
+    shared: tuple[str, ...]
+    lift_tests: tuple[LiftTest, ...]
 
     @property
     def noun(self) -> str:
@@ -149,7 +154,8 @@ def check_cost_units(fit: Fit, context: Context, costs: Sequence[float]) -> None
     """Refuse costs at which the log spent more than all its reward, as money does against a count."""
     usual = np.array([context.mean_action])
     earned = float(fit.response.rewards(usual, usual.repeat(fit.lags, axis=0))[0])
-    earned, spent = earned + context.practice.excess, float(usual[0] @ costs)
+    payers = np.where(np.isin(context.vocabulary.names, context.shared), fit.predictor.units, 1)
+    earned, spent = earned + context.practice.excess, float(usual[0] / payers @ costs)
     # A reward that is often below 0 is a net figure, which costs may well exceed.
     if spent > earned > 0 and np.sum(np.less(fit.holdout.observed, 0)) <= len(fit.holdout.observed) / 10:
         reward, noun = context.reward, context.noun

@@ -1,7 +1,8 @@
 """What each lever added over the log, its return, and its response curve."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from latent_bandits.estimation.result import Fit
 from latent_bandits.fitting.context import Context, check_cost_units
 from latent_bandits.model.log import Log
 from latent_bandits.model.reward_model import Quantity
+from latent_bandits.model.terms.saturation import HillCurve
 from latent_bandits.rules.limits import Limits
 
 # Rounds × coefficients × levers, beyond which the rounds are sampled.
@@ -22,6 +24,17 @@ _MOST_ENTRIES, _MOST_CURVE_ENTRIES = 5e8, 3e7
 _NUDGE, _POINTS, _SUPPORTED = 1e-3, 11, (0.02, 0.98)
 _FREQUENCIES, _MOST_PERIODS = {"year": "Y", "quarter": "Q", "month": "M", "week": "W"}, 600
 _UNKNOWN = Interval(np.nan, np.nan, np.nan)
+_ENDS = ("", "_low", "_high")
+_COLUMNS = (
+    "lever",
+    "contribution",
+    "low",
+    "high",
+    *(part + end for part in ("now", "later") for end in _ENDS),
+    "share",
+    "amount",
+)
+_MONEY = ("spend", *(part + end for part in ("return", "marginal_return") for end in _ENDS))
 
 
 class _Counterfactuals:
@@ -58,6 +71,7 @@ def contributions(
     fit: Fit,
     context: Context,
     log: Log,
+    price_like: Collection[int],
     costs: Mapping[str, float] | None,
     value: float | None,
     by: str | int | None,
@@ -66,17 +80,37 @@ def contributions(
     if value is None:
         check_cost_units(fit, context, prices)
     value = 1.0 if value is None else as_number("value", value, 0, strict=True)
+    of_rounds = partial(_of_rounds, fit, context, log, _origins(fit, log, price_like, prices), prices, value)
     if by is None:
-        return _of_rounds(fit, context, log, np.ones(len(log), dtype=bool), prices, value)
+        return of_rounds(np.ones(len(log), dtype=bool))
     periods, labels = _periods(context, log.times, by)
     tables = []
     for period, label in enumerate(labels):
         # Only the rounds that lead up to a period bear on it.
         times = log.times[periods == period]
         near = (log.times >= times.min() - fit.predictor.memory) & (log.times <= times.max())
-        table = _of_rounds(fit, context, log, periods == period, prices, value, near)
+        table = of_rounds(periods == period, near)
         tables.append(table.assign(period=label)[["period", *table.columns]])
     return pd.concat(tables, ignore_index=True)
+
+
+def _origins(fit: Fit, log: Log, price_like: Collection[int], costs: Sequence[float]) -> Floats:
+    """The level from which each lever counts. It is NaN for a price, of which there is no such level."""
+    origins, curved = (
+        log.actions.min(axis=0),
+        {term.lever for term, _ in fit.predictor.terms.of_kind(HillCurve)},
+    )
+    for place, lever in enumerate(fit.levers):
+        if not 0 < lever.low < lever.high:
+            continue
+        if costs[place] or place in curved:
+            origins[place] = 0
+        elif place in price_like:
+            origins[place] = np.nan
+        # A setting that keeps far from 0, as a temperature does, is no amount.
+        elif lever.kind == "continuous" and 2 * lever.low < lever.high:
+            origins[place] = 0
+    return np.asarray(origins)
 
 
 def _periods(context: Context, times: Ints, by: str | int) -> tuple[Ints, list[str]]:
@@ -103,9 +137,10 @@ def _of_rounds(
     fit: Fit,
     context: Context,
     whole: Log,
-    among: Bools,
+    origins: Floats,
     prices: Sequence[float],
     value: float,
+    among: Bools,
     near: Bools | None = None,
 ) -> pd.DataFrame:
     """Of the rounds `among` the log's, on which only those `near` bear."""
@@ -115,10 +150,16 @@ def _of_rounds(
     actions, rows = log.actions, []
     played = others.earned(actions)
     for lever, (name, price) in enumerate(zip(context.vocabulary.names, prices, strict=True)):
-        without = _with_level(context, whole, lever, whole.actions[:, lever].min())[rounds]
+        if np.isnan(origins[lever]):
+            dearer = others.earned(actions * (1 + _NUDGE * (np.arange(len(prices)) == lever))) - played
+            rows.append({"lever": name} | _named("elasticity", _per(others, dearer, _NUDGE * played.value)))
+            continue
+        without = _with_level(context, whole, lever, origins[lever])[rounds]
         unaided = others.earned(without)
         added, now = played - unaided, others.earned(actions, past=without) - unaided
-        amount = float((actions - without)[among, lever].sum())
+        amounts = (actions - without)[among, lever]
+        once = np.unique(log.times[among], return_index=True)[1] if name in context.shared else slice(None)
+        amount = float(amounts[once].sum())
         row = {"lever": name} | dict(
             zip(("contribution", "low", "high"), others.interval(added), strict=True)
         )
@@ -130,33 +171,38 @@ def _of_rounds(
             row |= {"spend": spend} | _named("return", _per(others, added, spend / value))
             row |= _named("marginal_return", _per(others, last, _NUDGE * spend / value))
         rows.append(row)
-    return pd.DataFrame(rows)
+    # Every table has the same first columns, even if all its levers are prices.
+    first = [*_COLUMNS, *_MONEY * any(prices)]
+    return pd.DataFrame(rows, columns=list(dict.fromkeys([*first, *(name for row in rows for name in row)])))
 
 
-def response_curves(fit: Fit, context: Context, log: Log) -> pd.DataFrame:
+def response_curves(fit: Fit, context: Context, log: Log, price_like: Collection[int]) -> pd.DataFrame:
+    """Where a lever follows the units' sizes, its levels are those of a unit of the mean size."""
     others, rows = _Counterfactuals(fit, context, log, _MOST_CURVE_ENTRIES / len(fit.levers)), []
-    for place, lever in enumerate(fit.levers):
+    coding, origins = fit.predictor.coding, _origins(fit, log, price_like, [0.0] * len(fit.levers))
+    for place, (lever, played) in enumerate(zip(fit.levers, coding.relative(log).T, strict=True)):
         low, high = (
-            _supported(log, place, fit.lags)
-            if lever.levels == (0, 1)
-            else np.quantile(log.actions[:, place], _SUPPORTED)
+            _supported(log, place, fit.lags) if lever.levels == (0, 1) else np.quantile(played, _SUPPORTED)
         )
-        levels = np.union1d(np.linspace(lever.low, lever.high, _POINTS), [low, high])
-        earned = [others.earned(_with_level(context, log, place, level)) for level in levels]
+        levels = np.union1d(
+            np.linspace(np.fmin(origins[place], played.min()), played.max(), _POINTS), [low, high]
+        )
+        sizes = 1.0 if coding.sizes is None else coding.sizes[log.units, place]
+        earned = [others.earned(_with_level(context, log, place, level * sizes)) for level in levels]
         for level, own in zip(levels, earned, strict=True):
             effect = others.interval((own - earned[0]) * (1 / len(log)))
             rows.append((lever.name, level, *effect, low <= level <= high))
     return pd.DataFrame(rows, columns=["lever", "level", "effect", "low", "high", "supported"])
 
 
-def _with_level(context: Context, log: Log, lever: int, level: float) -> Floats:
+def _with_level(context: Context, log: Log, lever: int, level: Floats | float) -> Floats:
     """The log's actions with one lever held. What an arm leaves goes to the others, in their usual mix."""
     actions = log.actions.copy()
     for group in context.vocabulary.arm_groups:
         if lever in group:
             mix = log.actions[:, group].mean(axis=0) * (np.array(group) != lever)
             actions[:, group] += np.outer(actions[:, lever], mix / (mix.sum() or 1))
-            actions[:, group] *= 1 - level
+            actions[:, group] *= np.reshape(1 - level, (-1, 1))
     actions[:, lever] = level
     return actions
 
@@ -173,4 +219,4 @@ def _per(others: _Counterfactuals, effect: Quantity, spend: float) -> Interval:
 
 
 def _named(name: str, interval: Interval) -> dict[str, float]:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))
+    return {name + end: own for end, own in zip(_ENDS, interval, strict=True)}

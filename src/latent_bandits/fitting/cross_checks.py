@@ -42,6 +42,7 @@ def plain_estimate(log: Log, fit: Fit) -> Response | None:
     rounds = rounds[-int(_MOST_ENTRIES / (width + p * lags)) :]
     if len(rounds) < _ROUNDS_PER_UNKNOWN * width:
         return None
+    log = replace(log, actions=fit.predictor.coding.relative(log))
     usual, units, rewards = log.actions.mean(axis=0), log.units[rounds], log.rewards[rounds]
     if fit.link == "log":
         sizes = unit_means(rewards, units)[units]

@@ -22,7 +22,10 @@ from latent_bandits.fitting.backtesting import backtested, by_controls, check_fo
 from latent_bandits.fitting.context import Context, ending_of, practice_of
 from latent_bandits.fitting.cross_checks import like_coins, plain_estimate, unused_columns
 from latent_bandits.fitting.diagnostics import Audit, fit_notes
+from latent_bandits.fitting.lift_tests import LiftTest, read_lift_tests
 from latent_bandits.fitting.model import Model, made_from
+from latent_bandits.fitting.stretches import steadied
+from latent_bandits.model.coding import unit_sizes
 from latent_bandits.model.links import LOGARITHM, PositiveCounts
 from latent_bandits.model.log import Log
 from latent_bandits.model.response import to_record
@@ -44,6 +47,7 @@ class ModelOptions(Record):
     effect_by: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     randomised: tuple[str, ...] = ()
+    shared: tuple[str, ...] = ()
     available: str | None = None
 
     @classmethod
@@ -104,6 +108,7 @@ class ModelOptions(Record):
             modifiers=tuple(sorted({column for span in modifiers for column in span})),
             categories=tuple(map(tuple, layout.spans)),
             dates=None if book.clock is None else book.clock.dates(int(book.log.times.max()) + 1),
+            sizes=unit_sizes(book.log),
             year=None if book.clock is None else book.clock.rounds_a_year,
         )
 
@@ -115,6 +120,20 @@ class ModelOptions(Record):
             return tuple(sorted(book.vocabulary.by_lever(dict.fromkeys(names))))
         except InputError as error:
             raise InputError(f"{option} must name levers. {error}") from None
+
+    def shared_names(self, book: Logbook) -> tuple[str, ...]:
+        log, levers = book.log, self.levers(book, "shared")
+        for lever in levers:
+            _, firsts, dates = np.unique(log.times, return_index=True, return_inverse=True)
+            values = log.actions[:, lever]
+            if len(others := np.flatnonzero(~np.isclose(values, values[firsts][dates]))):
+                raise InputError(
+                    f"A lever in shared must be the same for all units, but "
+                    f"{quoted(book.vocabulary.names[lever])} differs between them at "
+                    f"{book.time_of(int(others[0]))}. Give each unit the whole amount, or leave it out of "
+                    "shared."
+                )
+        return tuple(book.vocabulary.names[lever] for lever in levers)
 
     def _means_weekday(self, name: str, columns: Columns) -> bool:
         """The day of the week comes from the dates, unless a control has that name."""
@@ -149,6 +168,8 @@ def learn(
     folds: int = 0,
     randomised: Sequence[str | int] = (),
     holidays: str | None = None,
+    shared: Sequence[str | int] = (),
+    lift_tests: Source | None = None,
 ) -> Model:
     """Learn what the levers do from a table with a row per round, and check that it can support a plan.
 
@@ -178,7 +199,7 @@ def learn(
         encoding: The encoding of a text file.
         link: "identity" if effects add to the reward, "log" if they multiply it, and "logit" if they multiply
             its odds. With "auto" the log chooses, except that least squares keeps the identity.
-        saturate: The levers with diminishing returns.
+        saturate: The levers that are known to have diminishing returns, or an S-shaped curve.
         positive: The levers that are known never to lower the reward.
         effect_by: Controls, or "weekday", with which the levers' direct effects differ. They become controls.
         categorical: Columns whose values are labels even if they look like numbers. Such a lever has arms,
@@ -192,6 +213,11 @@ def learn(
             verdict.
         holidays: A country's code such as "DE", or a country and a region such as "DE-BY". Its public
             holidays become controls, in the log and in every plan.
+        shared: The levers that are one decision for all units, such as national TV. Each unit's rows have the
+            whole amount, and it is paid for once.
+        lift_tests: A table of experiments, such as `Design.analyse` gives. Holding a `lever` at `level` plus
+            `change`, and not at `level`, adds `lift` to a round, with the standard `error`. That is a round
+            of an average unit, or of all units if they share the lever.
 
     Returns:
         The model, with warnings if the log may not support a plan.
@@ -208,6 +234,7 @@ def learn(
         effect_by=effect_by,
         categorical=categorical,
         randomised=randomised,
+        shared=shared,
         available=available,
     )
     single = {"reward": as_name(reward), "time": as_name(time), "unit": as_name(unit)}
@@ -227,15 +254,25 @@ def learn(
         refuse_missing_zeros(book)
     elif as_choice("gaps", gaps, ("unknown", "zero")) == "zero":
         estimator = _without_zeros(estimator, book, folds)
-    model = model_of(book, estimator, options, partial(unused_columns, log, dialect, table.header, book))
+    book.log, following = steadied(book.log)
+    book.notes += [text.steadied(book.vocabulary.names[lever], book.columns.reward) for lever in following]
+    tests = (
+        []
+        if lift_tests is None
+        else read_lift_tests(lift_tests, book, Dialect.of(decimal, None, encoding, None))
+    )
+    model = model_of(
+        book, estimator, options, partial(unused_columns, log, dialect, table.header, book), tests
+    )
 
     def refit(other: Logbook, alike: bool) -> Model:
         # A hidden state has more lags than a regression on them could take, so they are chosen afresh.
         held = lags if model.fit.diagnostics and model.fit.diagnostics.order else model.fit.lags
         chosen = named_estimator(method, held, terms, model.link, latent=True) if alike else estimator
-        return model_of(other, chosen, options)
+        return model_of(other, chosen, options.model_copy(update={"shared": ()}))
 
-    return made_from(replace(model, backtest=backtested(book, model, folds, refit) if folds else None), log)
+    tested = backtested(book, model, folds, refit) if folds else None
+    return made_from(replace(model, backtest=tested), log, lift_tests)
 
 
 def backtest(log: Source, *, folds: int = 4, **arguments: Any) -> Backtest:
@@ -265,17 +302,23 @@ def model_of(
     estimator: Estimator[Belief],
     options: ModelOptions,
     unused: Callable[[], Floats | None] | None = None,
+    tests: Sequence[LiftTest] = (),
 ) -> Model:
     """`learn`, for a log that is already read. Without its `unused` columns, no lever passes for a coin."""
-    randomised = set(options.levers(book, "randomised"))
-    log = book.log
+    log, names, shared = book.log, book.vocabulary.names, options.shared_names(book)
+    experiments = tuple(test.experiment(book, shared) for test in tests)
+    randomised = {*options.levers(book, "randomised"), *(own.lever for own in experiments)}
     try:
-        fit = estimator.fit(log, book.vocabulary.names, options.knowledge(book))
+        fit = estimator.fit(log, names, replace(options.knowledge(book), experiments=experiments))
     except TooFewRoundsError:
         # The estimator sees few rounds, and cannot know that the table had many.
         if book.loss:
             raise TooFewRoundsError(f"Too few rounds are left to fit. {book.loss}") from None
         raise
+    assert fit.diagnostics is not None
+    tests = [
+        test.beside(own, book, shared) for test, own in zip(tests, fit.diagnostics.uncalibrated, strict=True)
+    ]
     controls_r2, second = _controls_alone_r2(log), plain_estimate(log, fit)
     coins = [] if unused is None else like_coins(book, fit, unused)
     last = int(log.units[log.times.argmax()])
@@ -287,7 +330,11 @@ def model_of(
         clock=book.clock,
         controls_r2=controls_r2,
         caveats=tuple(Audit(book, fit, estimator, controls_r2, randomised).caveats()),
-        notes=(*book.notes, *fit_notes(book, fit)),
+        notes=(
+            *book.notes,
+            *fit_notes(book, fit),
+            *(text.against_lift_test(own.lever, *own.intervals) for own in tests if own.disagrees),
+        ),
         mean_action=log.actions.mean(axis=0).tolist(),
         practice=practice_of(log.of_unit(last), fit.uncertainty),
         endings=(ending_of(log.of_unit(last), book.unit_names[last] if book.unit_names else None, fit.lags),),
@@ -295,6 +342,8 @@ def model_of(
         layout=book.layout,
         randomised=tuple(book.vocabulary.names[lever] for lever in sorted({*randomised, *coins})),
         second_estimate=None if second is None else to_record(second),
+        shared=shared,
+        lift_tests=tuple(tests),
     )
     return Model(fit, context, replace(log, rewards=np.full(len(log), np.nan)))
 

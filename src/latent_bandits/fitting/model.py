@@ -17,10 +17,11 @@ from latent_bandits.fitting.context import Context, Ending, ending_of
 from latent_bandits.fitting.contributions import contributions, response_curves
 from latent_bandits.formats.fit import ShapedArray
 from latent_bandits.formats.model import ContextRecord, LogRecord, ModelDocument
+from latent_bandits.model.coding import coding_matrix
 from latent_bandits.model.log import Log
 from latent_bandits.model.response import Response
 from latent_bandits.model.reward_model import Quantity
-from latent_bandits.model.terms.lag_design import response_of, tensor_of
+from latent_bandits.model.terms.lag_design import recoded, response_of, tensor_of
 from latent_bandits.model.terms.term import Wording
 from latent_bandits.tables.encoder import read_rounds
 from latent_bandits.tables.name_matching import matches, places_of_ids
@@ -144,12 +145,12 @@ class Model:
         *,
         by: str | int | None = None,
     ) -> pd.DataFrame:
-        """What each lever added over the log: the reward as played, less that with it at its least level.
+        """What each lever added over the log: the reward as played, less that without the lever.
 
-        An arm is instead replaced by the other arms, in their usual mix. Levers that act on each other have
-        contributions that do not add up. The part that came `now` is what each use would have added after no
-        earlier one, so `later` holds both lingering effects and wear-out. Intervals are of 90%, and endless
-        under a grave warning.
+        An amount such as a spend counts from 0, and any other lever from its least level. An arm is replaced
+        by the other arms, in their usual mix. Levers that act on each other have contributions that do not
+        add up. The part that came `now` is what each use would have added after no earlier one, so `later`
+        holds both lingering effects and wear-out. Intervals are of 90%, and endless under a grave warning.
 
         >>> import pandas as pd, latent_bandits as lb
         >>> log = pd.DataFrame({"email": [0, 1, 1, 0, 1, 0, 0, 0, 1, 1, 1, 0] * 3})
@@ -165,27 +166,28 @@ class Model:
 
         Returns:
             For each `lever`: its `contribution` with `low` and `high`, the parts that came `now` and `later`,
-            its `share` of all the reward, and the `amount` played above its least. With costs, also its
-            `spend`, its `return` on that, and the `marginal_return` on a little more. Each of those parts and
-            returns has an interval, as in `now_low` and `now_high`.
+            its `share` of all the reward, and the `amount` that was played. With costs, also its `spend`, its
+            `return` on that, and the `marginal_return` on a little more. A price has an `elasticity` and
+            nothing else. Each of those has an interval, as in `now_low` and `now_high`.
 
         Raises:
             InputError: If a name is no lever, the costs cannot be in the reward's units, or the model's
                 file has version 1.
         """
-        return contributions(self.fit, self.context, whole_log(self, "contributions"), costs, value, by)
+        log = whole_log(self, "contributions")
+        return contributions(self.fit, self.context, log, price_like(self), costs, value, by)
 
     def response_curves(self) -> pd.DataFrame:
         """What each lever would add to a round if it were held at one level, with the others as in the log.
 
         Returns:
-            For each `lever` and `level`: its `effect` over the least level with `low` and `high`, and whether
+            For each `lever` and `level`: its `effect` over the first level with `low` and `high`, and whether
             the log `supported` that level. The level of a switch is the share of rounds in which it is on.
 
         Raises:
             InputError: If the model's file has version 1.
         """
-        return response_curves(self.fit, self.context, whole_log(self, "response_curves"))
+        return response_curves(self.fit, self.context, whole_log(self, "response_curves"), price_like(self))
 
     def ending(self, unit: str | None = None) -> Ending:
         """Where the log leaves a unit.
@@ -292,9 +294,9 @@ def whole_log(model: Model, purpose: str) -> Log:
     return model.log
 
 
-def made_from(model: Model, source: object) -> Model:
-    """The same model, whose files are no more readable than `source`, if that is a path."""
-    readers = model.readers & Readers.of(source)
+def made_from(model: Model, *sources: object) -> Model:
+    """The same model, whose files are no more readable than any of `sources` that is a path."""
+    readers = model.readers & Readers.of(*sources)
     backtest = model.backtest and replace(model.backtest, readers=readers)
     return replace(model, fit=replace(model.fit, readers=readers), backtest=backtest)
 
@@ -357,6 +359,16 @@ def held_effects(model: Model) -> Iterator[Quantity]:
         yield average.total(high) - average.total(low)
 
 
+def price_like(model: Model) -> list[int]:
+    """The levers that are called a price, or that are never off and lower the reward as one does."""
+    levers = zip(model.fit.levers, held_effects(model), strict=True)
+    return [
+        place
+        for place, (lever, effect) in enumerate(levers)
+        if "price" in lever.name.casefold() or (lever.kind == "continuous" and lever.low > 0 > effect.value)
+    ]
+
+
 def second_response(model: Model, log: Log) -> Response | None:
     """The second estimate, in the units of the reward of `log`, which is some of the model's."""
     if (record := model.context.second_estimate) is None:
@@ -365,6 +377,8 @@ def second_response(model: Model, log: Log) -> Response | None:
     if model.link != "log":
         return response
     recent = log[-_SIZING_ROUNDS:]
-    return response_of(
-        tensor_of(response) * predictor.expected(recent)[~predictor.closed(recent.controls)].mean()
+    sizes = 1.0 if predictor.coding.sizes is None else predictor.coding.sizes[log.units].mean(axis=0)
+    tensor = recoded(
+        tensor_of(response), coding_matrix(nothing := np.zeros(predictor.levers), nothing + sizes)
     )
+    return response_of(tensor * predictor.expected(recent)[~predictor.closed(recent.controls)].mean())

@@ -63,6 +63,7 @@ class RewardModelRecord(Record):
     reward_centre: float
     bends: Vector
     tops: Vector
+    sizes: ShapedArray | None
     terms: list[TermRecord]
     coefficients: Vector
     # None if it is the fit's.
@@ -151,6 +152,7 @@ def predictor_to_terms(predictor: Content, groups: list[str], errors: int) -> No
             [(0, lever, one + 1 + own) for lever in levers for own in modifiers],
         ),
     }
+    predictor["sizes"] = None
     predictor["terms"] = [
         {"name": name, "settings": settings, "rows": [rows[column] for column in columns]}
         for name, (settings, columns) in terms.items()

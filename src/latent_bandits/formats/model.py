@@ -45,6 +45,16 @@ class LogRecord(Record):
     controls: ShapedArray
 
 
+class LiftTestRecord(Record):
+    lever: str
+    level: float
+    change: float
+    lift: float
+    error: float
+    logged: float
+    logged_error: float
+
+
 class ContextRecord(Record):
     reward: str
     vocabulary: VocabularyRecord
@@ -60,6 +70,8 @@ class ContextRecord(Record):
     layout: LayoutRecord
     randomised: tuple[str, ...]
     second_estimate: ResponseRecord | None
+    shared: tuple[str, ...]
+    lift_tests: tuple[LiftTestRecord, ...]
 
 
 class FoldRecord(Record):
@@ -135,7 +147,7 @@ def _to_version_5(model: Content) -> None:
             "last_round": 0,
             "available": None,
         }
-    context |= {"randomised": [], "second_estimate": None}
+    context |= {"randomised": [], "second_estimate": None, "shared": [], "lift_tests": []}
     fit_to_version_4(fit)
     factor = PackedArray(**fit["error_factor"]).unpacked((len(fit["columns"]), fit["errors"]))
     practice["excess_error"] = (practice.pop("excess_weights") @ factor).tolist()

@@ -1,6 +1,6 @@
 """The units in which coefficients are estimated, and the way back to the user's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,6 +18,8 @@ QUANTILES = (0.1, 0.5, 0.9)
 _MOST_LEVELS = 8
 # kurtosis - skewness² - 1 is 0 for two levels, 0.5 for three even ones and 0.8 for a uniform lever.
 _TWO_LEVEL_SPREAD = 0.25
+# A lever follows the units' sizes if those explain half the variance of its logarithm between them.
+_IN_STEP = 0.7
 
 
 class Lever(Record):
@@ -73,6 +75,34 @@ def observe_lever(name: str, values: Floats) -> Lever:
     )
 
 
+def unit_sizes(log: Log) -> Floats | None:
+    """For `Coding.sizes`: the units' mean rewards, for each lever of which larger units get more in step."""
+    if not log.units.any():
+        return None
+    sizes = reward_sizes(log)
+
+    def in_step(values: Floats) -> bool:
+        used = (amounts := _means_when_above_zero(values, log.units)) > 0
+        if values.min() < 0 or used.sum() < 2:
+            return False
+        return bool(np.log(amounts[used] / sizes[used]).std() < _IN_STEP * np.log(amounts[used]).std() - 1e-9)
+
+    sized = list(map(in_step, log.actions.T))
+    return np.where(sized, sizes[:, None], 1.0) if any(sized) else None
+
+
+def reward_sizes(log: Log) -> Floats:
+    """Each unit's mean reward when it earns any, against the mean of those. It is 1 if it never does."""
+    rewards = _means_when_above_zero(log.rewards, log.units)
+    return np.where(rewards > 0, rewards * np.count_nonzero(rewards) / (rewards.sum() or 1), 1)
+
+
+def _means_when_above_zero(values: Floats, units: Ints) -> Floats:
+    return np.asarray(
+        np.bincount(units, np.where(values > 0, values, 0)) / np.bincount(units, values > 0).clip(1)
+    )
+
+
 def coding_matrix(centres: Floats, scales: Floats) -> Floats:
     """The matrix that takes (action, 1) to (coded action, 1)."""
     matrix = np.diag(np.append(1 / scales, 1.0))
@@ -116,12 +146,15 @@ class Coding:
     Attributes:
         centres: The levers', and then the controls'.
         reward_centre: What is taken off the linear predictor, so that a large baseline costs no precision.
+        sizes: For each unit and lever, what its amount is first divided by. Their mean over the units is 1.
+            Only the methods that take a log know its units, and the others are for a unit of that mean size.
     """
 
     centres: Floats
     scales: Floats
     saturation: Saturation
     reward_centre: float = 0.0
+    sizes: Floats | None = None
 
     @classmethod
     def plain(cls, levers: int) -> Self:
@@ -142,6 +175,26 @@ class Coding:
     def matrix(self) -> Floats:
         """What takes (action, 1) to the coded (action, 1)."""
         return coding_matrix(self.centres[: self.levers], self.scales[: self.levers])
+
+    def for_sizes(self, sizes: Floats, log: Log) -> Self:
+        """With the levers that have `sizes` centred and scaled afresh."""
+        relative, sized = log.actions / sizes[log.units], np.flatnonzero(np.ptp(sizes, axis=0))
+        centres, scales, spreads = self.centres.copy(), self.scales.copy(), relative.std(axis=0)[sized]
+        centres[sized], scales[sized] = (
+            relative.mean(axis=0)[sized],
+            np.where(spreads > 0, spreads, scales[sized]),
+        )
+        return replace(self, centres=centres, scales=scales, sizes=sizes)
+
+    def of_unit(self, unit: int) -> Self:
+        if self.sizes is None:
+            return self
+        sizes = np.pad(self.sizes[unit], (0, len(self.centres) - self.levers), constant_values=1)
+        return replace(self, centres=self.centres * sizes, scales=self.scales * sizes, sizes=None)
+
+    def relative(self, log: Log) -> Floats:
+        """Its actions, as a unit of the mean size would match them."""
+        return log.actions if self.sizes is None else log.actions / self.sizes[log.units]
 
     def signals(self, actions: Floats, controls: Floats | None = None, times: Ints | None = None) -> Floats:
         """What terms read, along the last axis. By default the controls are at their centres."""
@@ -164,7 +217,7 @@ class Coding:
 
         Up to `lags` unknown actions before each stretch are filled in with the unit's coded `usual` one.
         """
-        known = self.signals(log.actions, log.controls, log.times)
+        known = self.signals(self.relative(log), log.controls, log.times)
         if not lags:
             return known, np.arange(len(log))
         steps = unknown_before(log, lags) + 1

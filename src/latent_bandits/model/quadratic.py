@@ -118,7 +118,7 @@ def _projected(
     model: RewardModel, log: Log, levels: Floats, design: LagDesign, coding: Coding, tangent: Floats
 ) -> tuple[Floats, float]:
     """The coefficients with their error factor beside them, and the link's mean slope."""
-    link, rounds = model.link, log.equations(0)
+    link, rounds, log = model.link, log.equations(0), replace(log, actions=model.coding.relative(log))
     rounds = rounds[:: -(-len(rounds) // _MOST_ROUNDS)]
 
     def rows_of(columns: Regressors, own: Coding) -> Floats:
@@ -128,7 +128,7 @@ def _projected(
         signals[:, -1] = np.nan
         return columns.rows(signals, places[rounds])
 
-    bent, rows = rows_of(model.terms, model.coding), rows_of(design, coding)
+    bent, rows = rows_of(model.terms, replace(model.coding, sizes=None)), rows_of(design, coding)
     shared = bent @ model.coefficients
     shared += link.predictor(link.mean(levels + shared.mean()).mean(keepdims=True)) - shared.mean()
     means, slopes = link.mean(shared), link.slope(shared)

@@ -21,6 +21,7 @@ from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.model.terms.conditions import Modifiers
 from latent_bandits.model.terms.lag_design import recoded
 from latent_bandits.model.terms.moving_effect import MovingEffect
+from latent_bandits.model.terms.saturation import HillCurve
 from latent_bandits.model.terms.term import Expansion, Fitted, TermSum, Wording
 
 
@@ -231,6 +232,7 @@ class RewardModel:
             self,
             coefficients=self.coefficients + effects.basis @ effects.deviations[unit],
             factor=np.column_stack([self.factor, effects.basis * np.sqrt(effects.variances[unit])]),
+            coding=self.coding.of_unit(unit),
             own=self.own.of_unit(unit),
             unit_effects=UnitEffects.none(len(self.coefficients), 1),
             usual=self.usual[[unit]],
@@ -243,7 +245,9 @@ class RewardModel:
         shared = self.terms.rows(signals, np.array([self.memory])) @ self.coefficients
         levels = self.coding.reward_centre + self.own.at(np.arange(self.units), np.full(self.units, 2**62))
         centre = self.link.predictor(self.link.mean(levels + shared).mean(keepdims=True)) - shared
-        coding = replace(self.coding, reward_centre=float(centre[0] if self.units > 1 else levels[0]))
+        coding = replace(
+            self.coding, reward_centre=float(centre[0] if self.units > 1 else levels[0]), sizes=None
+        )
         average = RewardModel.of_one_unit(self.link, self.terms, coding, self.coefficients, self.factor)
         return replace(average, closures=self.closures)
 
@@ -338,8 +342,13 @@ class RewardModel:
 
     def shifted(self, draw: Floats, *, fitted_only: bool = True) -> Self:
         """The model if its errors were `draw`. With `fitted_only`, an effect that was left out stays out."""
-        moving = (self.coefficients != 0) | (not fitted_only)
-        return replace(self, coefficients=self.coefficients + moving * (self.factor @ draw))
+        moving = (self.coefficients != 0) | self.terms.columns_of(HillCurve) | (not fitted_only)
+        coefficients, terms = self.coefficients + moving * (self.factor @ draw), []
+        for term, span in self.terms.spans:
+            if isinstance(term, HillCurve):
+                term, coefficients[span] = term.reshaped(coefficients[span])
+            terms.append(term)
+        return replace(self, terms=TermSum(tuple(terms)), coefficients=coefficients)
 
     def draws(self, units: Ints, normals: Floats) -> Floats:
         """Coefficients of shape (units, draws, unknowns), from `errors` and then `own_errors` normals."""

@@ -32,6 +32,7 @@ def reward_model_record(model: RewardModel, shared_factor: Floats | None = None)
         reward_centre=coding.reward_centre,
         bends=coding.saturation.bends.tolist(),
         tops=coding.saturation.tops.tolist(),
+        sizes=None if coding.sizes is None else ShapedArray.of(coding.sizes),
         terms=[
             TermRecord(name=term.name, settings=term.settings(), rows=list(range(span.start, span.stop)))
             for term, span in model.terms.spans
@@ -85,6 +86,7 @@ def recorded_reward_model(record: RewardModelRecord, shared_factor: Floats | Non
             as_array("scales", record.scales, (width,)),
             Saturation(as_array("bends", record.bends, (p,)), as_array("tops", record.tops, (p,))),
             record.reward_centre,
+            None if record.sizes is None else record.sizes.array("sizes", (len(usual), p)),
         ),
         as_array("coefficients", record.coefficients, (len(rows),))[rows],
         as_array("error_factor", [] if factor is None else factor, (len(rows), "errors"))[rows],

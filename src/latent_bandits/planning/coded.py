@@ -108,7 +108,8 @@ class Rulebook:
     """What a plan of `horizon` rounds must keep after `history`.
 
     Attributes:
-        amounts: For each of `sums` and then each of `sliding`, what it counts in each option.
+        amounts: For each of `sums` and then each of `sliding`, what it counts in each option. If some
+            weights vary by round, each lever's level follows.
         matrix: With `limits`, all their inequalities. Its columns are their amounts, round after round.
         patterns: For each round, its row of `allowed`.
         allowed: Which options the masks leave.
@@ -133,6 +134,16 @@ class Rulebook:
         self.amounts = np.array([options.amounts(part.measure) for part in linear]).reshape(-1, len(options))
         rows = [part.rows(horizon) for part in linear]
         self.matrix = sparse.csr_array(sparse.block_diag([own.matrix for own in rows]) if rows else (0, 0))
+        self.varies = any(part.extra is not None for part in self.sums)
+        if self.varies:
+            extras = [
+                own.matrix[:, :1] @ sparse.csr_array(part.extra.T.reshape(1, -1))
+                if isinstance(part, Sum) and part.extra is not None
+                else sparse.csr_array((len(own.limits), horizon * options.actions.shape[1]))
+                for part, own in zip(linear, rows, strict=True)
+            ]
+            self.amounts = np.vstack([self.amounts, options.actions.T])
+            self.matrix = sparse.csr_array(sparse.hstack([self.matrix, sparse.vstack(extras)]))
         # Half the slack, so that rounding in a planner cannot take a plan past the whole.
         self.limits = np.concatenate([np.zeros(0), *(own.limits + own.slack / 2 for own in rows)])
         self.part_of_row = np.repeat(np.arange(len(rows)), [len(own.limits) for own in rows])

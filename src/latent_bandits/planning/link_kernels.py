@@ -29,3 +29,10 @@ def shifted_link_mean(curve: int, predictor: float, before: float, shift: float)
         growth = 1 + shift * (1 + shift * (1 / 2 + shift * (1 / 6 + shift * (1 / 24 + shift / 120))))
         return before * growth if curve == LOG else before * growth / (1 + before * (growth - 1))
     return link_mean(curve, predictor)
+
+
+@inlined
+def hill(level: float, steepness: float) -> float:
+    """As in `LevelCurve`, for a level in units of its half-saturation."""
+    rise = max(level, 0.0) if steepness == 1 else max(level, 0.0) ** steepness
+    return rise / (1 + rise)

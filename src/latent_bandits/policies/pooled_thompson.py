@@ -135,6 +135,7 @@ def best_shares(
         history=history,
         usual=usual,
         opened=~predictor.closed(controls),
+        saturations=expansion.curves,
     )
     best = lookahead.best(contexts.viability, contexts.rounds_left)
     return np.asarray((best[..., None] == np.arange(len(actions))).mean(axis=1))

@@ -16,14 +16,16 @@ _PARTS = {
     "later": "later",
     "return": "return on spend",
     "marginal_return": "return on a little more",
+    "elasticity": "elasticity",
 }
+NOTHING = "–"
 _METHODS = {"model": "model", "controls": "controls alone", "last_season": "last season", "ridge": "ridge"}
 
 
 def with_range(interval: Sequence[float]) -> str:
     """Such as "120 (95 to 145)"."""
     if math.isnan(interval[0]):
-        return "–"
+        return NOTHING
     return f"{estimate(interval)} ({span(interval)})" if math.isfinite(interval[1]) else "cannot be told"
 
 
@@ -48,15 +50,15 @@ def contributions_digest(table: pd.DataFrame) -> pd.DataFrame:
     """Of `Model.contributions`."""
 
     def digest(row: Mapping[Any, Any]) -> dict[str, str]:
-        trusted = math.isfinite(row["low"])
+        share = "cannot be told" if math.isinf(row["low"]) else NOTHING
         cells = {
             "lever": f"{row['lever']}, {row['period']}" if "period" in row else row["lever"],
             "added": with_range([row[name] for name in ("contribution", "low", "high")]),
-            "share of the total": percent(row["share"]) if trusted else "cannot be told",
+            "share of the total": percent(row["share"]) if math.isfinite(row["low"]) else share,
         }
         for name, words in _PARTS.items():
             if name == "return" and "spend" in row:
-                cells["spend"] = amount(row["spend"])
+                cells["spend"] = NOTHING if math.isnan(row["spend"]) else amount(row["spend"])
             if name in row:
                 cells[words] = with_range([row[name + end] for end in ("", "_low", "_high")])
         return cells

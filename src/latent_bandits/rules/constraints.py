@@ -109,7 +109,11 @@ class _Weighted(Constraint):
         given = {name: as_number(name, end) for name, end in ends.items() if end is not None}
         if not given:
             raise InputError(f"A {type(self).__name__} needs at_most, at_least or both.")
-        self._set(weights=frozen(as_array("weights", self.weights, ("p",))), **given)
+        self._set(weights=frozen(as_array("weights", self.weights, self._shape)), **given)
+
+    @property
+    def _shape(self) -> tuple[str, ...]:
+        return ("p",)
 
     def _measure(self, history: Floats) -> Measure:
         return Measure(as_array(f"The weights of the {self.kind}", self.weights, (history.shape[1],)))
@@ -118,7 +122,7 @@ class _Weighted(Constraint):
         ends = {"at least": self.at_least, "at most": self.at_most}
         terms = [
             f"lever {lever}" if weight == 1 else f"{weight:g} × lever {lever}"
-            for lever, weight in enumerate(np.asarray(self.weights))
+            for lever, weight in enumerate(np.atleast_2d(self.weights).mean(axis=0))
             if weight
         ]
         limits = " and ".join(f"{words} {end:,.10g}" for words, end in ends.items() if end is not None)
@@ -133,7 +137,7 @@ class Total(_Weighted):
     2 × lever 0 + 0.5 × lever 1 sums to at most 500 in all
 
     Args:
-        weights: One for each lever.
+        weights: One for each lever, or an array of shape (rounds, p) if they vary, as costs may.
         at_most: The upper limit, if there is one.
         at_least: The lower limit, if there is one.
         name: What messages call the rule.
@@ -144,9 +148,17 @@ class Total(_Weighted):
 
     kind = "total"
 
+    @property
+    def _shape(self) -> tuple[str, ...]:
+        return ("rounds", "p") if np.asarray(self.weights, dtype=object).ndim == 2 else ("p",)
+
     def _parts(self, horizon: int, history: Floats) -> list[Part]:
         low = -math.inf if self.at_least is None else self.at_least
-        return [Sum(self._measure(history), low, math.inf if self.at_most is None else self.at_most)]
+        high = math.inf if self.at_most is None else self.at_most
+        if np.ndim(self.weights) == 1:
+            return [Sum(self._measure(history), low, high)]
+        weights = as_array("The weights of the total", self.weights, (horizon, history.shape[1]))
+        return [Sum(Measure(usual := weights.mean(axis=0)), low, high, weights - usual)]
 
     def _words(self) -> str:
         return f"{super()._words()} in all"

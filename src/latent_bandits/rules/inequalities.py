@@ -45,11 +45,16 @@ class Inequalities:
 
 @dataclass(frozen=True, eq=False)
 class Sum:
-    """low ≤ Σ_t measure(u_t) ≤ high, where one end may be infinite."""
+    """low ≤ Σ_t measure(u_t) ≤ high, where one end may be infinite.
+
+    Attributes:
+        extra: For each round and lever, what is added to the measure's weight, if that varies.
+    """
 
     measure: Measure
     low: float
     high: float
+    extra: Floats | None = None
 
     @property
     def slack(self) -> float:
@@ -63,7 +68,8 @@ class Sum:
         )
 
     def excess(self, actions: Floats) -> float:
-        return self.rows(len(actions)).excess(self.measure(actions))
+        extra = 0.0 if self.extra is None else (self.extra * actions).sum(axis=1)
+        return self.rows(len(actions)).excess(self.measure(actions) + extra)
 
 
 @dataclass(frozen=True, eq=False)

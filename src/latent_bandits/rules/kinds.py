@@ -124,3 +124,16 @@ RULE_KINDS = {
         holds_on=True,
     ),
 }
+
+
+# A study or an experiment cannot promise to reach an amount, so only plans take these too.
+PLAN_RULE_KINDS = RULE_KINDS | {
+    "at_least": RuleKind(
+        ("amount",),
+        "The least that a lever must sum to over all rounds",
+        "tv=50000",
+        "{lever} at least {amount} in all",
+        lambda on, least: lb.Total(on.weights, at_least=least),
+        is_total=True,
+    ),
+}

@@ -30,9 +30,9 @@ def by_name(argument: str, given: Mapping[str, _Value] | None) -> dict[str, _Val
     return dict(given.items())
 
 
-def spending_weights(costs: Sequence[float]) -> Floats:
+def spending_weights(costs: Sequence[float] | Floats) -> Floats:
     """What a budget counts: the costs, or without any, the levers themselves."""
-    return np.array(costs if any(costs) else np.ones(len(costs)), dtype=np.float64)
+    return np.array(costs if np.any(costs) else np.ones(np.shape(costs)), dtype=np.float64)
 
 
 def off_levels(levels: Sequence[Floats]) -> Floats:

@@ -12,8 +12,8 @@ from latent_bandits.rules.kinds import RULE_KINDS
 from latent_bandits.tables.name_matching import folded
 
 LIMITS = ("levels", "costs", "budget", "at_most", "exactly_one", "menu")
-FOR_PLANS = ("calendar", "unit_cost", "minimise", "value")
-_TABLES, _SWITCHES = ("menu", "calendar"), ("exactly_one", "minimise")
+FOR_PLANS = ("calendar", "unit_cost", "minimise", "value", "spend_all", "min_return", "at_least")
+_TABLES, _SWITCHES = ("menu", "calendar"), ("exactly_one", "minimise", "spend_all")
 
 
 def with_rules_file(path: PathLike | None, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,14 +13,14 @@ from latent_bandits.base.documents import Record
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count, quoted
 from latent_bandits.rules.constraints import MAX_SPAN, Constraint, as_span
-from latent_bandits.rules.kinds import RULE_KINDS, RuleKind, Subject
+from latent_bandits.rules.kinds import PLAN_RULE_KINDS, RULE_KINDS, RuleKind, Subject
 from latent_bandits.rules.limits import by_name, spending_weights
 from latent_bandits.tables.reading import Column
 from latent_bandits.tables.vocabulary import Vocabulary
 
 
 class Rule(Record):
-    """One of `RULE_KINDS`, with its lever and its checked numbers."""
+    """One of `PLAN_RULE_KINDS`, with its lever and its checked numbers."""
 
     kind: str
     lever: int | None
@@ -28,7 +28,7 @@ class Rule(Record):
 
     @property
     def traits(self) -> RuleKind:
-        return RULE_KINDS[self.kind]
+        return PLAN_RULE_KINDS[self.kind]
 
     @property
     def is_total(self) -> bool:
@@ -53,9 +53,9 @@ class Rule(Record):
         numbers = dict(zip(self.traits.numbers, self.numbers, strict=True)) | {"amount": amount}
         return self.model_copy(update={"numbers": tuple(numbers.values())})
 
-    def weights(self, costs: Sequence[float]) -> Floats:
-        """What it counts of each lever."""
-        return spending_weights(costs) if self.lever is None else np.eye(len(costs))[self.lever]
+    def weights(self, costs: Sequence[float] | Floats) -> Floats:
+        """What it counts of each lever. `costs` may have a row for each round."""
+        return spending_weights(costs) if self.lever is None else np.eye(np.shape(costs)[-1])[self.lever]
 
     def subject(self, vocabulary: Vocabulary) -> str:
         """What a total is called: its lever, or its keyword."""
@@ -70,12 +70,14 @@ class Rule(Record):
         return kind.words.format(lever=self.subject(vocabulary), noun=noun, **numbers)
 
 
-def rules_of(vocabulary: Vocabulary, given: Mapping[str, Any]) -> tuple[Rule, ...]:
-    """From the keywords of `RULE_KINDS`, each of which may be None."""
-    if unknown := [name for name in given if name not in RULE_KINDS]:
-        raise TypeError(f"{unknown[0]!r} is no argument, and none of the rules {', '.join(RULE_KINDS)}.")
+def rules_of(
+    vocabulary: Vocabulary, given: Mapping[str, Any], kinds: Mapping[str, RuleKind] = RULE_KINDS
+) -> tuple[Rule, ...]:
+    """From the keywords of `kinds`, each of which may be None."""
+    if unknown := [name for name in given if name not in kinds]:
+        raise TypeError(f"{unknown[0]!r} is no argument, and none of the rules {', '.join(kinds)}.")
     rules = []
-    for name, kind in RULE_KINDS.items():
+    for name, kind in kinds.items():
         if (value := given.get(name)) is not None:
             values = vocabulary.by_lever(by_name(name, value)).items() if kind.by_lever else [(None, value)]
             for lever, own in values:
@@ -92,7 +94,7 @@ def rules_of(vocabulary: Vocabulary, given: Mapping[str, Any]) -> tuple[Rule, ..
 def constraints_of(
     rules: Sequence[Rule],
     vocabulary: Vocabulary,
-    costs: Sequence[float],
+    costs: Sequence[float] | Floats,
     off: Floats,
     *,
     open_ended: bool = False,

@@ -130,7 +130,8 @@ class Design:
             reward: That column. By default it is the model's, or "reward".
 
         Returns:
-            For each `lever` its `lift`, with `low` and `high`.
+            For each `lever` its `lift`, with `low` and `high`. The table also has the `level`, the `change`
+            and the standard `error`, so `learn` takes it as `lift_tests`.
 
         Raises:
             InputError: If the table's levers are not the schedule's, or it has too few rewards.
@@ -172,11 +173,19 @@ class Design:
                 f"{read.origin} has rewards for only {count(len(signs), 'pair')} of blocks, which is too few."
             )
         variance = np.square(differences - signs @ lifts).sum() / freedom
-        margins = stdtrit(freedom, (1 + self.level) / 2) * np.sqrt(
-            variance * np.linalg.inv(signs.T @ signs).diagonal()
+        errors = np.sqrt(variance * np.linalg.inv(signs.T @ signs).diagonal())
+        margins, tested = stdtrit(freedom, (1 + self.level) / 2) * errors, list(layout.tested)
+        return pd.DataFrame(
+            {
+                "lever": [layout.vocabulary.names[lever] for lever in tested],
+                "lift": lifts,
+                "low": lifts - margins,
+                "high": lifts + margins,
+                "level": layout.low[tested],
+                "change": (layout.high - layout.low)[tested],
+                "error": errors,
+            }
         )
-        names = [layout.vocabulary.names[lever] for lever in layout.tested]
-        return pd.DataFrame({"lever": names, "lift": lifts, "low": lifts - margins, "high": lifts + margins})
 
     @cached_property
     def _signs(self) -> Ints:

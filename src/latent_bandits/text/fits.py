@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.formatting import count, in_words, score
+from latent_bandits.base.formatting import count, estimate, in_words, score, span
 from latent_bandits.base.intervals import LEVEL
 
 # Warnings on a log and its fit
@@ -226,3 +226,19 @@ def gain_kept(share: float) -> str:
 def placebos(alarms: int, tries: int, *, passed: bool) -> str:
     verdict = "as chance allows" if passed else "which is more than chance explains"
     return f"Levers shifted in time seemed to act in {alarms} of {tries} tries, {verdict}."
+
+
+def against_lift_test(lever: str, tested: Sequence[float], logged: Sequence[float]) -> str:
+    return (
+        f"The lift test of {lever} found {estimate(tested)} ({span(tested)}), but the log alone gives "
+        f"{estimate(logged)} ({span(logged)}). The model follows the test. Something unrecorded may drive "
+        "that lever in the log, and others like it too."
+    )
+
+
+def steadied(lever: str, reward: str) -> str:
+    return (
+        f"While it is on, {lever} follows {reward} more closely than its effect can explain. So only its "
+        "start and its end count, at its mean share of a unit's size, and the units without it are the "
+        "control."
+    )

@@ -115,6 +115,8 @@ def budget_use(
             f"{in_words(capped)}, which by default is at the edge of the log's range. To see what more "
             "would gain, allow higher levels."
         )
+    if spent > 0.999 * limit > 0:
+        worth = "That is all of it."
     if marginal is not None:
         size = f"{estimate(marginal)} {'less ' * aim.minimises}{aim.noun}"
         doubt = f"likely {span(marginal)}" if math.isfinite(marginal.low) else "not to be relied on"
@@ -436,3 +438,27 @@ def breaks_rules(name: str) -> str:
 def broken_for(rule: str, units: Sequence[str]) -> str:
     some = units if len(units) <= 6 else [*units[:5], f"{len(units) - 5:,} more"]
     return f"{rule} for {in_words(some)}"
+
+
+AGREED = "what all units do with the levers that they share"
+SPENDS_ALL = "the whole budget is spent"
+
+
+def cannot_spend(most: float) -> str:
+    return f"The allowed levels can spend only {most:,.10g}. Allow higher levels, or leave out spend_all."
+
+
+def least_return(hurdle: float) -> str:
+    return f"spending stops where the next unit returns less than {hurdle:g}"
+
+
+def paid_once(levers: Sequence[str]) -> str:
+    return f"all units share {in_words(levers)}, and each pays the part by which it gains"
+
+
+def not_alike(lever: str) -> str:
+    return f"all units share {lever}: broken, since it differs between them"
+
+
+def in_full(budget: str) -> str:
+    return f"{budget}, spent in full"

@@ -5,7 +5,7 @@ from latent_bandits.model.terms.conditions import Controls, Modifiers
 from latent_bandits.model.terms.delayed_peak import DelayedPeak
 from latent_bandits.model.terms.lag_design import LagDesign
 from latent_bandits.model.terms.moving_effect import MovingEffect
-from latent_bandits.model.terms.saturation import SaturatedLevel
+from latent_bandits.model.terms.saturation import HillCurve, SaturatedLevel
 from latent_bandits.model.terms.term import Term
 
 TERM_KINDS: dict[str, type[Term]] = {
@@ -19,6 +19,7 @@ TERM_KINDS: dict[str, type[Term]] = {
         Pause,
         DelayedPeak,
         SaturatedLevel,
+        HillCurve,
         MovingEffect,
     )
 }

@@ -43,7 +43,7 @@ class MovingEffect(Term):
     rest: float = 0.0
     additive: tuple[float, ...] = (1.0,)
     pairs: tuple[float, ...] = (0.0,)
-    curves: tuple[tuple[tuple[float, ...], float, float, float, float], ...] = ()
+    curves: tuple[tuple[tuple[float, ...], float, float, float, float, float], ...] = ()
 
     @classmethod
     def proposed(cls, scope: Scope) -> list["MovingEffect"]:
@@ -67,7 +67,7 @@ class MovingEffect(Term):
         def scaled(by: float) -> "MovingEffect":
             additive, pairs = map(tuple, (weights * by).tolist())
             stored = tuple(
-                (tuple(own.weights.tolist()), own.zero, own.half, float(own.size * by), own.usual_slope)
+                (tuple(own.weights.tolist()), own.zero, own.half, float(own.size * by), *own[-2:])
                 for own in curves
             )
             return replace(self, rest=rest, additive=additive, pairs=pairs, curves=stored)
@@ -123,8 +123,8 @@ class MovingEffect(Term):
     @cached_property
     def _curves(self) -> list[LevelCurve]:
         return [
-            LevelCurve(self.lever, np.array(weights), zero, half, np.array(size), slope)
-            for weights, zero, half, size, slope in self.curves
+            LevelCurve(self.lever, np.array(weights), zero, half, np.array(size), slope, steepness)
+            for weights, zero, half, size, slope, steepness in self.curves
         ]
 
     def _effects(self, signals: Floats, rounds: Ints) -> Floats:

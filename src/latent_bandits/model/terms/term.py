@@ -15,6 +15,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.compiling import kernel
 from latent_bandits.model.dates import Dates
 
 _CHUNK_ENTRIES = 2**20
@@ -22,10 +23,11 @@ TermT = TypeVar("TermT", bound="Term")
 
 
 class LevelCurve(NamedTuple):
-    """size · c / (c + half), where c = Σ_k weights[k] (z[t-k, lever] - zero) is the level that has built up.
+    """size · hill(c / half), where c = Σ_k weights[k] (z[t-k, lever] - zero) is the level that has built up.
 
     Attributes:
-        usual_slope: The mean over the log of the derivative of c / (c + half).
+        usual_slope: The mean over the log of the derivative by c, at a size of 1.
+        steepness: The s of hill(x) = xˢ / (1 + xˢ). Above 1 the curve is S-shaped.
     """
 
     lever: int
@@ -34,10 +36,16 @@ class LevelCurve(NamedTuple):
     half: float
     size: Floats
     usual_slope: float
+    steepness: float = 1.0
 
     def at(self, level: Floats) -> Floats:
-        level = np.maximum(level, 0)
-        return np.asarray(self.size * level / (level + self.half))
+        rise = (np.maximum(level, 0) / self.half) ** self.steepness
+        return np.asarray(self.size * rise / (1 + rise))
+
+    def mean_slope(self, levels: Floats) -> float:
+        """At a size of 1, over short steps from `levels`, since the curve may start upright."""
+        unit, step = self._replace(size=np.array(1.0)), 0.02 * self.half
+        return float(np.mean(unit.at(np.maximum(levels, 0) + step) - unit.at(levels))) / step
 
 
 class Expansion(NamedTuple):
@@ -253,7 +261,11 @@ def each_and_all(count: int, price: float) -> list[Component]:
     return each if count == 1 else [Component(np.full(count, 1 / count), price), *each]
 
 
+@kernel
 def carried(signals: Floats, rounds: Ints, lever: int, weights: Floats) -> Floats:
     """Σ_k weights[k] · signals[t - k, lever], for each of `rounds`."""
-    lags = np.flatnonzero(weights)
-    return np.asarray(signals[rounds[:, None] - lags, lever] @ weights[lags])
+    sums = np.zeros(len(rounds))
+    for place, now in enumerate(rounds):
+        for lag, weight in enumerate(weights):
+            sums[place] += weight * signals[now - lag, lever]
+    return sums

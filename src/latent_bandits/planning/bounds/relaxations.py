@@ -20,6 +20,7 @@ from latent_bandits.planning.objective import Objective
 from latent_bandits.qubo.cuts import BinaryProgram
 
 _MOST_SCORES, _MOST_STEPS, _WORK = 2**24, 120, 3e7
+_CURVE_POINTS = 200
 
 
 def envelope(coded: CodedProblem, chosen: Ints) -> CodedProblem:
@@ -68,12 +69,11 @@ def _straightened(coded: CodedProblem, chosen: Ints) -> CodedProblem:
     for curve, level, *ends in zip(
         objective.saturations, played, *map(objective.levels, coded.box), strict=True
     ):
-        slope = float(np.mean(curve.half / (np.maximum(level, 0) + curve.half) ** 2))
-        # A line is farthest from the curve at an end, at its kink, or where the two are parallel.
-        points = np.array(np.broadcast_arrays(*ends, 0, math.sqrt(curve.half / slope) - curve.half)).clip(
-            *ends
-        )
-        above = curve.at(points) - curve.size * slope * points
+        slope = curve.mean_slope(level)
+        # Curve and line are both monotone, so between two points their gap lies within the crossed gaps.
+        points = np.linspace(ends[0], ends[1], _CURVE_POINTS)
+        values, line = curve.at(points), curve.size * slope * points
+        above = np.concatenate([values[1:] - line[:-1], values[:-1] - line[1:]])
         weights = curve.size * slope * curve.weights
         linear[:, curve.lever] += weights[0]
         additive[: len(weights) - 1, curve.lever] += weights[1:]

@@ -64,7 +64,9 @@ class ConstrainedAnnealer:
             actions=np.array(options.actions, order="C"),
             effective=np.array(options.effective, order="C"),
             built_up=built_up,
-            saturations=np.reshape([(own.size, own.half) for own in objective.saturations], (-1, 2)),
+            saturations=np.reshape(
+                [(own.size, own.half, own.steepness) for own in objective.saturations], (-1, 3)
+            ),
         )
         self._rules, self._total_rows = _compiled(coded)
         levers = len(objective.margins)
@@ -174,12 +176,15 @@ def _compiled(coded: CodedProblem) -> tuple[RuleArrays, int]:
     rules, horizon = coded.rules, coded.horizon
     sums, amounts = len(rules.sums), (rules.amounts / rules.steps[:, None]).T
     total_rows = int(np.count_nonzero(rules.part_of_row < sums))
-    signs = rules.matrix[:total_rows].sum(axis=1) / max(horizon, 1)
+    rounds = horizon if rules.varies else 1
+    columns = np.add.outer(np.arange(len(rules.amounts)) * horizon, np.arange(min(rounds, horizon)))
+    weights = rules.matrix[:total_rows][:, columns.ravel()].toarray().reshape(total_rows, *columns.shape)
+    totals = np.einsum("rmt,mo->tor", weights, rules.amounts) / rules.steps[rules.part_of_row[:total_rows]]
     sliding = sparse.csc_array(rules.matrix[total_rows:, sums * horizon :])
     compiled = RuleArrays(
         patterns=np.array(rules.patterns),
         allowed=rules.allowed,
-        totals=np.ascontiguousarray(amounts[:, rules.part_of_row[:total_rows]] * signs),
+        totals=np.ascontiguousarray(totals),
         amounts=np.ascontiguousarray(amounts[:, sums:]),
         starts=sliding.indptr.astype(np.int64),
         rows=sliding.indices.astype(np.int64),

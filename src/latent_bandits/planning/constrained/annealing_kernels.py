@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.compiling import inlined, kernel
-from latent_bandits.planning.link_kernels import shifted_link_mean
+from latent_bandits.planning.link_kernels import hill, shifted_link_mean
 
 # The places of `Chain.numbers`.
 VALUE, BEST, TEMPERATURE, BROKEN, UNSAVED = range(5)
@@ -26,7 +26,7 @@ class ObjectiveArrays(NamedTuple):
 
     Attributes:
         built_up: For each saturation, the weights of its level by lag and lever.
-        saturations: Rows of a size and the level at which half of it comes.
+        saturations: Rows of a size, the level at which half of it comes, and a steepness.
     """
 
     curve: int
@@ -50,7 +50,8 @@ class RuleArrays(NamedTuple):
     """A `Rulebook`, in which no option moves an amount by more than 1.
 
     Attributes:
-        totals: For each option, what it adds to each limit on a total. `amounts` has the sliding rules'.
+        totals: For each round and option, what it adds to each limit on a total. One round may stand for all.
+        amounts: The same for each option and the sliding rules.
         starts: With `rows` and `coefficients`, the sliding inequalities by column.
         span: The longest stretch that a rule links.
     """
@@ -290,8 +291,9 @@ def _penalty(rules: RuleArrays, chain: Chain, move: Move, changes: int, hard: bo
     for total in range(len(chain.weights)):
         spent = 0.0
         for change in range(changes):
-            old = chain.chosen[move.changes[change, 0], move.changes[change, 1]]
-            spent += rules.totals[move.changes[change, 2], total] - rules.totals[old, total]
+            now = move.changes[change, 0]
+            old, row = chain.chosen[now, move.changes[change, 1]], min(now, len(rules.totals) - 1)
+            spent += rules.totals[row, move.changes[change, 2], total] - rules.totals[row, old, total]
         move.spent[total] = spent
         before, after = max(chain.overspent[total], 0.0), max(chain.overspent[total] + spent, 0.0)
         if hard and after > before:
@@ -382,12 +384,15 @@ def _linked_gain(terms: ObjectiveArrays, chain: Chain, move: Move, places: int) 
     for place in range(touched):
         t = move.touched[place]
         for level in range(len(terms.saturations)):
-            size, half = terms.saturations[level, 0], terms.saturations[level, 1]
-            old, new = (
-                max(chain.levels[level, t], 0.0),
-                max(chain.levels[level, t] + trial[t, 3 + level], 0.0),
-            )
-            trial[t, 0] += size * (new / (new + half) - old / (old + half))
+            shift = trial[t, 3 + level]
+            if shift != 0:
+                half, steepness, old = (
+                    terms.saturations[level, 1],
+                    terms.saturations[level, 2],
+                    chain.levels[level, t],
+                )
+                change = hill((old + shift) / half, steepness) - hill(old / half, steepness)
+                trial[t, 0] += terms.saturations[level, 0] * change
         trial[t, 2] = mean = shifted_link_mean(
             terms.curve, chain.predictors[t] + trial[t, 0], chain.means[t], trial[t, 0]
         )

@@ -35,7 +35,7 @@ class TableBuilder:
         self._ready = False
         if math.prod(np.diff(coded.options.edges).tolist()) > MAX_MENU or coded.horizon * _ROUND_WORK > work:
             return
-        if coded.objective.saturations:
+        if coded.objective.saturations or rules.varies:
             return
         self._combinations = coded.options.combinations()
         amounts = rules.amounts[:, self._combinations].sum(axis=2)

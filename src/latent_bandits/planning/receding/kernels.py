@@ -6,7 +6,7 @@ import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.compiling import inlined, kernel
-from latent_bandits.planning.link_kernels import link_mean, link_slope
+from latent_bandits.planning.link_kernels import hill, link_mean, link_slope
 
 # A search for a way to go on gives up after this many tries for each round of its depth.
 _TRIES = 2000
@@ -32,6 +32,22 @@ class Rows(NamedTuple):
     backs: Ints
     weights: Floats
     closed: Bools
+
+
+class Curves(NamedTuple):
+    """Some `LevelCurve`s, with each level in units of its half-saturation.
+
+    Attributes:
+        added: Shape (curves, lags + 1, actions): what an action adds to the level so many rounds later.
+        inherited: Shape (curves, trajectories, steps): the level that the history leaves.
+        sizes: Shape (curves, trajectories, models).
+        shapes: Rows of a steepness and a usual slope.
+    """
+
+    added: Floats
+    inherited: Floats
+    sizes: Floats
+    shapes: Floats
 
 
 @inlined
@@ -115,6 +131,7 @@ def first_of_best_path(
     taper: Floats,
     usual: Floats,
     states: int,
+    curves: Curves,
 ) -> Ints:
     """For each trajectory and each of its models. `Lookahead` says what the arrays hold."""
     (units, models, steps, width), lags, actions = inherited.shape, tensors.shape[2] - 1, len(signals)
@@ -124,16 +141,19 @@ def first_of_best_path(
     values, next_values = np.empty(states), np.empty(states)
     paths, next_paths = np.zeros((states, steps), dtype=np.int64), np.zeros((states, steps), dtype=np.int64)
     parents, moves = np.zeros(states, dtype=np.int64), np.zeros(states, dtype=np.int64)
+    levels = np.empty(len(curves.sizes))
     for unit in range(units):
         mean_signal, share, past, cap = usual[unit], shares[unit], pasts[unit], caps[unit]
         for model in range(models):
-            tensor, given = tensors[unit, model], inherited[unit, model]
+            tensor, given, sizes = tensors[unit, model], inherited[unit, model], curves.sizes[:, unit, model]
             predictor = _dot(mean_signal, given[steps - 1])
             for lag in range(lags + 1):
                 for i in range(width):
                     predictor += mean_signal[i] * _dot(tensor[lag, i], mean_signal)
                     for action in range(actions):
                         carried[lag, action, i] = _dot(tensor[lag, i], signals[action])
+            for own in range(len(levels)):
+                predictor += sizes[own] * hill(curves.inherited[own, unit, 0], curves.shapes[own, 0])
             mean = link_mean(curve, predictor)
             slope = link_slope(curve, mean)
             # An action is credited at once with what it would do to usual later rounds, and the credit is
@@ -144,6 +164,8 @@ def first_of_best_path(
                     ahead[step, action] = -taper[step] * costs[action]
                 for lag in range(1, lags + 1):
                     later = slope * _dot(mean_signal, carried[lag, action])
+                    for own in range(len(levels)):
+                        later += slope * sizes[own] * curves.shapes[own, 1] * curves.added[own, lag, action]
                     for step in range(steps - lag):
                         ahead[step, action] += share[step + lag] * later
 
@@ -162,15 +184,23 @@ def first_of_best_path(
                             total += carried[lag, path[step - lag], i]
                         credited += mean_signal[i] * total
                         carry[i] = given[step, i] + total
+                    for own in range(len(levels)):
+                        total = 0.0
+                        for lag in range(1, min(lags, step) + 1):
+                            total += curves.added[own, lag, path[step - lag]]
+                        credited += sizes[own] * curves.shapes[own, 1] * total
+                        levels[own] = curves.inherited[own, unit, step] + total
                     before = values[state] - share[step] * slope * credited
                     _find_room(rows, past, cap, path, step, room)
                     for action in range(actions):
                         if viable[unit, action] if step == 0 else _fits(rows.needs, room, action):
                             value = before + ahead[step, action]
                             if earns[action]:
-                                value += share[step] * link_mean(
-                                    curve, same_round[action] + _dot(signals[action], carry)
-                                )
+                                total = same_round[action] + _dot(signals[action], carry)
+                                for own in range(len(levels)):
+                                    level = levels[own] + curves.added[own, 0, action]
+                                    total += sizes[own] * hill(level, curves.shapes[own, 0])
+                                value += share[step] * link_mean(curve, total)
                             reached = (state * actions + action) % states
                             if value > next_values[reached]:
                                 next_values[reached], parents[reached], moves[reached] = value, state, action

@@ -5,13 +5,15 @@ it best (per-survivor processing). So every lag and rule counts, and the search 
 further back than a state does.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.model.terms.term import LevelCurve
 from latent_bandits.planning.objective import CURVES
-from latent_bandits.planning.receding.kernels import first_of_best_path
+from latent_bandits.planning.receding.kernels import Curves, first_of_best_path
 from latent_bandits.planning.receding.viability import Viability
 
 LEAST_STEPS, MOST_STEPS = 21, 90
@@ -41,6 +43,7 @@ class Lookahead:
         history: z in the lags before, oldest first: shape (trajectories, lags, p + 1).
         usual: Each trajectory's mean z.
         opened: Shape (trajectories, steps): the rounds that can earn at all.
+        saturations: What the predictor has beside. Each has a size for every trajectory and model.
     """
 
     signals: Floats
@@ -52,6 +55,7 @@ class Lookahead:
     history: Floats
     usual: Floats
     opened: Bools
+    saturations: Sequence[LevelCurve] = ()
 
     def best(self, rules: Viability, rounds_left: int | None) -> Ints:
         """The place of the first action, for each trajectory and model."""
@@ -76,7 +80,23 @@ class Lookahead:
             weights,
             self.usual,
             _states(len(self.signals)),
+            self._curves(steps),
         )
+
+    def _curves(self, steps: int) -> Curves:
+        (units, lags, _), count = self.history.shape, len(self.saturations)
+        added, levels = np.zeros((count, lags + 1, len(self.signals))), np.zeros((count, units, steps))
+        sizes = np.zeros((count, *self.tensors.shape[:2]))
+        for place, (lever, weights, zero, half, size, *_) in enumerate(self.saturations):
+            added[place, : len(weights)], sizes[place] = (
+                np.outer(weights, self.signals[:, lever] - zero) / half,
+                size,
+            )
+            for step in range(min(len(weights) - 1, steps)):
+                past = self.history[:, ::-1, lever][:, : len(weights) - 1 - step] - zero
+                levels[place, :, step] = past @ weights[step + 1 :] / half
+        shapes = [(own.steepness, own.usual_slope * own.half) for own in self.saturations]
+        return Curves(added, levels, sizes, np.reshape(shapes, (count, 2)))
 
 
 def _states(actions: int) -> int:

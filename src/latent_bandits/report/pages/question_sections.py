@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from functools import partial
 
+import pandas as pd
+
 from latent_bandits.advice.instructions import is_switch
 from latent_bandits.base.formatting import amount
 from latent_bandits.fitting.backtest_result import Backtest
 from latent_bandits.fitting.model import Model
-from latent_bandits.report.digests import contributions_digest, effects_digest, folds_digest
+from latent_bandits.report.digests import contributions_digest, effects_digest, folds_digest, with_range
 from latent_bandits.report.figures.advice_panels import (
     draw_contributions,
     draw_moving_effect,
@@ -36,14 +38,16 @@ def lever_sections(model: Model, costs: Mapping[str, float] | None, value: float
     """None for a model that lacks its log, or under a grave warning."""
     if model.log is None or model.context.in_doubt:
         return []
-    table, reward = model.contributions(costs, value), model.context.reward
+    whole, reward = model.contributions(costs, value), model.context.reward
+    is_price, every = whole["amount"].isna(), contributions_digest(whole)
+    table, digest = whole[~is_price], every[~is_price]
     moved = table[table["amount"] != 0]
     strongest = moved.loc[sorted(moved["contribution"].abs().nlargest(MOST_CURVES).index)]
-    digest, units = contributions_digest(table), " and all its units" * bool(model.log.units.any())
+    units = " and all its units" * bool(model.log.units.any())
     blocks: list[Block] = [
         Text(
-            f"This is {reward} over the whole log{units}, less what it would have been with one lever always "
-            "at its least level. Brackets and lines are 90% intervals."
+            f"This is {reward} over the whole log{units}, less what it would have been without one lever. "
+            "A spend counts from 0, and a setting from its least level. Brackets and lines are 90% intervals."
         ),
         HtmlTable.of_text(
             f"What each lever added to {reward}", digest[["lever", "added", "share of the total"]]
@@ -62,10 +66,17 @@ def lever_sections(model: Model, costs: Mapping[str, float] | None, value: float
             HtmlTable.of_text(f"The return in {reward} for each unit spent", returns),
             Text("A return below 1 means that the lever cost more than it brought.", "aside"),
         ]
+    if is_price.any():
+        title = f"By how many percent {reward} changes if a price is always 1% higher"
+        blocks = [
+            *blocks * bool(len(table)),
+            HtmlTable.of_text(title, every.loc[is_price, ["lever", "elasticity"]]),
+        ]
     return [
         Section("contributions", "What each lever earned", blocks),
+        _lift_tests_section(model),
         _moving_section(model, int(model.log.times.max()) + 1),
-        _curves_section(model, list(strongest.index)),
+        _curves_section(model, sorted([*strongest.index, *whole.index[is_price]][:MOST_CURVES])),
     ]
 
 
@@ -115,12 +126,32 @@ def _curves_section(model: Model, levers: list[int]) -> Section:
     return Section("curves", "Response curves", [Text(words), Gallery(pictures)] if pictures else [])
 
 
+def _lift_tests_section(model: Model) -> Section:
+    context, heading = model.context, "Lift tests"
+    rows = [
+        (
+            f"{own.lever}, from {amount(own.level)} to {amount(own.level + own.change)}",
+            *map(with_range, own.intervals),
+            "no" if own.disagrees else "yes",
+        )
+        for own in context.lift_tests
+    ]
+    table = pd.DataFrame(rows, columns=["test", "it found", "the log alone", "they agree"])
+    words = (
+        "The model takes in both. Where they disagree it follows the test, since something unrecorded may "
+        "drive that lever in the log."
+    )
+    title = f"What each change adds to {context.reward} in a {context.noun}"
+    return Section("lift-tests", heading, [HtmlTable.of_text(title, table), Text(words)] if rows else [])
+
+
 def _moving_section(model: Model, rounds: int) -> Section:
     heading, reward = "Effects that have moved", model.context.reward
     names = [model.vocabulary.names[lever] for lever in model.fit.predictor.moving_levers[:MOST_CURVES]]
     if not names:
         return Section("moving", heading, [])
-    table = model.contributions(by=-(-rounds // _PERIODS))
+    table = model.contributions(by=-(-rounds // _PERIODS)).dropna(subset="amount")
+    names = [name for name in names if name in set(table["lever"])]
     pictures = [
         Picture.drawn(
             partial(draw_moving_effect, periods=table[table["lever"] == name], reward=reward),
@@ -132,7 +163,6 @@ def _moving_section(model: Model, rounds: int) -> Section:
     ]
     words = (
         f"This is what one unit of a lever added to {reward} in each stretch of the log, with a 90% "
-        "interval. "
-        "Plans use the effect as it is at the end."
+        "interval. Plans use the effect as it is at the end."
     )
-    return Section("moving", heading, [Text(words), Gallery(pictures)])
+    return Section("moving", heading, [Text(words), Gallery(pictures)] if pictures else [])

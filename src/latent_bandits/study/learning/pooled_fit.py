@@ -97,10 +97,12 @@ def fitted(settings: StudySettings, panel: PanelData) -> tuple[str, list[Anomaly
     if not len(panel := panel.up_to_last_rewards().with_absences(settings, _RESTED)):
         return NO_FIT, passed_over
     book, estimator = panel.logbook(settings), named_estimator(lags=lags_to_fit(settings), link=settings.link)
-    # The look ahead takes no curve after the carry-over.
+    # Every draw would have all the ready curves that are merely in doubt, which would slow each ask tenfold.
     estimator = replace(estimator, without=(SaturatedLevel,))
     try:
-        fit = estimator.fit(book.log, book.vocabulary.names, model_options(settings).knowledge(book))
+        # The units choose among the same actions, whatever their sizes.
+        knowledge = replace(model_options(settings).knowledge(book), sizes=None)
+        fit = estimator.fit(book.log, book.vocabulary.names, knowledge)
     except LimitError as error:
         _LOG.warning(text.model_too_large(str(error)))
         return NO_FIT, passed_over
