@@ -31,6 +31,7 @@ nav:
       - schedules.md
       - rules.md
       - questions.md
+      - spend.md
       - studies.md
       - units.md
   - Results:

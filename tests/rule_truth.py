@@ -111,7 +111,7 @@ def literal_objective(objective, saturation, plans):
             level = sum(
                 w * (acting[:, lags + t - k, own.lever] - own.zero) for k, w in enumerate(own.weights)
             ).clip(0)
-            predictor += own.size * level / (level + own.half)
+            predictor += own.size * level**own.steepness / (level**own.steepness + own.half**own.steepness)
         total += (
             objective.shares[t] * (objective.margin + actions[:, t] @ objective.margins) * curve(predictor)
         )

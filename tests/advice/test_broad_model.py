@@ -92,7 +92,7 @@ def test_a_curve_after_the_carry_over_is_found_and_planned_on():
 
     log = pd.DataFrame({"tv": spend, "sales": 1000 + added(spend) + rng.normal(0, 8, 900)})
     model = lb.learn(log, actions="tv", reward="sales")
-    assert "tv adds less the more of it there has lately been." in model.summary
+    assert "Returns diminish as the level of tv builds up." in model.summary
     schedule = lb.advise(model, 20, costs={"tv": 1.9}, forecast=True)
     assert (schedule.plan.actions[3:-3] == 25).all()  # where the curve's slope is the cost
     assert schedule.expected == pytest.approx(

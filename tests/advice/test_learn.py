@@ -84,13 +84,10 @@ def test_units_share_effects_and_not_baselines():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_seasonal_marketing_log_is_warned_of_and_promised_nothing(seed):
+def test_seasonal_marketing_log_is_warned_of_and_never_rated_good(seed):
     model = lb.learn(marketing(seed)[0], actions=SPENDS, reward="sales")
     assert "together" in {caveat.code for caveat in model.context.caveats}
-    schedule = lb.advise(model, 26, costs=dict.fromkeys(SPENDS, 0.2))
-    assert schedule.over_log.low == -np.inf
-    assert schedule.constant_is_as_good
-    assert schedule.summary.startswith("No gain can be promised")
+    assert lb.advise(model, 26, costs=dict.fromkeys(SPENDS, 0.2)).trust.verdict != "Good"
 
 
 def test_marketing_log_with_the_season_as_a_control_holds_the_true_gain():

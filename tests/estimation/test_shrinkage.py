@@ -29,12 +29,12 @@ def belief_in_lags(moments):
 
 def likeliest(moments):
     alone = belief_in_lags(moments.keeping(np.arange(LAGS)))
-    return Shrinkage.likeliest(TERMS, 1, moments, alone.gain, doubts=True)[0]
+    return Shrinkage.even(TERMS, 0).likeliest(TERMS.terms, moments, alone.gain, doubts=True)[0]
 
 
 def test_the_two_priors_give_the_joint_posterior():
     moments, variances = regression(np.zeros(CONTROLS)), np.linspace(0, 1, CONTROLS)
-    shrinkage = Shrinkage(TERMS, variances, np.zeros((CONTROLS, CONTROLS)))
+    shrinkage = Shrinkage(TERMS, variances, np.zeros((CONTROLS, CONTROLS)), 0 * variances)
     joint = shrinkage.joined(belief_in_lags(shrinkage.of_lags(moments)), moments)
     prior = block_diag(np.diag(LAG_VARIANCES), np.diag(variances))
     gain = np.linalg.solve(np.eye(len(prior)) + prior @ moments.gram, prior)

@@ -1,5 +1,7 @@
 """The reward model against a literal sum of its terms, and the ways to ask it against each other."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +19,7 @@ from latent_bandits.model.terms.conditions import Controls, Modifiers
 from latent_bandits.model.terms.delayed_peak import DelayedPeak
 from latent_bandits.model.terms.lag_design import LagDesign
 from latent_bandits.model.terms.moving_effect import MovingEffect
-from latent_bandits.model.terms.saturation import SaturatedLevel
+from latent_bandits.model.terms.saturation import HillCurve, SaturatedLevel
 from latent_bandits.model.terms.term import TermSum
 
 ROUNDS = 20
@@ -29,10 +31,11 @@ TERMS = TermSum(
         Modifiers(2, (1,)),
         DelayedPeak(1, 3),
         SaturatedLevel(0, 0.3, -2.0, 1.5, 0.4, 0.2, 0.3),
+        HillCurve(1, -3.0, 2.0, 3, (0.2, 1.0, -0.5, 1.5), (0.5, 0.51, 0.49, 0.5, 0.52), (0.2,) * 5),
         Recurring("weekday", (0, 3), Dates((0.0,), 1.0)),
         Pause(7, 9),
         MovingEffect(
-            0, (-9.0, -5.0, -1.0), -0.5, (1.0, 0.5), (0.2, -0.3), (((0.6, 0.4), -2.0, 1.0, 0.7, 0.2),)
+            0, (-9.0, -5.0, -1.0), -0.5, (1.0, 0.5), (0.2, -0.3), (((0.6, 0.4), -2.0, 1.0, 0.7, 0.2, 1.5),)
         ),
     )
 )
@@ -72,7 +75,8 @@ def test_what_a_planner_maximises_is_what_is_predicted(model, rounds):
 
 def test_the_error_of_a_total_is_its_derivative(model, rounds):
     total = model.total(*rounds)
-    moved = [model.shifted(1e-5 * axis).rewards(*rounds).sum() for axis in np.eye(model.errors)]
+    others = (replace(model, coefficients=model.coefficients + 1e-5 * error) for error in model.factor.T)
+    moved = [own.rewards(*rounds).sum() for own in others]
     assert (np.array(moved) - total.value) / 1e-5 == pytest.approx(total.error, rel=1e-4)
     assert model.earned(log_of(*rounds), np.arange(model.memory, ROUNDS)).error == pytest.approx(total.error)
 
@@ -112,3 +116,12 @@ def test_a_fit_predicts_as_its_model_does_where_effects_multiply():
     assert model.fit.value_interval(np.ones((4, 3))).estimate == pytest.approx(
         model.fit.predict(np.ones((4, 3))).sum()
     )
+
+
+def test_a_curve_with_a_changed_shape_matches_its_columns_to_first_order():
+    signals = np.random.default_rng(0).random((300, 3))
+    term = HillCurve(0, 0.0, 0.5).shaped(np.array([0.3, 1.0, -0.5, 1.5]), signals, 30)
+    coefficients, rounds = np.array([2.0, 0.2, -0.2, 0.2, 0.2]), np.arange(30, 300)
+    other, size = term.reshaped(coefficients)
+    exact, plain = term.rows(signals, rounds) @ coefficients, term.rows(signals, rounds) @ size
+    assert np.std(other.rows(signals, rounds) @ size - exact) < 0.15 * np.std(plain - exact)

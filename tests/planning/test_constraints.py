@@ -1,5 +1,6 @@
 """Plans under constraints, against enumeration."""
 
+import itertools
 import json
 
 import numpy as np
@@ -94,6 +95,7 @@ def curved_problem(seed, saturations=0):
                 rng.uniform(0.2, 2),
                 rng.normal(),
                 0,
+                rng.choice([0.7, 1, 3]),
             )
             for _ in range(saturations)
         ],
@@ -275,3 +277,18 @@ def test_an_exact_total_over_levers_of_very_different_scales(scale):
         lb.plan(
             response, 10, constraints=[lb.Total([1, 1], at_least=total + 3, at_most=total + 3)], **setting
         )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_total_whose_weights_vary_by_round_is_kept_and_bounded(seed):
+    rng, allowed = np.random.default_rng(seed), lb.ActionSet.product([[0, 1, 2], [0, 1]])
+    response, weights = lb.Response(rng.normal(size=(1, 2, 2)), additive=[[1.0, 1.0]]), rng.random((4, 2))
+    plans = np.array(list(itertools.product(allowed.vectors, repeat=4)))
+    spends = (plans * weights).sum(axis=(1, 2))
+    low, high = np.quantile(spends, [0.2, 0.4])
+    total = lb.Total(weights, at_least=low, at_most=high)
+    plan = lb.plan(response, 4, action_set=allowed, constraints=[total, lb.Window([0, 1], 2, at_most=1)])
+    kept = (low <= spends) & (spends <= high) & ((plans[:, 1:, 1] + plans[:, :-1, 1]) <= 1).all(axis=1)
+    best = max(map(response.value, plans[kept]))
+    assert (plan.value, plan.upper_bound >= best - 1e-9) == (pytest.approx(best), True)
+    assert total.violation(plans[spends.argmax()]) == pytest.approx(spends.max() - high)

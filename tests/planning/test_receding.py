@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit
 
 import latent_bandits as lb
+from latent_bandits.model.terms.term import LevelCurve
 from latent_bandits.planning.receding.lookahead import Lookahead, taper
 from latent_bandits.planning.receding.viability import Standing, Viability
 
@@ -64,6 +65,11 @@ def test_the_first_action_is_that_of_the_best_plan_by_enumeration(curve, mean):
             np.einsum("nti,ij,ntj->nt", now, tensor[lag], played[:, lags - lag :][:, :steps])
             for lag in range(lags + 1)
         )
+        bend = LevelCurve(0, generator.random(3), -0.2, 0.8, generator.normal(size=(1, 1)), 0.3, 2.5)
+        levels = sum(
+            own * (played[:, lags - lag :, 0][:, :steps] + 0.2) for lag, own in enumerate(bend.weights)
+        )
+        predictors += bend.size * levels**2.5 / (levels**2.5 + 0.8**2.5)
         values = (mean(predictors) * earns[plans] * opened - costs[plans]) @ taper(steps, None)
         lookahead = Lookahead(
             signals,
@@ -75,6 +81,7 @@ def test_the_first_action_is_that_of_the_best_plan_by_enumeration(curve, mean):
             played[:1, :lags],
             np.array([[0.4, 1]]),
             opened[None],
+            [bend],
         )
         ((first,),) = lookahead.best(viability(rules, actions, history, None, steps), None)
         assert values[plans[:, 0] == first].max() == pytest.approx(values.max())

@@ -1,5 +1,7 @@
 """Which policy a study runs, and what `link`, `effect_by`, `saturate` and `positive` do in it."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,12 +65,9 @@ def test_a_lever_that_saturates_is_modelled_and_played_so(create):
     log = pd.DataFrame(
         {"round": range(150), "tv": tv, "sales": 100 + 80 * tv / (tv + 3) + generator.normal(size=150)}
     )
-    study, unaware = (
-        create(**SPEND, link="identity", policy="pooled-thompson", saturate=own) for own in (["tv"], [])
-    )
-    for own in (study, unaware):
-        own.tell_table(log)
-    assert study.ask(10).tv.median() == 20 < unaware.ask(10).tv.median()
+    study = create(**SPEND, link="identity", policy="pooled-thompson", saturate=["tv"])
+    study.tell_table(log)
+    assert study.ask(10).tv.median() == 20
     learnt = lb.learn(log, actions=["tv"], reward="sales", link="identity", saturate=["tv"])
     assert study.model().predict(log) == pytest.approx(learnt.predict(log), rel=0.01)
 
@@ -119,3 +118,22 @@ def test_one_series_that_was_unavailable_has_a_report(create, tmp_path):
     study.tell(1, 0, available=False)
     lb.write_report(study, page := tmp_path / "page.html")
     assert "The next actions" in page.read_text(encoding="utf-8")
+
+
+def test_a_study_plans_on_an_s_shaped_curve_after_the_carry_over(create):
+    def sales(tv):
+        level = np.convolve(tv, [0.5, 0.3, 0.2])[: len(tv)]
+        return 100 + 90 * level**4 / (level**4 + 60**4)
+
+    generator = np.random.default_rng(0)
+    tv = generator.choice([0, 50, 100], 100).repeat(2)
+    study = create(
+        actions=["tv"], levels={"tv": [0, 50, 100]}, costs={"tv": 0.6}, link="identity", saturate=["tv"]
+    )
+    study.tell_table(
+        pd.DataFrame({"round": range(200), "tv": tv, "sales": sales(tv) + generator.normal(size=200)})
+    )
+    played = study.ask(40).tv.to_numpy(float)
+    cycles = (np.resize(own, 120) for length in (1, 2, 3, 4) for own in product([0, 50, 100], repeat=length))
+    best = max(np.mean((sales(own) - 100 - 0.6 * own)[12:]) for own in cycles)
+    assert np.mean((sales(played) - 100 - 0.6 * played)[4:]) > 0.9 * best

@@ -40,7 +40,8 @@ def calibrated(model: RewardModel, log: Log, test: Experiment) -> RewardModel:
     usual, start = log.actions.mean(axis=0), model.coefficients
     # With this factor, an error is a gradient.
     bare = replace(model, factor=np.eye(len(start)))
-    moved = (test.by(replace(bare, link=IDENTITY), usual).error != 0) & (start != 0)
+    own = test.by(replace(bare, link=IDENTITY), usual).error != 0
+    moved = own & (start != 0)
     lift = test.by(bare, usual)
     variance = float(np.square(lift.error @ model.factor).sum())
 
@@ -50,10 +51,14 @@ def calibrated(model: RewardModel, log: Log, test: Experiment) -> RewardModel:
     if not scaling @ lift.error:
         return model
     missing = max((test.lift - lift.value) ** 2 - variance - test.error**2, 0) ** 0.5
+    factor = model.factor.copy()
+    if missing:
+        # The doubts about its shape and its course in time were shares of the size that the log gave it.
+        factor[own] *= min((abs(test.lift) + test.error) / (abs(lift.value) or test.error), 1)
     # The first coefficient is the constant, which keeps the log's total reward as it was.
     total = bare.earned(log, np.arange(0, len(log), len(log) // _MOST_ROUNDS + 1)).error[: len(start)]
     scaling[0] -= total @ scaling / total[0]
-    factor, coefficients = np.column_stack([model.factor, scaling * missing / (scaling @ lift.error)]), start
+    factor, coefficients = np.column_stack([factor, scaling * missing / (scaling @ lift.error)]), start
 
     for _ in range(_LINEARISATIONS):
         lift = test.by(replace(bare, coefficients=coefficients), usual)

@@ -9,7 +9,8 @@ them share a level, which the log must show.
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -20,6 +21,7 @@ from latent_bandits.estimation.backfitting import Backfit
 from latent_bandits.estimation.moments import Moments
 from latent_bandits.estimation.positivity import constrained
 from latent_bandits.estimation.shrinkage import Shrinkage
+from latent_bandits.model.coding import Saturation
 from latent_bandits.model.terms.lag_design import CONSTANT
 from latent_bandits.model.terms.saturation import HillCurve
 from latent_bandits.model.terms.term import TermSum
@@ -31,6 +33,8 @@ _LEVELS, _SPREADS = np.geomspace(0.02, 8, 12), (0.6, 3.0)
 _UNLIKE_PRICE, _UNITS_PRICE = 2.0, 2.0
 _MOST_LAGS, _MOST_STEPS, _SETTLED, _LONGEST_STEP, _FARTHEST = 90, 25, 0.02, 1.0, 5.0
 _CLEAR = 2.0
+# The nats by which a curve before the lags must win. Their prior was tuned to the log, which flatters them.
+_BENDS, _BEND_PRICE = (0.7, 3.0, 12.0), 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,10 +120,10 @@ def _climbed(start: Floats, tried: Callable[[Floats], _Trial]) -> _Trial:
 
 
 def fit_curves(fit: Backfit, told: Collection[int], most_lags: int) -> float | None:
-    """Give curves to the levers that are `told` to saturate, or to all amounts if they beat their lags.
+    """Give curves to the levers that are `told` to saturate, or to all amounts, if that beats their lags.
 
     Curves that it has already are fitted again. Returns the nats by which the log favours them over no
-    effect, or None if there are none. Otherwise a step must follow.
+    effect, after which a step must follow, or None if there are none.
     """
     design, (signals, _), old = fit.design, fit.seen(), fit.shrinkage.curves.terms.of_kind(HillCurve)
     zeros, harmful = fit.coding.coded(np.zeros(design.levers))[:-1], _harmful(fit, signals)
@@ -159,7 +163,7 @@ def fit_curves(fit: Backfit, told: Collection[int], most_lags: int) -> float | N
         np.array([term.shape for term in [own for own, _ in old] or blank], dtype=np.float64), tried
     )
     _, doubt, evidence = best.linearised()
-    if not old and not told and evidence < _evidence_for_lags(fit, replaced):
+    if not old and evidence < _evidence_for_lags(fit, replaced, told):
         return None
     fit.shrinkage = (
         Shrinkage(TermSum(tuple(best.terms)), 0 * best.coefficients, doubt, best.coefficients) + others
@@ -186,8 +190,22 @@ def _harmful(fit: Backfit, signals: Floats) -> Bools:
     return np.asarray(slopes @ fit.coefficients < -_CLEAR * errors)
 
 
-def _evidence_for_lags(fit: Backfit, columns: Bools) -> float:
-    """The nats by which the log favours those columns of the design over none."""
-    whole, kept = fit.shrinkage.of_lags(fit.moments), ~columns
-    without = Moments(whole.gram * np.outer(kept, kept), whole.cross * kept, whole.square, whole.rows)
-    return fit.parts.prior.log_evidence(fit.design, whole) - fit.parts.prior.log_evidence(fit.design, without)
+def _evidence_for_lags(fit: Backfit, columns: Bools, told: Collection[int]) -> float:
+    """The nats by which the log favours those columns of the design over none.
+
+    Levers that are `told` to saturate may do so before their lags instead, but that must be clear.
+    """
+    evidence, kept = partial(fit.parts.prior.log_evidence, fit.design), ~columns
+    (whole,), coding = fit.folds(fit.design, 1), fit.coding
+    without = evidence(
+        Moments(whole.gram * np.outer(kept, kept), whole.cross * kept, whole.square, whole.rows)
+    )
+    if not told:
+        return evidence(whole) - without
+    bent, is_told = [], np.isin(np.arange(coding.levers), list(told))
+    tops = coding.relative(fit.log).max(axis=0)
+    for bend in _BENDS:
+        fit.recode(replace(coding, saturation=Saturation(bend * is_told, np.where(tops > 0, tops, 1))))
+        bent.append(evidence(fit.folds(fit.design, 1)[0]))
+    fit.recode(coding)
+    return max(bent) - without - _BEND_PRICE

@@ -120,7 +120,7 @@ class Estimator(Generic[BeliefT]):
         """Chosen on the first 80% of the rounds, scored on the others, and then fitted on all."""
         knowledge, levers = knowledge or Knowledge(), _levers_of(log, names)
         self._design([lever.curved for lever in levers])
-        bent = self._bent(knowledge)
+        bent = () if self._takes_curves else knowledge.saturating
         curved = [lever.curved and place not in bent for place, lever in enumerate(levers)]
         if self._takes_curves and knowledge.sizes is not None:
             # Amounts that differ only with the units' sizes show no curve.
@@ -153,7 +153,7 @@ class Estimator(Generic[BeliefT]):
             trained = trained.with_new_units(int(log.units.max()) + 1 - trained.units)
             predicted = replace(trained, closures=closures).expected(log)[testing]
             if latent or not self.adaptive:
-                fit = self._settled(fit.on(opened), bent)
+                fit = self._settled(fit.on(opened))
                 latent = latent and latent.on(fit)
             else:
                 fit = self._finished(fit, opened, knowledge)
@@ -210,10 +210,6 @@ class Estimator(Generic[BeliefT]):
     def _takes_curves(self) -> bool:
         return self.adaptive and {CONSTANT, ADDITIVE} <= (self.terms or set(TERMS))
 
-    def _bent(self, knowledge: Knowledge) -> tuple[int, ...]:
-        """The levers that saturate before their carry-over, as a plain regression has no curve after it."""
-        return () if self._takes_curves else knowledge.saturating
-
     def _choices(self, fit: Backfit) -> Choices:
         signed = bool(((fit.log.actions.min(axis=0) < 0) & (fit.log.actions.max(axis=0) > 0)).all())
         return Choices(terms=self.terms is None, needs_constant=fit.coding.reward_centre != 0, signed=signed)
@@ -251,17 +247,18 @@ class Estimator(Generic[BeliefT]):
                 fit.settle(short, choices, 4)
             fits.append(fit)
         fit = fits[-1] if len(fits) == 1 or link_advantage(*fits) > 0 else fits[0]
-        choose_bends(fit, self._bent(knowledge))
         if knowledge.saturating and self._refit_curves(fit, knowledge):
             # The lags have only what the curves leave, which is seldom much.
             fit.step(fit.design, self._choices(fit))
+        else:
+            choose_bends(fit, knowledge.saturating)
         if self.lags is None:
             choose_lags(fit, design, self._choices(fit))
         else:
             fit.step(design, self._choices(fit))
         if len(fit.shrinkage.curves.terms.terms) < design.levers:
             choose_structure(fit, self._choices(fit), more_lags=self.lags is None)
-        return self._settled(fit, self._bent(knowledge)) if fit.iterative else fit
+        return self._settled(fit) if fit.iterative else fit
 
     def _offered(self, fit: Backfit, knowledge: Knowledge, kind: type = Term) -> list[Term]:
         """The terms of that kind to consider. Those of the levers are not, where the user has named some."""
@@ -314,7 +311,7 @@ class Estimator(Generic[BeliefT]):
 
     def _refit_curves(self, fit: Backfit, knowledge: Knowledge) -> bool:
         """Whether it has any, in which case a step must follow."""
-        if self._takes_curves and (knowledge.saturating or self.terms is None):
+        if self._takes_curves and not fit.coding.saturation and (knowledge.saturating or self.terms is None):
             fit.curve_evidence = fit_curves(
                 fit, knowledge.saturating, self.lags or most_lags(fit, fit.design)
             )
@@ -322,7 +319,7 @@ class Estimator(Generic[BeliefT]):
 
     def _finished(self, fit: Backfit, log: Log, knowledge: Knowledge) -> Backfit:
         """On the whole `log`. If that is large, the terms are chosen on a sample."""
-        fit = self._settled(fit.on(sample_of(log)), self._bent(knowledge))
+        fit = self._settled(fit.on(sample_of(log)))
         fit = self._broadened(fit, knowledge, final=True)
         if len(fit.log) < len(log):
             fit = fit.on(log)
@@ -339,13 +336,13 @@ class Estimator(Generic[BeliefT]):
             fit.shrinkage = replace(fit.shrinkage, terms=terms)
         return fit
 
-    def _settled(self, fit: Backfit, saturating: Sequence[int] = ()) -> Backfit:
+    def _settled(self, fit: Backfit) -> Backfit:
         """A textbook fit keeps the terms that were chosen, and an average weighs them afresh."""
         choices = self._choices(fit)._replace(keep=True) if self.adaptive else Choices()
         affordable = int(np.clip(_STEPPING_WORK / len(fit.log) / fit.design.unknowns**2, 0, _MOST_STEPS))
-        if saturating and affordable:
+        if fit.coding.saturation and affordable:
             fit.step(fit.design, choices)
-            choose_bends(fit, saturating)
+            choose_bends(fit, np.flatnonzero(fit.coding.saturation.bends).tolist())
         fit.settle(fit.design, choices, affordable if self.adaptive else _MOST_TEXTBOOK_STEPS)
         return fit
 

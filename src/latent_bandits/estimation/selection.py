@@ -118,7 +118,7 @@ def choose_structure(fit: Backfit, choices: Choices, *, more_lags: bool) -> None
 def choose_bends(fit: Backfit, levers: Sequence[int]) -> None:
     """For each of `levers` in turn, the curve under which the rewards are likeliest."""
     for lever in levers:
-        coding, top, evidences = fit.coding, float(fit.log.actions[:, lever].max()) or 1.0, []
+        coding, top, evidences = fit.coding, float(fit.coding.relative(fit.log)[:, lever].max()) or 1.0, []
         for bend in _BENDS:
             fit.recode(replace(coding, saturation=coding.saturation.with_bend(lever, bend, top)))
             evidences.append(fit.parts.prior.log_evidence(fit.design, fit.folds(fit.design, 1)[0]))

@@ -80,15 +80,15 @@ class Weighting:
                 scaled[tame], rewards[tame], self._units[tame], len(self._precisions)
             )
         self._robust[:] = self._by_levers[:] = 1
+        scales = np.sqrt(self.weights(known))
+        if link is not LOGIT:
+            # They are found first, or one would pass for noise that its levers bring.
+            self._find_wild(residuals * scales, working, scales, unusual | spread_out)
         if spread_out:
             drivers = np.column_stack([self._log.actions[known], effects[known]])
-            self._by_levers[known] = _lever_precisions(
-                residuals * np.sqrt(self.weights(known)), drivers, tame
-            )
-        scales = np.sqrt(self.weights(known))
+            self._by_levers[known] = _lever_precisions(residuals * scales, drivers, ~self.wild[known])
+            scales = np.sqrt(self.weights(known))
         self.variance = max(float(np.mean((residuals * scales)[tame] ** 2)), 1e-300)
-        if link is not LOGIT:
-            self._find_wild(residuals * scales, working, scales, unusual | spread_out)
         if spread_out:
             kept = ~self.wild[known]
             self._robust[known[kept]] = huber_weights(

@@ -190,7 +190,8 @@ class Coding:
         if self.sizes is None:
             return self
         sizes = np.pad(self.sizes[unit], (0, len(self.centres) - self.levers), constant_values=1)
-        return replace(self, centres=self.centres * sizes, scales=self.scales * sizes, sizes=None)
+        saturation = replace(self.saturation, tops=self.saturation.tops * self.sizes[unit])
+        return type(self)(self.centres * sizes, self.scales * sizes, saturation, self.reward_centre)
 
     def relative(self, log: Log) -> Floats:
         """Its actions, as a unit of the mean size would match them."""
