@@ -82,8 +82,41 @@ def test_the_analysis_of_a_design_is_a_lift_test(log):
         ({"change": 0}, "must not be 0"),
         ({"change": -1}, "below 0"),
         ({"lift": np.nan}, "lift"),
+        ({"lift": "9%"}, "is a percentage"),
     ],
 )
 def test_a_wrong_test_is_refused(log, changes, message):
     with pytest.raises(lb.InputError, match=message):
         learn(log, lift_tests=lift_test(**changes))
+
+
+@pytest.fixture(scope="module")
+def spends():
+    """The effect is 40,000 · s / (s + 10,000), of a spend that is always on."""
+    rng = np.random.default_rng(0)
+    search = rng.uniform(7000, 17_000, 150)
+    return pd.DataFrame(
+        {"search": search, "sales": 1e5 + 4e4 * search / (search + 1e4) + rng.normal(0, 1500, 150)}
+    )
+
+
+def returns_given(spends, *tests):
+    table = pd.DataFrame([("search", 12_000, *own) for own in tests], columns=lift_test().columns)
+    model = lb.learn(spends, actions="search", reward="sales", saturate=["search"], lift_tests=table)
+    return model.contributions({"search": 1}).iloc[0]
+
+
+def test_a_test_that_goes_dark_mends_the_curve_and_not_its_slope(spends):
+    alone, tested = returns_given(spends), returns_given(spends, (-12_000, -21_818, 500))
+    assert tested["return"] == pytest.approx(1.79, abs=0.06)
+    assert tested.marginal_return == pytest.approx(0.81, abs=0.1)
+    for name in ("return", "marginal_return"):
+        assert tested[f"{name}_high"] - tested[name] < 1.1 * (alone[f"{name}_high"] - alone[name])
+
+
+def test_tests_count_together_in_any_order(spends):
+    tests = [(-12_000, -5000, 1000), (-12_000, -25_000, 1000)]
+    one, other = returns_given(spends, *tests), returns_given(spends, *tests[::-1])
+    assert one["return"] == pytest.approx(other["return"])
+    # They contradict each other, so they tell little.
+    assert one.return_low < 1.79 < one.return_high

@@ -115,7 +115,7 @@ def test_a_price_gets_an_elasticity_and_no_contribution(tmp_path):
     log = pd.DataFrame({"price": rng.uniform(4, 6, 300), "mail": rng.integers(2, size=300)})
     log["sold"] = 9000 * log.price**-1.5 * np.exp(0.1 * log.mail + rng.normal(0, 0.03, 300))
     model = lb.learn(log, actions=["price", "mail"], reward="sold")
-    price, mail = model.contributions({"mail": 5}).itertuples()
+    price, mail = model.contributions({"*": 1}).itertuples()
     assert price.elasticity == pytest.approx(-1.5, abs=0.07)
     assert np.isnan([price.contribution, price.share, mail.elasticity]).all()
     lb.write_report(model, tmp_path / "page.html")
@@ -145,6 +145,7 @@ def test_a_least_return_plans_as_dearer_levers_do_but_gains_at_the_real_costs(mi
     assert spends(schedule).tolist() == pytest.approx(spends(dearer).tolist(), rel=0.05)
     (gain,) = lb.what_if(mix, schedule.to_frame(), costs=COSTS).totals.gain
     assert schedule.over_log.estimate == pytest.approx(gain)
+    assert schedule.constant == dearer.constant
 
 
 def test_a_cost_varies_by_date(impressions):
@@ -198,3 +199,35 @@ def test_all_units_spend_a_budget_that_does_not_pay():
     model = lb.learn(log, actions="promo", reward="sales", unit="store")
     portfolio = lb.advise(model, 5, costs={"promo": 10}, total_budget=70, spend_all=True, all_units=True)
     assert portfolio.units.spend.tolist() == [0, 20, 50]
+
+
+def test_a_shared_lever_keeps_its_return_where_a_unit_has_a_shorter_log():
+    log = pd.read_csv(INPUTS / "national_tv.csv")
+    log = log[(log.region != "r0") | (log.week > log.week.iloc[70])]
+    model = lb.learn(log, actions="tv", reward="revenue", time="week", unit="region", shared=["tv"])
+    assert model.contributions({"tv": 1})["return"][0] == pytest.approx(2.5, abs=0.15)
+
+
+def test_what_cannot_hold_for_a_shared_lever_is_refused(national):
+    with pytest.raises(lb.InputError, match="cannot each get a schedule"):
+        lb.design(national, lift=500)
+    with pytest.raises(lb.InputError, match="cannot count a shared lever"):
+        lb.advise(national, 4, budget=5000)
+
+
+def test_a_shared_lever_takes_what_the_others_cannot_spend():
+    rng, (unit, week) = np.random.default_rng(0), np.divmod(np.arange(240), 80)
+    log = pd.DataFrame(
+        {"unit": unit, "week": week, "tv": rng.integers(2, size=80)[week], "mail": rng.integers(2, size=240)}
+    )
+    log["sales"] = 100 + log.tv + 9 * log.mail + rng.normal(size=240)
+    model = lb.learn(log, actions=["tv", "mail"], reward="sales", time="week", unit="unit", shared=["tv"])
+    settings = {"costs": {"tv": 12, "mail": 2}, "total_budget": 48, "all_units": True}
+    for spend_all, tv in ((False, 0), (True, 2)):
+        table = lb.advise(model, 4, **settings, spend_all=spend_all).to_frame()
+        assert (table.tv.sum() / 3, table.mail.sum()) == (tv, 12)
+
+
+def test_a_column_of_costs_under_another_name_is_refused(impressions):
+    with pytest.raises(lb.InputError, match="call it cost_imps"):
+        lb.advise(impressions, 2, calendar=coming(impressions, imps_cost=[0.01, 0.02]))

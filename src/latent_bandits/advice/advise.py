@@ -163,7 +163,7 @@ def _plan_one_unit(
     with single_threaded_blas():
         plan = search.best(request.planner, deadline, request.gap)
         bold, chosen = plan.sequence, cautious_plan(search, support, plan.sequence, request.caution)
-        gains = GainEstimator(Baselines(unit.for_baselines(search), support, chosen, bold))
+        gains = GainEstimator(Baselines(search, support, chosen, bold))
         over_log = gains.over_log
         if chosen is not bold:
             valuation = search.forecaster.if_available

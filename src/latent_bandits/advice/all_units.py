@@ -28,10 +28,10 @@ from latent_bandits.advice.budgets import (
 from latent_bandits.advice.caution import cautious_plan
 from latent_bandits.advice.gains import Baselines, Gain, GainEstimator, Gains
 from latent_bandits.advice.headline import Headline, UnitRounds
-from latent_bandits.advice.request import AdviceRequest, UnitRequest
+from latent_bandits.advice.request import AdviceRequest, UnitRequest, ending_among
 from latent_bandits.advice.schedule import Portfolio
 from latent_bandits.advice.search import PlanSearch, spent
-from latent_bandits.advice.spending import Spending, benefit_shares
+from latent_bandits.advice.spending import Spending
 from latent_bandits.advice.support import Coverage
 from latent_bandits.base import progress
 from latent_bandits.base.deadline import Deadline
@@ -39,7 +39,6 @@ from latent_bandits.base.errors import InfeasibleError, InputError, LimitError
 from latent_bandits.base.intervals import Interval
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
-from latent_bandits.fitting.context import Ending, ending_of
 from latent_bandits.fitting.model import Model, schedule_frame, whole_log
 from latent_bandits.model.log import unit_means
 from latent_bandits.model.sequence import ActionSequence
@@ -61,6 +60,7 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 _EFFORT, _PATIENCE, _FINER_POINTS = 0.2, 0.2, 8
 MAX_ROWS = 10**7
 _MOST_WARNINGS = 6
+_LOWERED, _RAISED = (1, 0.6, 0), (1, 0.6, 0, 1.2, 1e9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,53 +139,40 @@ def _batch(
         seeded = replace(request, seed=as_entropy(stream(request.seed, unit)))
         try:
             with single_threaded_blas():
-                results.append(job(UnitRequest(coverage, seeded, _ending(model, unit)), own))
+                results.append(job(UnitRequest(coverage, seeded, ending_among(model, unit)), own))
         except InfeasibleError as error:
             raise InfeasibleError(f"For {name}: {error}", error.conflict) from None
         advance(1)
     return results
 
 
-def _ending(model: Model, unit: int) -> Ending:
-    """Units that share a lever start together, after the last of their logs."""
-    start = model.ending().next_round if model.context.shared else None
-    log, name = whole_log(model, "all_units").of_unit(unit), model.context.layout.unit_names[unit]
-    return ending_of(log, name, model.fit.lags, start)
-
-
-def _with_shared_levers(model: Model, request: AdviceRequest) -> AdviceRequest:
+def _with_shared_levers(model: Model, request: AdviceRequest, scale: float) -> AdviceRequest:
     """They are planned first, for a unit of middle size with the usual effects and its part of the budget.
 
     Each unit pays for them as it gains from them, so what is best for that one is about best for all.
+    Its part is multiplied by `scale`.
     """
     log, predictor, names = whole_log(model, "all_units"), model.fit.predictor, model.vocabulary.names
     effects = replace(predictor.unit_effects, deviations=0 * predictor.unit_effects.deviations)
     alike = replace(model, fit=replace(model.fit, predictor=replace(predictor, unit_effects=effects)))
     middle, costs = (
-        int(np.argsort(benefit_shares(model))[predictor.units // 2]),
+        int(np.argsort(predictor.benefit_shares())[predictor.units // 2]),
         np.array(request.limits.costs),
     )
-    unit, share = UnitRequest(Coverage(alike), request, _ending(model, middle)), None
-    if (budget := shared_budget(request.rules)) is not None:
-        spends = [
-            usual @ Spending.of(model, place, costs, None, np.arange(0)).weights
-            for place, usual in enumerate(unit_means(log.actions, log.units))
-        ]
-        share = budget.amount * (spends[middle] / sum(spends) if sum(spends) else 1 / len(spends))
-    # The other units may well spend what this one cannot, or make up for what it must.
-    search = replace(unit.search(share), spends_all=False)
-    if share is not None:
-        least = spent(_shared(search), search.least_spending(_shared(search)))
-        search = replace(unit.search(max(share, least)), spends_all=False)
+    unit = UnitRequest(Coverage(alike), request, ending_among(model, middle))
     with single_threaded_blas():
+        search = unit.search()
+        if (budget := shared_budget(request.rules)) is not None:
+            spends = [
+                usual @ Spending.of(model, place, costs, None, np.arange(0)).weights
+                for place, usual in enumerate(unit_means(log.actions, log.units))
+            ]
+            part, total = spends[middle] / sum(spends) if sum(spends) else 1 / len(spends), _shared(search)
+            least, most = (spent(total, search.least_spending(total, sign)) for sign in (1, -1))
+            search = unit.search(min(max(scale * part * budget.amount, least), most))
         bold = Replanner((), 1.0, _PATIENCE).solve(search.problem, request.seed).sequence
         actions = cautious_plan(search, unit.support, bold, request.caution).expand()
-    is_shared, limits = np.isin(names, model.context.shared), request.limits
-    if limits.menu is None:
-        pairs = zip(is_shared, unit.allowed.levels, limits.levels, strict=True)
-        levels = tuple(tuple(own.tolist()) if shared else given for shared, own, given in pairs)
-        limits = limits.model_copy(update={"levels": levels})
-    return replace(request, limits=limits, agreed=np.where(is_shared, actions, np.nan))
+    return replace(request, agreed=np.where(np.isin(names, model.context.shared), actions, np.nan))
 
 
 def rough_frontier(unit: UnitRequest, fair_share: float) -> list[Point]:
@@ -221,7 +208,13 @@ def unit_plan(unit: UnitRequest, given: tuple[Share | None, int, float | None]) 
         planner = as_planner(search.fitting(request.planner, deadline))
     bold = solve(planner, search.problem, request.seed, deadline.remaining()).sequence
     plan = cautious_plan(search, unit.support, bold, request.caution)
-    baselines = Baselines(unit.for_baselines(search), unit.support, plan, bold, 1 / np.sqrt(units))
+    baselines = Baselines(
+        replace(search, agreed=None) if request.agreed is not None else search,
+        unit.support,
+        plan,
+        bold,
+        1 / np.sqrt(units),
+    )
     actions, gains, more = plan.expand(), GainEstimator(baselines), None
     if share is not None and share.step is not None:
         more = gains.between(*(ActionSequence.listed(point.actions) for point in share.step))
@@ -269,8 +262,25 @@ def plan_all_units(
     names = layout.unit_names
     if (rows := len(names) * request.horizon) > MAX_ROWS:
         raise LimitError(f"Units × horizon must be at most {MAX_ROWS:,}, but is {rows:,}. Plan fewer rounds.")
-    if model.context.shared and request.horizon:
-        request = _with_shared_levers(model, request)
+    if not (model.context.shared and request.horizon):
+        return _portfolio(model, request, deadline, executor)
+    if shared_budget(request.rules) is None:
+        return _portfolio(model, _with_shared_levers(model, request, 1), deadline, executor)
+    # The shared levers may leave the others too little of a budget, or too much to spend.
+    errors = []
+    for scale in _RAISED if request.spend_all else _LOWERED:
+        try:
+            return _portfolio(model, _with_shared_levers(model, request, scale), deadline, executor)
+        except InfeasibleError as error:
+            errors.append(error)
+    raise errors[-1]
+
+
+def _portfolio(
+    model: Model, request: AdviceRequest, deadline: Deadline, executor: Executor | None
+) -> Portfolio:
+    layout, names = model.context.layout, model.context.layout.unit_names
+    assert layout.columns.unit is not None
     each = partial(for_each_unit, model=model, request=request, executor=executor)
     shared = shared_budget(request.rules)
     budget = None if shared is None else shared.amount

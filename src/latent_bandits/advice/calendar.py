@@ -14,7 +14,7 @@ from latent_bandits.fitting.model import Model
 from latent_bandits.tables.encoder import control_of, known_units
 from latent_bandits.tables.logbook import Layout
 from latent_bandits.tables.logs import refuse_unread_times
-from latent_bandits.tables.name_matching import places_of_ids
+from latent_bandits.tables.name_matching import matches, places_of_ids
 from latent_bandits.tables.reading import Column, Dialect, Source, Table, read_table
 from latent_bandits.tables.time.clock import Clock
 from latent_bandits.tables.time.row_order import refuse_repeats, untimed
@@ -69,6 +69,12 @@ class KnownRounds:
         units = known_units(table, layout) if by_unit else np.zeros(len(table), dtype=np.int64)
         times, dated = _times(table, model, units)
         used = [*optional, *time, roles.reward, f"expected_{roles.reward}"]
+        for name in vocabulary.names:
+            if matches(f"{name}_cost", table.unused(used)) and not complete:
+                raise InputError(
+                    f"{table.origin} has {name}_cost. If that is the lever's cost, call it cost_{name}, and "
+                    "if not, leave it out."
+                )
         table.refuse_near_misses([*usable, *filter(None, [roles.unit])], used)
         if not dated:
             refuse_unread_times(table, used, clock, units)

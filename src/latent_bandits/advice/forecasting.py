@@ -93,10 +93,10 @@ class UnitForecaster:
         calendar: KnownRounds | None = None,
         *,
         roundwise: bool = False,
-        min_return: float | None = None,
     ) -> None:
         self.model, self.ending, self.horizon, self._costs, self.goal = model, ending, horizon, costs, goal
-        self.calendar, self._roundwise, self._min_return = calendar, roundwise, min_return
+        self.calendar, self._roundwise, self._given = calendar, roundwise, (ending, calendar)
+        self.at_real_costs = self
         fit, layout = model.fit, model.context.layout
         self.history, self.after = np.array(ending.actions), np.array(model.context.mean_action)
         self.off = np.array([lever.low for lever in fit.levers])
@@ -126,10 +126,17 @@ class UnitForecaster:
 
     @cached_property
     def spending(self) -> Spending:
-        """With `min_return`, its costs are those that a plan must beat, and not those that are paid."""
         times = self.times if self.calendar else np.arange(0)
-        spending = Spending.of(self.model, self._unit, self._costs, self.calendar, times)
-        return spending if self._min_return is None else spending.at_hurdle(self._min_return)
+        return Spending.of(self.model, self._unit, self._costs, self.calendar, times)
+
+    def with_hurdle(self, least_return: float) -> "UnitForecaster":
+        """One to plan on, whose costs are those that a lever must beat, and not those that are paid."""
+        (ending, calendar), spending = self._given, self.spending.at_hurdle(least_return)
+        other = UnitForecaster(
+            self.model, ending, self.horizon, self._costs, self.goal, calendar, roundwise=self._roundwise
+        )
+        other.spending, other.at_real_costs = spending, self
+        return other
 
     @cached_property
     def quadratic(self) -> QuadraticModel:
@@ -219,10 +226,10 @@ class UnitForecaster:
         return RoundwiseValuation(self, self._available)
 
     def over(self, horizon: int) -> "UnitForecaster":
-        """The same for another number of rounds."""
-        return UnitForecaster(
-            self.model, self.ending, horizon, self._costs, self.goal, min_return=self._min_return
-        )
+        """The same for another number of rounds, without a calendar."""
+        other = UnitForecaster(self.model, self.ending, horizon, self._costs, self.goal)
+        other.spending = self.spending if self.calendar is None else other.spending
+        return other
 
     def weekdays(self, times: Ints) -> Ints:
         return weekdays_of(self.model, times)

@@ -301,7 +301,7 @@ class GainEstimator:
 
     def __init__(self, baselines: Baselines) -> None:
         self.baselines, search, plan = baselines, baselines.search, baselines.plan
-        self.forecaster = forecaster = search.forecaster
+        self.forecaster = forecaster = search.forecaster.at_real_costs
         self._appraised = partial(Appraisal, forecaster, baselines.support, rounding=search.problem.tolerance)
         self._plan = self._appraised(plan)
         self._plan_bias = self._constant_bias = 0.0

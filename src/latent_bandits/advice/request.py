@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from latent_bandits.base.arrays import Floats
 from latent_bandits.base.checks import as_number
 from latent_bandits.base.errors import InfeasibleError, InputError
 from latent_bandits.base.files import PathLike, Readers
-from latent_bandits.fitting.context import Ending, check_cost_units
+from latent_bandits.fitting.context import Ending, check_cost_units, ending_of
 from latent_bandits.fitting.model import Model, weekdays_of, whole_log
 from latent_bandits.planning.problem import Planner
 from latent_bandits.rules.kinds import PLAN_RULE_KINDS
@@ -82,8 +81,14 @@ class AdviceRequest:
             check_cost_units(model.fit, model.context, limits.costs)
         spanning = rules_of(vocabulary, given | {"at_least": at_least}, PLAN_RULE_KINDS)
         totals = {rule.kind for rule in spanning if rule.is_total}
-        if spend_all and (shared_budget(spanning) is None or min_return is not None):
-            raise InputError("spend_all needs a total_budget to spend, and cannot go with min_return.")
+        if spend_all and shared_budget(spanning) is None:
+            raise InputError("spend_all needs a total_budget to spend.")
+        if spend_all and min_return is not None:
+            raise InputError("spend_all spends whatever the return, so it cannot go with min_return.")
+        if limits.budget is not None and model.context.shared and model.fit.predictor.units > 1:
+            raise InputError(
+                "A budget for each unit's round cannot count a shared lever. Give total_budget instead."
+            )
         known = None if calendar is None else KnownRounds.read(calendar, model, dialect)
         if known is not None and limits.budget is not None and not np.isnan(known.costs).all():
             raise InputError(
@@ -112,8 +117,7 @@ class UnitRequest:
 
     def __init__(self, coverage: Coverage, request: AdviceRequest, ending: Ending) -> None:
         self.request, limits = request, request.limits
-        self._forecaster_for = partial(
-            UnitForecaster,
+        self.forecaster = UnitForecaster(
             coverage.model,
             ending,
             request.horizon,
@@ -122,7 +126,6 @@ class UnitRequest:
             request.calendar,
             roundwise=not request.is_plain,
         )
-        self.forecaster = self._forecaster_for()
         self.support = Support(coverage, self.forecaster, limits)
         self.allowed, self._origins = allowed_actions(coverage, self.forecaster.log, limits)
         self._skipped = self.forecaster.ending.next_round - ending.next_round
@@ -135,7 +138,7 @@ class UnitRequest:
         ]
         is_plain = request.is_plain or not (request.horizon or request.all_units)
         hurdle = request.min_return
-        forecaster = self.forecaster if hurdle is None else self._forecaster_for(min_return=hurdle)
+        forecaster = self.forecaster if hurdle is None else self.forecaster.with_hurdle(hurdle)
         search = PlanSearch(forecaster, self.allowed, self.support.held, rules, request.seed, is_plain)
         search = replace(search, spends_all=request.spend_all, agreed=request.agreed)
         if (
@@ -152,12 +155,6 @@ class UnitRequest:
                 trial.replanned(trial.problem, [])
                 return habitual
         return search
-
-    def for_baselines(self, search: PlanSearch) -> PlanSearch:
-        """At the costs that are really paid, and free of what was only agreed for the plan."""
-        if search.forecaster is self.forecaster and search.agreed is None:
-            return search
-        return replace(search, forecaster=self.forecaster, agreed=None)
 
     def choices(self, search: PlanSearch) -> list[str]:
         """Which levels, limits and rules the plan keeps to, and why."""
@@ -187,6 +184,13 @@ class UnitRequest:
             return [warning]
         late = text.late_calendar(self._skipped)
         return [*[late] * bool(self._skipped), *calendar_warnings(forecaster, calendar)]
+
+
+def ending_among(model: Model, unit: int) -> Ending:
+    """Where a unit starts if all are scheduled. Those that share a lever start after the last log."""
+    start = model.ending().next_round if model.context.shared else None
+    name = (model.context.layout.unit_names or (None,))[unit]
+    return ending_of(whole_log(model, "a schedule for each unit").of_unit(unit), name, model.fit.lags, start)
 
 
 def calendar_warnings(forecaster: UnitForecaster, calendar: KnownRounds) -> Iterator[str]:

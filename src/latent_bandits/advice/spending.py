@@ -37,7 +37,9 @@ class Spending:
             costs = np.where(np.isnan(dated), costs, dated)
         parts = np.ones(len(model.vocabulary.names))
         if model.context.shared:
-            parts[np.isin(model.vocabulary.names, model.context.shared)] = benefit_shares(model)[unit]
+            parts[np.isin(model.vocabulary.names, model.context.shared)] = (
+                model.fit.predictor.benefit_shares()[unit]
+            )
         return cls(costs * parts, spending_weights(costs) * parts)
 
     @property
@@ -51,11 +53,3 @@ class Spending:
 
     def cost(self, actions: Floats) -> float:
         return float(np.sum(actions * self.costs))
-
-
-def benefit_shares(model: Model) -> Floats:
-    """Each unit's part of an effect that all have. Where effects multiply, large ones gain more."""
-    predictor = model.fit.predictor
-    units = np.arange(predictor.units)
-    slopes = predictor.link.slope(predictor.levels(units, np.array(model.context.layout.last_round)))
-    return np.asarray(slopes / slopes.sum())

@@ -58,9 +58,9 @@ class Coverage:
             self.model.fit.levers, own.actions.T, self._shared_values, strict=True
         ):
             telling = lever.kind == "continuous" and len(mine) >= _ENOUGH_OWN_ROUNDS and np.ptp(mine) > 0
-            is_switch = lever.levels == (0, 1)
+            alike = lever.levels == (0, 1) or lever.name in self.model.context.shared
             values.append(
-                mine if len(own) < len(self._log) and not is_switch and (unlike or telling) else everyones
+                mine if len(own) < len(self._log) and not alike and (unlike or telling) else everyones
             )
         return values
 

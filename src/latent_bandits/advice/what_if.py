@@ -16,13 +16,12 @@ import pandas as pd
 from latent_bandits.advice.calendar import KnownRounds
 from latent_bandits.advice.gains import Appraisal, Gain
 from latent_bandits.advice.goal import Goal
-from latent_bandits.advice.request import AdviceRequest, UnitRequest
+from latent_bandits.advice.request import AdviceRequest, UnitRequest, ending_among
 from latent_bandits.advice.support import Coverage
 from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import EVERYONE, PathLike, Readers
 from latent_bandits.base.intervals import Interval
-from latent_bandits.fitting.context import ending_of
 from latent_bandits.fitting.forecast_errors import ForecastErrors
 from latent_bandits.fitting.model import Model, check_model, schedule_frame, shown_to, whole_log
 from latent_bandits.model.sequence import ActionSequence
@@ -48,11 +47,7 @@ class Scenario:
         self, coverage: Coverage, request: AdviceRequest, source: Source, unit: str | None, dialect: Dialect
     ) -> None:
         self._model = model = coverage.model
-        table, log, layout = (
-            KnownRounds.read(source, model, dialect, complete=True),
-            whole_log(model, "what_if"),
-            model.context.layout,
-        )
+        table, layout = KnownRounds.read(source, model, dialect, complete=True), model.context.layout
         names, self._by_unit = layout.unit_names or (None,), table.units is not None
         places = (
             [names.index(model.ending(unit).unit)]
@@ -63,7 +58,7 @@ class Scenario:
         self._breakers = defaultdict[str, list[str]](list)
         self._actions, self.shape, self._forecasts, self._goal = [], [], [], request.goal
         for place in places:
-            ending = ending_of(log.of_unit(place), names[place], model.fit.lags)
+            ending = ending_among(model, place) if len(places) > 1 else model.ending(names[place])
             known = self._following(table, place, ending.next_round)
             actions, calendar = (
                 known.decided,

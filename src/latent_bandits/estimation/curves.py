@@ -205,7 +205,9 @@ def _evidence_for_lags(fit: Backfit, columns: Bools, told: Collection[int]) -> f
     bent, is_told = [], np.isin(np.arange(coding.levers), list(told))
     tops = coding.relative(fit.log).max(axis=0)
     for bend in _BENDS:
-        fit.recode(replace(coding, saturation=Saturation(bend * is_told, np.where(tops > 0, tops, 1))))
+        fit.recode(
+            replace(coding, saturation=Saturation(np.where(is_told, bend, 0.0), np.where(tops > 0, tops, 1)))
+        )
         bent.append(evidence(fit.folds(fit.design, 1)[0]))
     fit.recode(coding)
     return max(bent) - without - _BEND_PRICE

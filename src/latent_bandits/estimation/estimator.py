@@ -167,9 +167,9 @@ class Estimator(Generic[BeliefT]):
             if fit.effects_differ or fit.shrinkage.effects:
                 findings = Evidence(findings.terms | {ADDITIVE}, math.inf)
             uncalibrated = tuple(own.by(predictor, log.actions.mean(axis=0)) for own in knowledge.experiments)
-            for test in knowledge.experiments:
-                predictor = calibrated(predictor, opened, test)
-                evidence = (test.lift / test.error) ** 2 / 2 - 1
+            if tests := knowledge.experiments:
+                predictor = calibrated(predictor, opened, fit.seen()[0], tests)
+                evidence = max((own.lift / own.error) ** 2 for own in tests) / 2 - 1
                 findings = Evidence(findings.terms | {ADDITIVE}, max(findings.evidence, evidence))
             quadratic, control_effects = closest_quadratic(
                 predictor, opened, [lever.curved for lever in levers]

@@ -103,7 +103,7 @@ def _origins(fit: Fit, log: Log, price_like: Collection[int], costs: Sequence[fl
     for place, lever in enumerate(fit.levers):
         if not 0 < lever.low < lever.high:
             continue
-        if costs[place] or place in curved:
+        if (costs[place] and "price" not in lever.name.casefold()) or place in curved:
             origins[place] = 0
         elif place in price_like:
             origins[place] = np.nan
@@ -157,9 +157,8 @@ def _of_rounds(
         without = _with_level(context, whole, lever, origins[lever])[rounds]
         unaided = others.earned(without)
         added, now = played - unaided, others.earned(actions, past=without) - unaided
-        amounts = (actions - without)[among, lever]
-        once = np.unique(log.times[among], return_index=True)[1] if name in context.shared else slice(None)
-        amount = float(amounts[once].sum())
+        parts = fit.predictor.benefit_shares()[log.units] if name in context.shared else 1.0
+        amount = float(((actions - without)[:, lever] * parts)[among].sum())
         row = {"lever": name} | dict(
             zip(("contribution", "low", "high"), others.interval(added), strict=True)
         )

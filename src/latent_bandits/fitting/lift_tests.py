@@ -73,6 +73,10 @@ def read_lift_tests(source: Source, book: Logbook, dialect: Dialect) -> Sequence
         raise InputError(f"The column lever of {table.origin} must name levers. {fault}") from None
     if len(levers) != len(names):
         raise InputError(f"Each row of {table.origin} must name one lever, and not a pattern.")
+    for name in _NUMBERS:
+        if (cells := table.column(name)).is_text:
+            shares = np.array(["%" in (own or "") for own in cells.values.to_pylist()])
+            cells.refuse(shares, "is a percentage, but must be an amount in the units of the log.")
     level, change, lift, error = (table.column(name).numbers() for name in _NUMBERS)
     table.column("error").refuse(error <= 0, "must be above 0, as it is the standard error of the lift.")
     table.column("change").refuse(change == 0, "must not be 0, as it is how far the test moved the lever.")

@@ -251,6 +251,11 @@ class RewardModel:
         average = RewardModel.of_one_unit(self.link, self.terms, coding, self.coefficients, self.factor)
         return replace(average, closures=self.closures)
 
+    def benefit_shares(self) -> Floats:
+        """Each unit's part of an effect that all have. Where effects multiply, large ones gain more."""
+        slopes = self.link.slope(self.levels(np.arange(self.units), np.array(2**62)))
+        return np.asarray(slopes / slopes.sum())
+
     def with_new_units(self, count: int) -> "RewardModel":
         """With so many more, of which nothing is known but that they are like the others."""
         effects, new = self.unit_effects, [(0, count), (0, 0)]

@@ -217,6 +217,11 @@ def _levers(model: Model | None, names: Sequence[str]) -> tuple[Vocabulary, list
         raise InputError(
             "A switchback tests switches and numbers. To compare arms, run a study with the policy random."
         )
+    if shared := [name for lever in tested if (name := vocabulary.names[lever]) in model.context.shared]:
+        raise InputError(
+            f"All units share {shared[0]}, so they cannot each get a schedule of it. Test other levers, or "
+            "design on a model of the log's totals over the units."
+        )
     return vocabulary, tested
 
 

@@ -100,7 +100,11 @@ def partial_constant(action: str, *, by_weekday: bool) -> str:
 
 def as_good(constant: str | None) -> str:
     """Of a `constant` action, or without one, of the even schedule."""
-    rival = "Spreading the same amounts evenly" if constant is None else f"One action throughout ({constant})"
+    rival = (
+        "Spreading the same amounts as evenly as the rules allow"
+        if constant is None
+        else f"One action throughout ({constant})"
+    )
     return f"{rival} is as good, as far as the log can show."
 
 
@@ -122,7 +126,7 @@ def budget_use(
         doubt = f"likely {span(marginal)}" if math.isfinite(marginal.low) else "not to be relied on"
         worth = f"One more unit would {aim.verb} about {size} after any costs ({doubt})."
         worth = worth if any(marginal) else "One more unit of it alone would gain nothing."
-    return f"Of {label}, {limit:,.10g}, it uses {spent:,.10g}. {worth}"
+    return f"Of {label}, {limit:,.10g}, it uses {round(spent, 2):,.10g}. {worth}"
 
 
 # The headline's figures: each is a label, a value and a remark
@@ -271,9 +275,10 @@ def usual_price(lever: str, low: float, high: float, rounds: str) -> str:
 
 
 def cautious(bold: float, gain: float) -> str:
+    more = "about as much" if amount(bold) == amount(gain) else f"{amount(bold)} and not {amount(gain)}"
     return (
-        f"The plan is cautious. The bold one, with caution 0, is expected to gain {amount(bold)} and not "
-        f"{amount(gain)}, but is less sure to. The bound is on the expected value of any plan."
+        f"The plan is cautious. The bold one, with caution 0, is expected to gain {more}, but is less sure "
+        "to. The bound is on the expected value of any plan."
     )
 
 

@@ -46,10 +46,18 @@ class MovingEffect(Term):
     curves: tuple[tuple[tuple[float, ...], float, float, float, float, float], ...] = ()
 
     @classmethod
-    def proposed(cls, scope: Scope) -> list["MovingEffect"]:
-        steps = min(len(scope.times) // _ROUNDS_A_STEP, _MOST_STEPS, _ALL_STEPS // max(len(scope.levers), 1))
-        knots = tuple(np.quantile(scope.times, np.linspace(0, 1, steps + 1)).tolist())
-        return [cls(lever, knots).updated(scope) for lever in scope.levers if steps >= _LEAST_STEPS]
+    def proposed(cls, scope: Scope) -> Iterator["MovingEffect"]:
+        """The knots run from the lever's first use to its last, since only those show its effect."""
+        for lever in scope.levers:
+            levels = scope.actions[:, lever]
+            used = scope.times[levels > levels.min()]
+            span = (
+                scope.times[(scope.times >= used.min()) & (scope.times <= used.max())] if len(used) else used
+            )
+            steps = min(len(span) // _ROUNDS_A_STEP, _MOST_STEPS, _ALL_STEPS // len(scope.levers))
+            if steps >= _LEAST_STEPS:
+                knots = tuple(np.quantile(span, np.linspace(0, 1, steps + 1)).tolist())
+                yield cls(lever, knots).updated(scope)
 
     def updated(self, scope: Scope) -> "MovingEffect":
         """With the lever's effect as now fitted, from its rest and with the others at their means."""
