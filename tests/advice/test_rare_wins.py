@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import latent_bandits as lb
+from benchmarks.logs.random_worlds import draw
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 DEALS = pd.read_csv(INPUTS / "big_deals.csv")
@@ -92,3 +93,10 @@ def test_thompson_sampling_tries_again_what_brought_a_lone_win():
         agent.tell(block[:, None], generator.normal(2000, 100, len(block)) + 24_000 * won - 500 * block)
         demos += block.tolist()
     assert (sum(demos) > 50, agent.notices) == (True, [])
+
+
+def test_a_few_wins_are_not_matched_by_many_lags():
+    world = draw(7)
+    model = lb.learn(world.log, actions=list(world.costs), reward="y", time="time")
+    assert model.fit.lags < 20
+    assert np.std(world.log.y - model.predict(world.log)) > 100

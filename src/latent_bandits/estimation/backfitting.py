@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -130,9 +130,9 @@ class Backfit:
         rounds = rounds[~self.weighting.wild[rounds]]
         return Equations(self._regression, rounds, self.weighting.weights(rounds))
 
-    def folds(self, design: LagDesign, count: int) -> list[Moments]:
-        """The moments for `design`, given all else as it stands."""
-        return list(map(self.shrinkage.of_lags, self._moments(self.terms(design), count)))
+    def folds(self, design: LagDesign, count: int, less: Floats | float = 0.0) -> list[Moments]:
+        """The moments for `design`, given all else as it stands, with `less` taken off the rewards."""
+        return list(map(self.shrinkage.of_lags, self._moments(self.terms(design), count, less)))
 
     def moments_beside(self, lagged: Floats) -> Callable[[TermSum], Moments]:
         """Gives those for any terms, once the effects of the design's coefficients `lagged` are taken off."""
@@ -189,10 +189,20 @@ class Backfit:
         """
         curves, lags = self.shrinkage.curves, np.arange(design.unknowns)
         tried = curves + Shrinkage.even(TermSum((*self.parts.given.terms, *offered)), 0)
-        (moments,) = self._moments(TermSum((design, *tried.terms.terms)), 1)
-        alone = self.parts.prior.belief(design, tried.of_lags(moments))
-        given = (*curves.terms.terms, *self.parts.given.terms)
-        self.shrinkage, places = tried.likeliest(given, moments, alone.gain, doubts=doubts)
+        every, given = TermSum((design, *tried.terms.terms)), (*curves.terms.terms, *self.parts.given.terms)
+
+        def likeliest(moments: Moments, **settings: Any) -> tuple[Shrinkage, Ints]:
+            alone = self.parts.prior.belief(design, tried.of_lags(moments))
+            return tried.likeliest(given, moments, alone.gain, **settings)
+
+        (moments,) = self._moments(every, 1)
+        chosen, places = likeliest(moments, doubts=doubts)
+        if chosen.effects and (excess := self.weighting.excess()).any():
+            # The evidence takes the noise to be normal, so a few peaks can make it sure of what is not there.
+            shown = likeliest(self._moments(every, 1, excess)[0], doubts=False)[0].effects
+            if not set(chosen.effects) <= set(shown):
+                chosen, places = likeliest(moments, doubts=doubts, effects=shown)
+        self.shrinkage = chosen
         return moments.keeping(np.append(lags, len(lags) + places))
 
     def settle(self, design: LagDesign, choices: Choices, most_steps: int) -> None:

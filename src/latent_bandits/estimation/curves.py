@@ -147,9 +147,7 @@ def fit_curves(fit: Backfit, told: Collection[int], most_lags: int) -> float | N
     moments_of = fit.moments_beside(fit.coefficients[: design.unknowns] * ~replaced)
     constant, shrinkage = design.narrowed(0, frozenset({CONSTANT})), fit.shrinkage
     others = shrinkage.keeping(
-        lambda term, span: (
-            shrinkage.variances[span].any() and (old or getattr(term, "lever", None) not in levers)
-        )
+        lambda term, span: shrinkage.variances[span].any() and (old or term.kind[1] not in levers)
     )[0]
 
     def tried(shapes: Floats) -> _Trial:

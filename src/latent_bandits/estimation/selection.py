@@ -59,6 +59,11 @@ def most_lags(fit: Backfit, design: LagDesign) -> int:
 def choose_lags(fit: Backfit, design: LagDesign, choices: Choices) -> None:
     """Start with up to 80, and double them while the effects reach the end and more predict better."""
     ceiling, choices = min(FIRST_CEILING, most_lags(fit, design)), choices._replace(lags=True)
+    if fit.parts.adaptive and (excess := fit.weighting.excess()).any():
+        # Enough lags can match any few peaks, so they must show without them.
+        longest = design.narrowed(ceiling)
+        shown = fit.parts.prior.tuned(longest, fit.folds(longest, 1, excess), choices, stream(0))[0].lags
+        ceiling = min(ceiling, 2 * shown)
     if fit.parts.adaptive and design.narrowed(ceiling).unknowns > _QUICK_UNKNOWNS and ceiling > 2 * FEW_LAGS:
         # Most logs need few lags, which are far cheaper to fit.
         fit.step(design.narrowed(FEW_LAGS), choices)

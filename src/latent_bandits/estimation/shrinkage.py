@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag, pinvh
+from scipy.linalg import block_diag, pinvh, solve_triangular
 from scipy.special import expit
 
 from latent_bandits.base.arrays import Floats, Ints
@@ -70,18 +70,29 @@ class Shrinkage:
         return self.keeping(lambda term, _: isinstance(term, HillCurve))[0]
 
     def likeliest(
-        self, given: Collection[Term], moments: Moments, lag_gain: Floats, *, doubts: bool
+        self,
+        given: Collection[Term],
+        moments: Moments,
+        lag_gain: Floats,
+        *,
+        doubts: bool,
+        effects: Collection[object] | None = None,
     ) -> tuple[Self, Ints]:
         """With the places of the columns that it keeps, which include those of the `given` terms.
 
-        `lag_gain` is that of the lags when they are fitted by themselves.
+        `lag_gain` is that of the lags when they are fitted by themselves. With `effects`, any other kind of
+        term that a lever moves is at most in doubt.
         """
         terms, moments = self.terms, self.less_known(moments)
         left = moments.given(slice(len(lag_gain)), lag_gain, slice(len(lag_gain), None))
         # The first column is the constant, if there is one.
         total = max(moments.square - moments.cross[0] ** 2 / max(moments.gram[0, 0], 1e-300), 1e-280)
         search = _ComponentSearch(terms, left, max(total, left.square))
-        search.run()
+        search.run(
+            lambda term: (
+                effects is None or isinstance(term, BaselineTerm) or term in given or term.kind in effects
+            )
+        )
         variances, doubt = search.variances(), search.doubt() if doubts else 0 * left.gram
         active = np.flatnonzero(variances)
         across = left.gram[:, active]
@@ -93,10 +104,10 @@ class Shrinkage:
         return chosen.keeping(lambda term, span: term in given or used[span].sum() > _MATERIAL)
 
     @property
-    def effects(self) -> list[str]:
-        """The names of the terms that the log favours and that some lever moves."""
+    def effects(self) -> list[tuple[str, int | None]]:
+        """The kinds of the terms that the log favours and that some lever moves."""
         favoured = (term for term, span in self.terms.spans if self.variances[span].any())
-        return [term.name for term in favoured if not isinstance(term, BaselineTerm)]
+        return [term.kind for term in favoured if not isinstance(term, BaselineTerm)]
 
     def of_lags(self, moments: Moments) -> Moments:
         """What is left for the prior on lags."""
@@ -104,10 +115,20 @@ class Shrinkage:
         if not self.variances.any():
             return moments.keeping(np.arange(len(moments.cross) - self.terms.unknowns))
         lags, own = self._blocks(moments)
-        left = moments.given(own, _gain(moments.gram[own, own], self.variances), lags)
-        # Where the terms explain a column whole, rounding must not leave it less than nothing.
-        gram = left.gram + np.diag(_ROUNDING * moments.gram.diagonal()[lags])
-        return replace(left, gram=gram, rows=max(left.rows - np.isinf(self.variances).sum(), 1))
+        if np.isinf(self.variances).any():
+            left = moments.given(own, _gain(moments.gram[own, own], self.variances), lags)
+            return replace(left, rows=max(left.rows - len(self.variances), 1))
+        # Where the terms explain a column whole, an inverse would leave it less than nothing. A factor does
+        # not.
+        active = own.start + np.flatnonzero(self.variances)
+        system = moments.gram[np.ix_(active, active)]
+        system = system + np.diag(1 / self.variances[active - own.start] + _ROUNDING * system.diagonal())
+        rows = np.column_stack([moments.gram[active, lags], moments.cross[active]])
+        explained = Moments.of_rows(solve_triangular(np.linalg.cholesky(system), rows, lower=True))
+        gram = moments.gram[lags, lags] - explained.gram + np.diag(_ROUNDING * moments.gram.diagonal()[lags])
+        return Moments(
+            gram, moments.cross[lags] - explained.cross, moments.square - explained.square, moments.rows
+        )
 
     def less_known(self, moments: Moments) -> Moments:
         return moments.less(np.pad(self.known, (len(moments.cross) - len(self.known), 0)))
@@ -149,22 +170,24 @@ class _ComponentSearch:
 
     def __init__(self, terms: TermSum, moments: Moments, total: float) -> None:
         self._moments, self._total = moments, total
-        components = [(span, own) for term, span in terms.spans for own in term.prior()]
+        components = [(term, span, own) for term, span in terms.spans for own in term.prior()]
+        self._terms = [term for term, _, _ in components]
         self._shapes = np.zeros((len(components), terms.unknowns))
-        for shape, (span, own) in zip(self._shapes, components, strict=True):
+        for shape, (_, span, own) in zip(self._shapes, components, strict=True):
             shape[span] = own.shape
-        self._prices = np.array([own.price for _, own in components])
+        self._prices = np.array([own.price for _, _, own in components])
         self._scales = np.zeros(len(components))
         self._single = np.count_nonzero(self._shapes, axis=1) == 1
 
     def variances(self) -> Floats:
         return np.asarray(self._scales @ self._shapes)
 
-    def run(self) -> None:
+    def run(self, may_add: Callable[[Term], bool]) -> None:
+        allowed = np.array(list(map(may_add, self._terms)), dtype=bool)
         for _ in range(_PASSES):
             before = self._scales > 0
             for _ in range(_MOST_ADDED):
-                left_out = np.flatnonzero(self._scales == 0)
+                left_out = np.flatnonzero((self._scales == 0) & allowed)
                 odds, scales, _ = self._weighed(left_out)
                 if odds.max(initial=0) <= 0:
                     break

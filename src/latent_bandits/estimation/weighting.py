@@ -18,6 +18,8 @@ _USUAL_SHARE, _LEAST_JUDGED, _LEAST_MEAN_SHARE = 0.25, 20, 0.1
 # discount the rounds on which plans rest, so they must earn their keep: the latter about halves a variance.
 _SPREAD_PRICE, _SPREAD_RATE = 8.0, 0.1
 _MOST_SPREAD, _MOST_JUDGED = 1000.0, 20_000
+# In robust deviations, and as a share of the residuals' variance.
+_BULK, _MATERIAL = 3.0, 0.05
 
 
 class Weighting:
@@ -55,6 +57,20 @@ class Weighting:
         precisions = self._by_link(rounds) * self._precisions[self._log.units[rounds]] * self._robust[rounds]
         precisions *= self._by_levers[rounds]
         return np.asarray(1 / (1 / precisions + self.filled_in[rounds]))
+
+    def excess(self) -> Floats:
+        """For each round, the part of its residual beyond the bulk. It is all 0 unless those parts matter."""
+        excess, known = np.zeros(len(self._log)), self.known[~self.wild[self.known]]
+        scales = np.sqrt(self.weights(known))
+        residuals = (self.working() + self._centre - self.predictor)[known] * scales
+        residuals -= np.median(residuals)
+        limit = _BULK * robust_deviation(residuals)
+        beyond = residuals - residuals.clip(-limit, limit)
+        # Rewards that are often one value, such as 0, have no bulk.
+        spread_out = np.mean(self._rewards == np.median(self._rewards)) < _USUAL_SHARE
+        if spread_out and beyond @ beyond > _MATERIAL * (residuals @ residuals):
+            excess[known] = beyond / scales
+        return excess
 
     def linearise(self, centred: Floats) -> None:
         """Move towards a new linear predictor."""

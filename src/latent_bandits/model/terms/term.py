@@ -172,6 +172,11 @@ class Term(Regressors):
     def expand(self, coefficients: Floats, signals: Floats, into: Expansion) -> None:
         """Add itself, for the rounds of `signals`. Leading axes of the arguments broadcast."""
 
+    @property
+    def kind(self) -> tuple[str, int | None]:
+        """Its name and its lever, if it has one. Terms of one kind can stand in for each other."""
+        return self.name, getattr(self, "lever", None)
+
     @classmethod
     def proposed(cls, scope: Scope) -> Iterable[Self]:
         """The terms of this kind that a default fit should consider."""
