@@ -62,7 +62,8 @@ def test_search_that_only_follows_demand_is_put_right_and_reported(tmp_path):
     model = lb.Model.load(tmp_path / "model.json")
     search = model.contributions({"search": 1}).iloc[1]
     assert search.return_low < 0 < search.return_high < 1
-    assert "search" in model.context.randomised
+    assert (search.marginal_return < 0.5, "search" in model.context.randomised) == (True, True)
+    assert model.context.lift_tests[0].disagrees
     lb.write_report(model, tmp_path / "page.html")
     assert "the log alone" in (tmp_path / "page.html").read_text(encoding="utf-8")
 

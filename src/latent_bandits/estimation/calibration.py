@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats
+from latent_bandits.base.intervals import LEVEL, half_width
 from latent_bandits.model.links import IDENTITY
 from latent_bandits.model.log import Log
 from latent_bandits.model.reward_model import Quantity, RewardModel
@@ -21,6 +22,7 @@ from latent_bandits.model.terms.saturation import HillCurve
 from latent_bandits.model.terms.term import TermSum
 
 _LINEARISATIONS, _DAMPING, _MOST_ROUNDS, _FARTHEST = 10, 0.6, 20_000, 3.0
+_WIDE = 10.0
 
 
 class Experiment(NamedTuple):
@@ -84,7 +86,12 @@ class _Calibration:
             moves = slopes[tests] @ scaling
             if (information := moves @ precision @ moves) > 0:
                 change = moves @ precision @ (self._lifts - lifts)[tests] / information
-                columns.append(scaling * max(change**2 - 1 / information, 0) ** 0.5)
+                # A log that is clearly off says nothing of the size. Its shape must not bend to meet the
+                # test.
+                is_off = change**2 * information > half_width(LEVEL) ** 2
+                columns.append(
+                    scaling * (_WIDE * change if is_off else max(change**2 - 1 / information, 0) ** 0.5)
+                )
         return np.column_stack([factor, *columns])
 
     def _scaling(self, own: Bools, slopes: Floats) -> Floats:

@@ -14,7 +14,7 @@ from latent_bandits.model.reward_model import Quantity
 from latent_bandits.tables.logbook import Logbook
 from latent_bandits.tables.reading import Dialect, Source, read_table
 
-_NUMBERS, _DISAGREE = ("level", "change", "lift", "error"), 2.0
+_NUMBERS = ("level", "change", "lift", "error")
 
 
 class LiftTest(Record):
@@ -43,7 +43,7 @@ class LiftTest(Record):
 
     @property
     def disagrees(self) -> bool:
-        return abs(self.lift - self.logged) > _DISAGREE * math.hypot(self.error, self.logged_error)
+        return abs(self.lift - self.logged) > half_width(LEVEL) * math.hypot(self.error, self.logged_error)
 
     def experiment(self, book: Logbook, shared: Collection[str]) -> Experiment:
         units, lever = self._units(book, shared), book.vocabulary.names.index(self.lever)
