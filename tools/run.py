@@ -65,6 +65,9 @@ def install(environment: Path, extras: list[str], *, by_uv: bool) -> None:
 def run(environment: Path, command: list[str]) -> None:
     # The tests start many processes, each of which would otherwise compile the package again.
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    if command[0] == "pytest":
+        # Each core has a process of its own, so BLAS threads would only wait for each other.
+        variables.setdefault("OPENBLAS_NUM_THREADS", "1")
     status = subprocess.call(
         [str(environment / PROGRAMS / command[0]), *command[1:]], cwd=ROOT, env=variables
     )

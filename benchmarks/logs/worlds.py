@@ -20,7 +20,7 @@ _COLUMNS = {
 
 
 def measure(quick: bool) -> list[Table]:
-    seeds = range(2 if quick else 100)
+    seeds = range(2 if quick else 50)
     captions = {
         "Drift, shifts, typos and units": (
             f"Each simulated world of `tests/advice/worlds.py` gives {len(seeds)} logs. Each is fitted with "

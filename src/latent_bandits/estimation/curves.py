@@ -125,21 +125,19 @@ def fit_curves(fit: Backfit, told: Collection[int], most_lags: int) -> float | N
     Curves that it has already are fitted again. Returns the nats by which the log favours them over no
     effect, after which a step must follow, or None if there are none.
     """
-    design, (signals, _), old = fit.design, fit.seen(), fit.shrinkage.curves.terms.of_kind(HillCurve)
+    design, signals = fit.design, fit.seen()[0]
+    old = [term for term, _ in fit.shrinkage.terms.of_kind(HillCurve)]
     zeros, harmful = fit.coding.coded(np.zeros(design.levers))[:-1], _harmful(fit, signals)
     amounts = signals[:, : design.levers] - zeros
-    levers = (
-        [term.lever for term, _ in old]
-        or list(told)
-        or np.flatnonzero(_are_amounts(fit, amounts) & ~harmful).tolist()
+    wanted = (
+        [term.lever for term in old] or list(told) or np.flatnonzero(_are_amounts(fit, amounts) & ~harmful)
     )
-    if not (levers := [lever for lever in levers if np.ptp(amounts[:, lever])]):
+    if not (levers := [int(lever) for lever in wanted if np.ptp(amounts[:, lever])]):
         return None
     most_lags, positive = min(most_lags, _MOST_LAGS, len(signals) // 2), np.isin(levers, fit.parts.positive)
     own = amounts[:, levers]
-    blank = list(
-        map(HillCurve, levers, zeros[levers].tolist(), ((own**2).sum(axis=0) / own.sum(axis=0)).tolist())
-    )
+    usual = (own**2).sum(axis=0) / own.sum(axis=0)
+    blank = list(map(HillCurve, levers, zeros[levers].tolist(), usual.tolist()))
     means = own.mean(axis=0) * fit.coding.scales[levers] * np.where(harmful[levers] & ~positive, -1, 1)
 
     # At first the curves take the place of their levers' lags. Later the lags have what the curves leave.
@@ -157,9 +155,7 @@ def fit_curves(fit: Backfit, told: Collection[int], most_lags: int) -> float | N
             terms, moments.given(slice(1), 1 / moments.gram[:1, :1], slice(1, None)), means, positive
         )
 
-    best = _climbed(
-        np.array([term.shape for term in [own for own, _ in old] or blank], dtype=np.float64), tried
-    )
+    best = _climbed(np.array([term.shape for term in old or blank], dtype=np.float64), tried)
     _, doubt, evidence = best.linearised()
     if not old and evidence < _evidence_for_lags(fit, replaced, told):
         return None

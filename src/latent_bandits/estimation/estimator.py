@@ -120,15 +120,7 @@ class Estimator(Generic[BeliefT]):
         """Chosen on the first 80% of the rounds, scored on the others, and then fitted on all."""
         knowledge, levers = knowledge or Knowledge(), _levers_of(log, names)
         self._design([lever.curved for lever in levers])
-        bent = () if self._takes_curves else knowledge.saturating
-        curved = [lever.curved and place not in bent for place, lever in enumerate(levers)]
-        if self._takes_curves and knowledge.sizes is not None:
-            # Amounts that differ only with the units' sizes show no curve.
-            relative = (log.actions / knowledge.sizes[log.units]).astype(np.float32)
-            curved = [
-                own and len(np.unique(values)) > 2 for own, values in zip(curved, relative.T, strict=True)
-            ]
-        design = self._design(curved)
+        design = self._design(self._curved(log, levers, knowledge))
         closures = find_closures(log, knowledge.categories) if self.adaptive else ()
         opened = replace(log, weights=log.weights * ~closed(closures, log.controls))
         held_out, first = log.held_out(), 0 if self.adaptive else design.lags + self.skipped
@@ -159,18 +151,10 @@ class Estimator(Generic[BeliefT]):
                 fit = self._finished(fit, opened, knowledge)
             predictor = latent.predictor() if latent else fit.predictor(intervals=True)
             predictor = replace(predictor, closures=closures, link=fit.parts.link.of_all_rounds)
-            findings = fit.parts.prior.findings(fit.design, fit.shrinkage.of_lags(fit.moments))
-            if latent:
-                findings = findings._replace(terms=latent.terms)
-            if fit.curve_evidence is not None:
-                findings = Evidence(findings.terms | {ADDITIVE}, max(findings.evidence, fit.curve_evidence))
-            if fit.effects_differ or fit.shrinkage.effects:
-                findings = Evidence(findings.terms | {ADDITIVE}, math.inf)
-            uncalibrated = tuple(own.by(predictor, log.actions.mean(axis=0)) for own in knowledge.experiments)
-            if tests := knowledge.experiments:
+            findings, tests = _findings(fit, latent, knowledge), knowledge.experiments
+            uncalibrated = tuple(own.by(predictor, log.actions.mean(axis=0)) for own in tests)
+            if tests:
                 predictor = calibrated(predictor, opened, fit.seen()[0], tests)
-                evidence = max((own.lift / own.error) ** 2 for own in tests) / 2 - 1
-                findings = Evidence(findings.terms | {ADDITIVE}, max(findings.evidence, evidence))
             quadratic, control_effects = closest_quadratic(
                 predictor, opened, [lever.curved for lever in levers]
             )
@@ -209,6 +193,16 @@ class Estimator(Generic[BeliefT]):
     @property
     def _takes_curves(self) -> bool:
         return self.adaptive and {CONSTANT, ADDITIVE} <= (self.terms or set(TERMS))
+
+    def _curved(self, log: Log, levers: Sequence[Lever], knowledge: Knowledge) -> list[bool]:
+        """Whether each lever gets a square."""
+        if not self._takes_curves:
+            return [lever.curved and place not in knowledge.saturating for place, lever in enumerate(levers)]
+        if knowledge.sizes is None:
+            return [lever.curved for lever in levers]
+        # Amounts that differ only with the units' sizes show no curve.
+        relative = (log.actions / knowledge.sizes[log.units]).astype(np.float32).T
+        return [lever.curved and len(np.unique(own)) > 2 for lever, own in zip(levers, relative, strict=True)]
 
     def _choices(self, fit: Backfit) -> Choices:
         signed = bool(((fit.log.actions.min(axis=0) < 0) & (fit.log.actions.max(axis=0) > 0)).all())
@@ -360,6 +354,16 @@ class Estimator(Generic[BeliefT]):
         if np.isin(rewards, (0, 1)).all():
             return [LOGIT]
         return [IDENTITY, LOGARITHM] if LOGARITHM.admits(rewards) else [IDENTITY]
+
+
+def _findings(fit: Backfit, latent: Latent | None, knowledge: Knowledge) -> Evidence:
+    """The lags', with the strongest evidence that anything else gives for an effect."""
+    terms, evidence = fit.parts.prior.findings(fit.design, fit.shrinkage.of_lags(fit.moments))
+    others = [(own.lift / own.error) ** 2 / 2 - 1 for own in knowledge.experiments]
+    others += [] if fit.curve_evidence is None else [fit.curve_evidence]
+    others += [math.inf] * bool(fit.effects_differ or fit.shrinkage.effects)
+    terms = latent.terms if latent else terms
+    return Evidence(terms | {ADDITIVE} if others else terms, max([evidence, *others]))
 
 
 def _separated(actions: Floats, rewards: Floats) -> bool:

@@ -103,7 +103,7 @@ def _origins(fit: Fit, log: Log, price_like: Collection[int], costs: Sequence[fl
     for place, lever in enumerate(fit.levers):
         if not 0 < lever.low < lever.high:
             continue
-        if (costs[place] and "price" not in lever.name.casefold()) or place in curved:
+        if (costs[place] or place in curved) and "price" not in lever.name.casefold():
             origins[place] = 0
         elif place in price_like:
             origins[place] = np.nan
