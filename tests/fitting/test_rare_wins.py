@@ -70,7 +70,10 @@ def test_a_lone_reward_can_be_confirmed():
     assert f"in row {row}" in learn(log).warnings[-1]
     model = learn(log, confirm=[row], link="identity")
     assert model.fit.diagnostics.wild.tolist() == []
-    assert model.predict(log).sum() == pytest.approx(log.revenue.sum(), rel=0.02)
+    # One win says little of the mean, so it shows in the interval more than in the estimate.
+    assert (
+        learn(log, link="identity").contributions().high[0] < 10_000 < 30_000 < model.contributions().high[0]
+    )
     with pytest.raises(lb.InputError, match="Row 200 has no reward"):
         learn(log, confirm=[200])
 
