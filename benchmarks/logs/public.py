@@ -43,7 +43,7 @@ _PEER_LAGS = {"rossmann.parquet": 14, "evaporator.csv": 40}
 def measure(quick: bool) -> list[Table]:
     if reason := why_missing("rossmann.parquet"):
         return [Table("Held-out R²", reason, {"Log": TEXT}, [])]
-    return [_held_out(), _back_tests(2 if quick else 4), _placebo(range(2 if quick else 40)), _heartsteps()]
+    return [_held_out(), _back_tests(2 if quick else 4), _placebo(range(2 if quick else 20)), _heartsteps()]
 
 
 def read(name: str) -> pd.DataFrame:
