@@ -60,6 +60,7 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 _EFFORT, _PATIENCE, _FINER_POINTS = 0.2, 0.2, 8
 MAX_ROWS = 10**7
 _MOST_WARNINGS = 6
+# What the middle unit's part of a budget is multiplied by, in turn, until the shared levers suit all units.
 _LOWERED, _RAISED = (1, 0.6, 0), (1, 0.6, 0, 1.2, 1e9)
 
 

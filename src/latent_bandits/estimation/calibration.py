@@ -36,10 +36,7 @@ class Experiment(NamedTuple):
 
     def by(self, model: RewardModel, usual: Floats) -> Quantity:
         """The lift as `model` has it, with the other levers at `usual`."""
-        low, high = np.tile(usual, (2, model.memory + 1, 1))
-        low[:, self.lever], high[:, self.lever] = self.level, self.level + self.change
-        average = model.average_unit()
-        return average.total(high) - average.total(low)
+        return model.average_unit().lift(self.lever, self.level, self.level + self.change, usual)
 
 
 class _Calibration:

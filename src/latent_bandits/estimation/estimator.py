@@ -192,6 +192,7 @@ class Estimator(Generic[BeliefT]):
 
     @property
     def _takes_curves(self) -> bool:
+        """Whether the log may choose a link, or curves after the carry-over."""
         return self.adaptive and {CONSTANT, ADDITIVE} <= (self.terms or set(TERMS))
 
     def _curved(self, log: Log, levers: Sequence[Lever], knowledge: Knowledge) -> list[bool]:
@@ -346,7 +347,7 @@ class Estimator(Generic[BeliefT]):
         if self.link is not None:
             self.link.check(rewards)
             return [self.link]
-        if not self.adaptive or not {CONSTANT, ADDITIVE} <= (self.terms or set(TERMS)):
+        if not self._takes_curves:
             return [IDENTITY]
         earlier = rewards[~log.held_out()[log.equations(0)]]
         if not np.ptp(earlier) or _separated(log.actions[log.equations(0)], rewards):

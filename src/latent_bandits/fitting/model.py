@@ -354,9 +354,7 @@ def held_effects(model: Model) -> Iterator[Quantity]:
     """What each lever adds to a usual round while it is held at its high level, and not at its low one."""
     average, usual = model.fit.predictor.average_unit(), np.array(model.context.mean_action)
     for place, lever in enumerate(model.fit.levers):
-        low, high = np.tile(usual, (2, average.memory + 1, 1))
-        low[:, place], high[:, place] = lever.levels[0], lever.levels[-1]
-        yield average.total(high) - average.total(low)
+        yield average.lift(place, lever.levels[0], lever.levels[-1], usual)
 
 
 def price_like(model: Model) -> list[int]:

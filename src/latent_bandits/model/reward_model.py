@@ -329,6 +329,12 @@ class RewardModel:
             gradient += (counts[places] * self.link.slope(linear)) @ rows
         return Quantity(total, gradient @ self.factor)
 
+    def lift(self, lever: int, low: float, high: float, usual: Floats) -> Quantity:
+        """What a usual round gains if `lever` is held at `high` and not `low`, with the others at `usual`."""
+        below, above = np.tile(usual, (2, self.memory + 1, 1))
+        below[:, lever], above[:, lever] = low, high
+        return self.total(above) - self.total(below)
+
     def value(self, sequence: ActionSequence, history: Floats, after: Floats | None = None) -> Quantity:
         """As `Response.value`, over usual rounds, and at a cost that does not grow with the repeats."""
         memory, (listed, turns) = self.memory, sequence.shortened(self.memory)
