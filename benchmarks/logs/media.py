@@ -17,8 +17,8 @@ from benchmarks.timing import timed_once
 from latent_bandits.base.threads import single_threaded_blas
 
 TITLE = "Marketing mixes"
-# The defaults were chosen on seeds below 30.
-_FIRST_SEED = 100
+# The defaults were chosen on seeds below 120.
+_FIRST_SEED = 200
 _SCORES = {"Error": ".2f", "Covers": ".0%", "Share": ".0%", "Overpromises": ".0%"}
 _NATIONAL = [name for name in NAMES if name != "geo"]
 _UNCONFOUNDED = [name for name in NAMES if name != "confounded"]
@@ -49,6 +49,13 @@ def scores(world: World, contributions: np.ndarray, plan: np.ndarray, least_gain
     }
 
 
+def _timing(world: World, plan: np.ndarray) -> dict[str, float]:
+    starts = (np.diff(plan > 0, axis=1, prepend=False) & (plan > 0)).sum(axis=1)
+    spread = plan.mean(axis=1, keepdims=True).repeat(HORIZON, axis=1)
+    from_timing = (world.gain(plan) - world.gain(spread)) / world.budget
+    return {"Pulses": float((starts > 1).any()), "From timing": from_timing}
+
+
 def trial(case: tuple[str, int], *, told: bool = True, strength: float = 1.0) -> dict[str, object]:
     world = make(*case, strength)
     with single_threaded_blas():
@@ -60,7 +67,7 @@ def trial(case: tuple[str, int], *, told: bool = True, strength: float = 1.0) ->
     return {
         "World": f"`{world.name}`",
         **scores(world, found, plan.to_numpy(float), advice.over_log.low),
-        "Pulses": float((plan.eq(0).any() & plan.gt(0).any()).any()),
+        **_timing(world, plan.to_numpy(float).reshape(world.even.shape)),
         **dict.fromkeys(("Seconds", "Without compiling"), fitting.seconds),
     }
 
@@ -80,9 +87,11 @@ def _by_world(seeds: range) -> Table:
         "`positive` for every channel, and with the two lift tests of the confounded world. The error is "
         "that of the contributions from zero spend, as a share of their sum, and their 90% intervals should "
         "cover the truth. The plan has the log's mean budget for 13 weeks, and its share is its true gain "
-        "over that of the best plan. It pulses if it turns some channel both on and off."
+        "over that of the best plan. It pulses if it turns some channel off and later on again. The last "
+        "column is what it truly earns over spending the same amounts evenly, as a share of the budget."
     )
-    return Table("By world", caption, {"World": TEXT, **_SCORES, "Pulses": ".0%"}, means.to_dict("records"))
+    columns = {"World": TEXT, **_SCORES, "Pulses": ".0%", "From timing": ".1%"}
+    return Table("By world", caption, columns, means.to_dict("records"))
 
 
 def _other_settings(seeds: range) -> Table:

@@ -94,6 +94,11 @@ def test_units_of_unlike_size_share_a_curve_in_relative_spend(tmp_path):
         assert planned.mean() / size / 10 == pytest.approx(0.86, abs=0.3)
 
 
+@pytest.mark.parametrize("seed", [21, 22, 25, 61])
+def test_effects_multiply_where_regions_of_unlike_size_share_their_shocks(seed):
+    assert media.learn(make("geo", seed)).fit.predictor.link.name == "log"
+
+
 def test_a_spend_that_follows_demand_within_a_test_counts_by_its_start_and_end():
     rng, (geo, day) = np.random.default_rng(0), np.divmod(np.arange(30 * 80), 80)
     demand = rng.lognormal(5, 1, 30)[geo] * rng.lognormal(0, 0.1, 80)[day] * rng.lognormal(0, 0.1, len(day))

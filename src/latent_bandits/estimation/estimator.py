@@ -234,11 +234,12 @@ class Estimator(Generic[BeliefT]):
                 none = design.narrowed(0) if design.narrowed(0).unknowns else short
                 choices = self._choices(fit)._replace(terms=self.adaptive and self.terms is None)
                 if fits:
-                    # Its variances are in units of the noise, so they suit either link.
-                    fit.shrinkage = fits[0].shrinkage
-                fit.step(none, Choices())
-                if self.adaptive and not fits:
-                    self._allow_for_the_calendar(fit, knowledge, short, choices)
+                    # It starts where the other link ended, whose variances are in units of the noise.
+                    fit.shrinkage, fit.parts = fits[0].shrinkage, replace(parts, noise=fits[0].parts.noise)
+                else:
+                    fit.step(none, Choices())
+                    if self.adaptive:
+                        self._allow_for_the_calendar(fit, knowledge, short, choices)
                 fit.settle(short, choices, 4)
             fits.append(fit)
         fit = fits[-1] if len(fits) == 1 or link_advantage(*fits) > 0 else fits[0]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.backfitting import Backfit
 from latent_bandits.estimation.priors.averaged import Averaged
@@ -143,15 +144,21 @@ def link_advantage(plain: Backfit, linked: Backfit) -> float:
     both = np.isfinite(errors).all(axis=0) & (variances > 0).all(axis=0) & (plain.log.age > 0)
     if both.sum() < 2:
         return -math.inf
-    errors, spreads, units = (
-        np.abs(errors[:, both]) + 1e-300,
-        np.sqrt(variances[:, both]),
-        plain.log.units[both],
-    )
-    usual = unit_means(errors.mean(axis=0), units)[units]
-    losses = both.sum() * np.log((errors / usual).mean(axis=1) * (errors / spreads).mean(axis=1))
-    losses += np.log(spreads).sum(axis=1)
+    errors, spreads, units = errors[:, both], np.sqrt(variances[:, both]), plain.log.units[both]
+    usual = unit_means(np.abs(errors).mean(axis=0) + 1e-300, units)[units]
+    dates = np.unique(plain.log.times[both], return_inverse=True)[1]
+    losses = [
+        _laplace_loss(own / usual, dates) + _laplace_loss(own / spread, dates) + np.log(spread).sum()
+        for own, spread in zip(errors, spreads, strict=True)
+    ]
     return float(losses[0] - losses[1] - _LINK_PRICE)
+
+
+def _laplace_loss(errors: Floats, dates: Ints) -> float:
+    """What the units share on a date is one error, and must not count once for each of them."""
+    shared = unit_means(errors, dates)
+    parts = (shared, len(shared)), (errors - shared[dates], len(errors) - len(shared))
+    return sum(free * math.log(np.abs(part).mean() + 1e-300) for part, free in parts)
 
 
 def _later_lags_show(fit: Backfit, longer: LagDesign) -> bool:

@@ -18,8 +18,8 @@ QUANTILES = (0.1, 0.5, 0.9)
 _MOST_LEVELS = 8
 # kurtosis - skewness² - 1 is 0 for two levels, 0.5 for three even ones and 0.8 for a uniform lever.
 _TWO_LEVEL_SPREAD = 0.25
-# A lever follows the units' sizes if those explain half the variance of its logarithm between them.
-_IN_STEP = 0.7
+# The nats by which the units' amounts must favour being in proportion to their sizes over being alike.
+_IN_STEP_PRICE = 1.0
 
 
 class Lever(Record):
@@ -85,7 +85,8 @@ def unit_sizes(log: Log) -> Floats | None:
         used = (amounts := _means_when_above_zero(values, log.units)) > 0
         if values.min() < 0 or used.sum() < 2:
             return False
-        return bool(np.log(amounts[used] / sizes[used]).std() < _IN_STEP * np.log(amounts[used]).std() - 1e-9)
+        relative, absolute = np.log([amounts[used] / sizes[used], amounts[used]]).std(axis=1) + 1e-9
+        return bool((used.sum() - 1) * np.log(absolute / relative) > _IN_STEP_PRICE)
 
     sized = list(map(in_step, log.actions.T))
     return np.where(sized, sizes[:, None], 1.0) if any(sized) else None

@@ -137,7 +137,7 @@ class MovingBaseline:
         panel, own = _Panel(equations, self.shifts), np.zeros(len(equations))
         means = panel.split(residuals[:, None])[0][:, 0]
         level, correlated = self.between.smoothed(panel.between, means)[:, :2].T
-        shared = 1 - self._weight_of_means(panel) * self.design_effect
+        shared = max(1 - self._weight_of_means(panel) * self.design_effect, 0)
         shocks = (correlated + shared * (means - level - correlated))[panel.dates]
         if len(panel.shared):
             left = residuals - equations.unit_means(residuals)[equations.units] - means[panel.dates]
@@ -212,9 +212,12 @@ class MovingBaseline:
         return bool(self.between.settings[2] or self.shifts)
 
     def _weight_of_means(self, panel: _Panel) -> float:
-        """A date's mean is never surer than the units' own noise allows."""
-        ratio = self.within.variance / self.between.variance if len(panel.shared) else 1.0
-        return min(max(ratio, 1e-8), 1.0) / self.design_effect
+        """The forecast of a date's mean is never surer than the units' own noise allows."""
+        if not len(panel.shared):
+            return 1 / self.design_effect
+        with_drift = float(np.median(panel.totals / self.between.gains(panel.between)[:, 3] ** 2))
+        ratio = self.within.variance / self.between.variance
+        return min(max(ratio, 1e-8), max(with_drift, 1.0)) / self.design_effect
 
     def _chunks(self, panel: _Panel, design: Regressors, targets: Floats, folds: int) -> Iterator[_Chunk]:
         """In date order, so that memory holds a state for each unit and not the whole matrix."""
