@@ -49,11 +49,9 @@ def scores(world: World, contributions: np.ndarray, plan: np.ndarray, least_gain
     }
 
 
-def _timing(world: World, plan: np.ndarray) -> dict[str, float]:
-    starts = (np.diff(plan > 0, axis=1, prepend=False) & (plan > 0)).sum(axis=1)
-    spread = plan.mean(axis=1, keepdims=True).repeat(HORIZON, axis=1)
-    from_timing = (world.gain(plan) - world.gain(spread)) / world.budget
-    return {"Pulses": float((starts > 1).any()), "From timing": from_timing}
+def _from_timing(world: World, plan: np.ndarray) -> float:
+    spread = plan.reshape(world.even.shape).mean(axis=1, keepdims=True).repeat(HORIZON, axis=1)
+    return (world.gain(plan) - world.gain(spread)) / world.budget
 
 
 def trial(case: tuple[str, int], *, told: bool = True, strength: float = 1.0) -> dict[str, object]:
@@ -67,7 +65,7 @@ def trial(case: tuple[str, int], *, told: bool = True, strength: float = 1.0) ->
     return {
         "World": f"`{world.name}`",
         **scores(world, found, plan.to_numpy(float), advice.over_log.low),
-        **_timing(world, plan.to_numpy(float).reshape(world.even.shape)),
+        "From timing": _from_timing(world, plan.to_numpy(float)),
         **dict.fromkeys(("Seconds", "Without compiling"), fitting.seconds),
     }
 
@@ -87,10 +85,10 @@ def _by_world(seeds: range) -> Table:
         "`positive` for every channel, and with the two lift tests of the confounded world. The error is "
         "that of the contributions from zero spend, as a share of their sum, and their 90% intervals should "
         "cover the truth. The plan has the log's mean budget for 13 weeks, and its share is its true gain "
-        "over that of the best plan. It pulses if it turns some channel off and later on again. The last "
-        "column is what it truly earns over spending the same amounts evenly, as a share of the budget."
+        "over that of the best plan. The last column is what its pulses truly earn over spending the "
+        "same amounts evenly, as a share of the budget."
     )
-    columns = {"World": TEXT, **_SCORES, "Pulses": ".0%", "From timing": ".1%"}
+    columns = {"World": TEXT, **_SCORES, "From timing": ".1%"}
     return Table("By world", caption, columns, means.to_dict("records"))
 
 

@@ -166,10 +166,15 @@ def _placebo(seeds: range) -> Table:
 
 
 def _heartsteps() -> Table:
-    effect = direct_effect(lb.learn(read("heartsteps_mimic.csv"), **HEARTSTEPS))
-    row = dict(zip(("Estimate", "Low", "High"), effect, strict=True))
+    model = lb.learn(read("heartsteps_mimic.csv"), **HEARTSTEPS, probability="rand_prob")
+    effects = {
+        "The model": direct_effect(model),
+        "Weighted and centred": model.context.centred_effects[0].effect,
+    }
+    columns = {"Method": TEXT} | dict.fromkeys(("Estimate", "Low", "High"), ".3f")
     caption = (
-        "The mean direct effect of a message in `heartsteps_mimic.csv`, with its 90% interval. The usual "
-        "centred regression gives 0.159."
+        "The mean direct effect of a message in `heartsteps_mimic.csv`, with its 90% interval. The published "
+        "centred regression gives 0.159 (0.06 to 0.26)."
     )
-    return Table("A micro-randomised trial", caption, dict.fromkeys(row, ".3f"), [row])
+    rows = [dict(zip(columns, [name, *effect], strict=True)) for name, effect in effects.items()]
+    return Table("A micro-randomised trial", caption, columns, rows)

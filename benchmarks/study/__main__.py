@@ -2,12 +2,13 @@
 
 from benchmarks.command import parse_options, run_sections
 from benchmarks.environment import environment_line
-from benchmarks.study import durability, false_alarms, messages, promotions, regret, scale
+from benchmarks.study import budget, durability, false_alarms, messages, promotions, regret, scale
 
 SECTIONS = {
     "promotions": promotions,
     "regret": regret,
     "users": messages,
+    "budget": budget,
     "false-alarms": false_alarms,
     "scale": scale,
     "durability": durability,

@@ -1,4 +1,4 @@
-"""Whether a study keeps every acknowledged reward when it is killed, raced, or out of disk. POSIX only."""
+"""Whether a study keeps all that it acknowledged when it is killed, raced, or out of disk. POSIX only."""
 
 import itertools
 import os
@@ -21,9 +21,13 @@ import numpy as np
 import latent_bandits as lb
 from benchmarks.study.promotions import LEVERS
 from benchmarks.tables import TEXT, Table
+from latent_bandits.study.amending import Amended
+from latent_bandits.study.data.settings import Amendment
 
 TITLE = "Durability"
 _KILLS_PER_STUDY, _WAITING = 20, 8
+# Units share a budget that pays for this many levers a day, which is far fewer than they would play.
+_DAILY_BUDGET = 20
 UNITS = [f"store {number}" for number in range(40)]
 
 Acknowledge = Callable[[str], object]
@@ -35,7 +39,9 @@ class Outcome:
 
     Attributes:
         journals: When each journal that a trial left was written. Such a trial was stopped inside a write.
-        lost: Acknowledged rewards that are missing or different, and issued actions that changed.
+        lost: Acknowledged rewards and amendments that are missing or different, and issued actions that
+            changed.
+        overspent: The times that the actions cost more than the shared budget.
         broken: The times that the file did not open or failed SQLite's integrity check, held part of a
             command, or a worker failed.
     """
@@ -43,7 +49,9 @@ class Outcome:
     trials: int = 0
     refused: int = 0
     acknowledged: int = 0
+    amendments: int = 0
     lost: int = 0
+    overspent: int = 0
     broken: int = 0
     journals: set[int] = field(default_factory=set)
     _promised: dict[Path, set[str]] = field(default_factory=dict)
@@ -62,23 +70,26 @@ class Outcome:
         self.refused += lines.count("refused")
         self.broken += lines.count("failed")
         self.acknowledged += len({line for line in lines if line.startswith("told")} - promised)
-        promised.update(line for line in lines if line.startswith(("told", "asked")))
+        self.amendments += len({line for line in lines if line.startswith("amended")} - promised)
+        promised.update(line for line in lines if line.startswith(("told", "asked", "amended")))
         try:
-            rows = lb.Study(path).to_frame().to_dict("records")
+            rows = (study := lb.Study(path)).to_frame().to_dict("records")
         except lb.InputError:
             self.broken += 1
             return
         with closing(sqlite3.connect(path)) as connection:
             self.broken += connection.execute("PRAGMA integrity_check").fetchall() != [("ok",)]
         held = {line for row in rows for line in (_asked(row), _told(row))}
-        self.lost += len(promised - held)
+        self.lost += len(promised - held - set(map(_amended, study.settings.amendments)))
+        spent = sum(row[lever] == "on" for row in rows for lever in LEVERS)
+        self.overspent += spent > (study.settings.shared_budget or np.inf)
         # Every command is for all units, so a round that only some have was stored in part.
         rounds = Counter((row["round"], np.isnan(row["reward"])) for row in rows)
         self.broken += len(set(rounds.values())) > 1
 
 
 def kills(folder: Path, count: int, seed: int = 0, *, units: bool = False) -> Outcome:
-    """SIGKILL a worker that only asks and tells. The clock starts at its first acknowledgement."""
+    """SIGKILL a worker that only asks, tells and amends. The clock starts at its first acknowledgement."""
     outcome, generator = Outcome(), np.random.default_rng(seed)
     for trial in range(count):
         path = folder / f"killed-{trial // _KILLS_PER_STUDY}.study"
@@ -98,7 +109,7 @@ def kills(folder: Path, count: int, seed: int = 0, *, units: bool = False) -> Ou
 
 
 def two_writers(folder: Path, days: int, *, units: bool = False) -> Outcome:
-    """Both ask for every day, and each tells every other day's reward."""
+    """Both ask for every day, with units each for its own half first. Each tells every other day's reward."""
     outcome, path = Outcome(), folder / "shared.study"
     first = _warm_study(path, units)
     span = range(first, first + days)
@@ -130,7 +141,7 @@ def measure(quick: bool) -> list[Table]:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             outcomes |= {
-                f"SIGKILL during ask or tell{suffix}": kills(folder, 10 if quick else 200, units=units),
+                f"SIGKILL during a command{suffix}": kills(folder, 10 if quick else 200, units=units),
                 f"Two writers at once{suffix}": two_writers(
                     folder, 20 if quick else 100 if units else 300, units=units
                 ),
@@ -141,7 +152,9 @@ def measure(quick: bool) -> list[Table]:
         "in_commit": "Left a journal",
         "refused": "Refused clearly",
         "acknowledged": "Rewards acknowledged",
+        "amendments": "Amendments",
         "lost": "Lost",
+        "overspent": "Overspent",
         "broken": "Broken",
     }
     rows = [
@@ -149,10 +162,12 @@ def measure(quick: bool) -> list[Table]:
         for hazard, outcome in outcomes.items()
     ]
     caption = (
-        "Workers are forked from a warm process and do nothing but ask and tell. A trial that left a journal "
-        "was stopped inside a write. Lost counts acknowledged rewards and issued actions that the file no "
-        "longer held; broken counts files that did not open, failed SQLite's integrity check or held part "
-        "of a command. A file-size limit imitates the full disk. Power cuts are not tested."
+        "Workers are forked from a warm process and do nothing but ask, tell and amend. The amendments add "
+        "and retire arms, which rewrites every round, and keep raising a shared budget that is always "
+        "nearly spent. A trial that left a journal was stopped inside a write. Lost counts acknowledged "
+        "rewards, amendments and actions that the file no longer held; broken counts files that did not "
+        "open, failed SQLite's integrity check or held part of a command. A file-size limit imitates the "
+        "full disk. Power cuts are not tested."
     )
     columns = {"Hazard": TEXT} | dict.fromkeys(headings.values(), ",d")
     return [Table("What a study survives", caption, columns, rows)]
@@ -189,7 +204,10 @@ class _Worker:
 def _warm_study(path: Path, units: bool, days: int = 24) -> int:
     """A study past its random start, with the planner loaded. Returns its next round."""
     with_units = {"unit": "store", "units": UNITS, "holdout": 0.1, "per_window": {"email": (3, 7)}}
-    lb.Study.create(path, actions=LEVERS, **with_units if units else {})
+    with_units |= {"total_budget": _DAILY_BUDGET * days, "costs": dict.fromkeys(LEVERS, 1)}
+    lb.Study.create(
+        path, actions=[*LEVERS, "colour"], levels={"colour": ["red", "blue"]}, **with_units if units else {}
+    )
     study = lb.Study(path)
     if units:  # in one go, which spares a fit for each day
         study.ask(days - 1)
@@ -204,10 +222,30 @@ def _run_days(
 ) -> None:
     study = lb.Study(path)
     for day in itertools.count(study.status().next_round or 0) if days is None else days:
+        if day % 3 == 0:
+            _amend(study, day, acknowledge)
+        if study.settings.columns.unit and share.step:
+            study.ask(at=day, units=UNITS[share])
         for row in study.ask(at=day).to_dict("records"):
             acknowledge(_asked(row))
         if days is None or day in days[share]:
             _tell(study, day, acknowledge)
+
+
+def _amend(study: lb.Study, day: int, acknowledge: Acknowledge) -> None:
+    budget = _DAILY_BUDGET * (day + 3) if study.settings.columns.unit else None
+    try:
+        amended = study.amend(levels={"colour": ["red", f"shade {day // 3 % 4}"]}, total_budget=budget)
+    except lb.InputError as error:
+        if "already spent" not in str(error):  # the other writer is ahead
+            raise
+    else:
+        if amended.changes:
+            acknowledge(_amended(amended))
+
+
+def _amended(amendment: Amended | Amendment) -> str:
+    return f"amended {amendment.round} {amendment.changes}"
 
 
 def _tell_waiting(path: Path, acknowledge: Acknowledge) -> None:
@@ -226,7 +264,9 @@ def _tell(study: lb.Study, day: int, acknowledge: Acknowledge) -> None:
 
 
 def _asked(row: dict) -> str:
-    return " ".join(["asked", str(row["round"]), row.get("store", ""), *(row[lever] for lever in LEVERS)])
+    return " ".join(
+        ["asked", str(row["round"]), row.get("store", ""), *(row[lever] for lever in (*LEVERS, "colour"))]
+    )
 
 
 def _told(row: dict) -> str:

@@ -130,9 +130,7 @@ def looks(rewards: Floats, held_out: np.ndarray, costs: Floats | None = None) ->
     """The estimate and the interval that `status` gives after each day, once it gives one."""
     days, units = np.nonzero(~np.isnan(rewards))
     spent = np.zeros(len(days)) if costs is None else costs[days, units]
-    comparison = Comparison(
-        units, days, rewards[days, units], spent, held_out, np.full(len(held_out), np.nan)
-    )
+    comparison = Comparison(units, days, rewards[days, units], spent, held_out, np.zeros((len(held_out), 0)))
     lifts = (comparison.lift(net=True, last_round=day) for day in range(len(rewards)))
     return np.reshape([(lift.estimate, lift.low, lift.high) for lift in lifts if lift is not None], (-1, 3))
 

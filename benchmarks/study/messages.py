@@ -63,7 +63,7 @@ def measure(quick: bool) -> list[Table]:
             world: [pool.submit(trial, Users(world, count, seed), days) for seed in seeds] for world in WORLDS
         }
         rows = [_row(world, [one.result() for one in own]) for world, own in trials.items()]
-    shares = dict.fromkeys(["Study", "Its worst seed", "Over all days", *RIVALS], ".0%")
+    shares = dict.fromkeys(["Study", "Study / knows", "Its worst seed", "Over all days", *RIVALS], ".0%")
     columns = {"Users": TEXT, "Random": ".3f", "Oracle": ".3f"} | shares | {"Caps broken": "d"}
     caption = (
         f"Simulated: {count} unlike users over {days} days, with rewards of 0 or 1, at most {CAP} messages "
@@ -86,6 +86,7 @@ def _row(world: str, trials: list[dict[str, float]]) -> dict[str, object]:
     lifts = {name: earned[name] - earned["Random"] for name in ("Study", *RIVALS)}
     return {name: lift.sum() / most.sum() for name, lift in lifts.items()} | {
         "Users": world,
+        "Study / knows": lifts["Study"].sum() / lifts["Knows the population"].sum(),
         "Random": earned["Random"].mean(),
         "Oracle": earned["Oracle"].mean(),
         "Its worst seed": (lifts["Study"] / most).min(),

@@ -9,13 +9,14 @@ import pytest
 import latent_bandits as lb
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.model.coding import Saturation
+from latent_bandits.model.links import CURVES
 from latent_bandits.model.terms.term import LevelCurve
 from latent_bandits.planning.auto import Replanner
 from latent_bandits.planning.bounds.relaxations import binary_program, envelope, separable_bound
 from latent_bandits.planning.coded import Options, Rulebook
 from latent_bandits.planning.constrained import solving
 from latent_bandits.planning.constrained.solving import by_annealing, by_table
-from latent_bandits.planning.objective import CURVES, Objective
+from latent_bandits.planning.objective import Objective
 from latent_bandits.planning.plan import plan_problem
 from latent_bandits.qubo.cuts import upper_bound
 from tests.rule_truth import every_plan, literal_objective, promotion_plan, random_rules

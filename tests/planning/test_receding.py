@@ -83,7 +83,9 @@ def test_the_first_action_is_that_of_the_best_plan_by_enumeration(curve, mean):
             opened[None],
             [bend],
         )
-        ((first,),) = lookahead.best(viability(rules, actions, history, None, steps), None)
+        allowed = viability(rules, actions, history, None, steps)
+        first, whole = lookahead.best(allowed, None).item(), lookahead.best(allowed, None, steps)[0, 0]
+        assert values[(plans == whole).all(axis=1)].item() == pytest.approx(values.max())
         assert values[plans[:, 0] == first].max() == pytest.approx(values.max())
         firsts.add(first)
     assert firsts == {0, 1}

@@ -95,3 +95,29 @@ def test_rewards_that_are_told_for_one_group_only_are_warned_of(create):
     study.tell_table(study.ask(3).query("send == 'on'").assign(sales=1))
     assert study.status().lift is None
     assert "missing in 100% of the held-out units' rounds" in study.status().notices[-1]
+
+
+def test_a_schedule_that_can_earn_nothing_is_no_comparison(create):
+    study = create(actions=["send"], unit="user", units=range(60), holdout=0.2, policy="random")
+    asked = study.ask(10)
+    clicks = (asked.send == "on") & (np.random.default_rng(0).random(len(asked)) < 0.4)
+    study.tell_table(asked.assign(sales=1 * clicks))
+    status = study.status()
+    assert (status.empty_comparison, status.lift) == (True, None)
+    assert "comparison with the held-out units is empty" in status.summary
+
+
+def test_what_is_known_of_the_units_narrows_the_interval(create):
+    generator, widths = np.random.default_rng(0), []
+    sizes, noise = generator.normal(0, 10, 100), generator.standard_normal(1000)
+    for controls in ([], ["size"]):
+        study = create(
+            actions=["send"], unit="user", units=range(100), holdout=0.2, policy="random", controls=controls
+        )
+        asked = study.ask(10)
+        asked["size"] = sizes[asked.user.astype(int)]
+        study.tell_table(asked.assign(sales=50 + asked["size"] + 4 * (asked.send == "on") + noise))
+        lift = study.status().lift
+        assert lift.low < 2 < lift.high
+        widths.append(lift.high - lift.low)
+    assert widths[1] < widths[0] / 5

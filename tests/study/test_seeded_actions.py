@@ -20,7 +20,7 @@ STORES = {"unit": "store", "units": ["Bath", "Ely", "Hull", "Leeds", "Rye", "Yor
 TWO_STORES = {"unit": "store", "units": ["Hull", "York"]}
 RULES = {
     "costs": {"email": 1, "coupon": 2},
-    "total_budget": 30,
+    "unit_budget": 30,
     "per_window": {"email": (3, 5)},
     "min_gap": {"coupon": 2},
     "horizon": 40,

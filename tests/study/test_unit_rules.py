@@ -15,7 +15,7 @@ LEVERS = {
     "costs": {"email": 2, "discount": 1},
 }
 RULES = {
-    "total_budget": 90,
+    "unit_budget": 90,
     "per_window": {"email": (3, 7)},
     "min_run": {"email": 2},
     "max_step": {"discount": 5},
@@ -29,7 +29,7 @@ def runs(on):
 @pytest.mark.parametrize("policy", ["thompson", "random", Alternating()])
 def test_no_unit_ever_breaks_a_rule(create, policy):
     study = create(**LEVERS, **RULES, unit="store", units=range(8), horizon=36, policy=policy)
-    study.join(["small"], total_budget=20, per_window={"email": (2, 10)})
+    study.join(["small"], unit_budget=20, per_window={"email": (2, 10)})
     generator = np.random.default_rng(0)
     for first in range(0, 36, 12):
         asked = study.ask(12, at=first)
@@ -137,3 +137,14 @@ def test_the_held_out_schedule_is_not_paced(create):
         totals={"promo": 20},
     )
     assert (study.ask(60).query("held_out").promo == "on").tolist() == early.promo.tolist()
+
+
+def test_each_of_a_few_units_finds_its_own_best_arm(create):
+    arms, generator = list("abcdef"), np.random.default_rng(0)
+    worth = generator.normal(0, 5, (6, len(arms)))
+    study = create(actions=["arm"], levels={"arm": arms}, unit="store", units=range(6))
+    for day in range(0, 40, 2):
+        asked = study.ask(2, at=day)
+        earned = worth[asked.store.astype(int), asked.arm.map(arms.index)]
+        study.tell_table(asked.assign(sales=50 + earned + generator.standard_normal(len(asked))))
+    assert np.mean(worth.max(axis=1)[asked.store.astype(int)] - earned) < 0.5

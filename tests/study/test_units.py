@@ -66,8 +66,8 @@ def test_asking_for_all_at_once_gives_what_asking_unit_by_unit_and_day_by_day_do
     fits = []
     monkeypatch.setattr(
         stepwise_samplers,
-        "fitted",
-        lambda *given, fit=stepwise_samplers.fitted, **named: fits.append(1) or fit(*given, **named),
+        "refitted",
+        lambda *given, fit=stepwise_samplers.refitted, **named: fits.append(1) or fit(*given, **named),
     )
     weather = pd.DataFrame({"round": range(16, 20), "warmth": [1, -1, 1, 1]})
     together, apart = copy_of("together"), copy_of("apart")

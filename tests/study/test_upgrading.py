@@ -20,6 +20,8 @@ import latent_bandits as lb
 from latent_bandits.formats.study import UPGRADES
 
 def fatal(connection):
+    if not connection.execute("PRAGMA database_list").fetchone()[2]:  # a reader's copy
+        return
     connection.execute("PRAGMA cache_size = 1")
     connection.execute("UPDATE rounds SET controls = zeroblob(50000)")
     os.kill(os.getpid(), signal.SIGKILL)

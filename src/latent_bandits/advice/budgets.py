@@ -18,7 +18,7 @@ from latent_bandits.base.intervals import Interval
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.auto import QUICK_EFFORT
 from latent_bandits.rules.constraints import Total
-from latent_bandits.rules.kinds import TOTAL_BUDGET
+from latent_bandits.rules.kinds import TOTAL_BUDGET, UNIT_BUDGET
 
 POINTS = 9
 _LEAST_RISE = 0.02
@@ -28,7 +28,7 @@ class Budget(NamedTuple):
     """How a schedule uses one total.
 
     Attributes:
-        name: "total_budget", or a lever of `totals`.
+        name: "total_budget", "unit_budget", or a lever of `totals`.
         limit: The most that it may be.
         spent: What it is.
         marginal: What one more unit would gain, net of costs. It is None if the limit does not bind.
@@ -41,7 +41,8 @@ class Budget(NamedTuple):
 
     @property
     def label(self) -> str:
-        return "the total budget" if self.name == TOTAL_BUDGET else f"the total of {self.name}"
+        budgets = {TOTAL_BUDGET: "the total budget", UNIT_BUDGET: "the unit's budget"}
+        return budgets.get(self.name, f"the total of {self.name}")
 
 
 class Point(NamedTuple):

@@ -20,7 +20,6 @@ from latent_bandits.base.intervals import Interval
 from latent_bandits.fitting.forecast_errors import ForecastErrors
 from latent_bandits.fitting.model import Model, held_effects
 from latent_bandits.fitting.trust import Claim, trust_in
-from latent_bandits.rules.spanning import shared_budget
 from latent_bandits.switchback.design import design
 from latent_bandits.switchback.result import Design
 from latent_bandits.text import plans as text
@@ -148,7 +147,7 @@ class Headline:
     def spend(self) -> float | None:
         """The costs, or without any, what a budget counts. None if there is neither."""
         request = self.request
-        budgeted = request.limits.budget is not None or shared_budget(request.rules) is not None
+        budgeted = request.limits.budget is not None or any(rule.lever is None for rule in request.rules)
         if self._expected is None or not (self.costs or budgeted):
             return None
         return float(sum(np.sum(own.actions * own.spending.weights) for own in self._courses))

@@ -23,7 +23,7 @@ from latent_bandits.fitting.model import Model, schedule_frame
 from latent_bandits.fitting.trust import Trust
 from latent_bandits.model.sequence import ActionSequence
 from latent_bandits.planning.result import Plan
-from latent_bandits.rules.kinds import TOTAL_BUDGET
+from latent_bandits.rules.kinds import TOTAL_BUDGET, UNIT_BUDGET
 from latent_bandits.switchback.result import Design
 from latent_bandits.tables.logs import read_actions
 from latent_bandits.tables.reading import Dialect, Source
@@ -362,7 +362,7 @@ def budget_lines(result: Schedule | Portfolio) -> list[str]:
     lines = []
     for budget in result.budgets:
         headline = result._headline
-        capped = [own for own in headline.capped if budget.name in (own, TOTAL_BUDGET)]
+        capped = [own for own in headline.capped if budget.name in (own, TOTAL_BUDGET, UNIT_BUDGET)]
         lines.append(
             text.budget_use(
                 headline.goal.aim, budget.label, budget.limit, budget.spent, budget.marginal, capped

@@ -11,6 +11,7 @@ from latent_bandits.cli.outputs import check_outputs
 from latent_bandits.cli.plan_answers import grave_warnings, say_warnings
 from latent_bandits.cli.questions import backtest_content
 from latent_bandits.cli.terminal import say, say_facts, say_json, say_list, say_saved
+from latent_bandits.text import fits as text
 
 
 @with_groups(log_and_model)
@@ -50,12 +51,15 @@ def fit(
                 "grave_warnings": grave_warnings(model),
                 "notes": model.notes,
                 "randomised": model.context.randomised,
+                "centred_effects": model.centred_effects().to_dict("records"),
                 "backtest": model.backtest and backtest_content(model.backtest),
             }
         )
         return
     say(f"{model.summary}\n")
     say_facts(facts | {name: score(getattr(model, name)) for name in ("holdout_r2", "controls_r2")})
+    now = [own for own in model.context.centred_effects if not own.lag]
+    say_list(text.WITHOUT_A_MODEL, [text.centred_effect(own.lever, own.effect, own.model) for own in now])
     say_list("Back-test", [] if model.backtest is None else model.backtest.findings)
     say_warnings(model.warnings, model)
     say_list("Notes", model.notes)

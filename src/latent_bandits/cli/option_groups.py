@@ -154,6 +154,9 @@ def log_and_model(
     lift_tests: Annotated[
         Path | None, Option(help="A table of experiments: lever, level, change, lift and error.")
     ] = None,
+    probability: Annotated[
+        str | None, Option(help="A column with the chance of each round's action, as a study exports it.")
+    ] = None,
     **flags: Any,
 ) -> dict[str, Any]:
     """The arguments of `learn`."""
@@ -181,4 +184,5 @@ def log_and_model(
         "holidays": holidays,
         "shared": options.names(shared),
         "lift_tests": lift_tests,
+        "probability": probability,
     }

@@ -19,6 +19,7 @@ from latent_bandits.cli.terminal import say, say_json, say_list
 from latent_bandits.text import studies as text
 
 if TYPE_CHECKING:
+    from latent_bandits.study.amending import Amended
     from latent_bandits.study.telling.membership import Membership
     from latent_bandits.study.telling.recording import Receipt
 
@@ -130,11 +131,62 @@ def init(
         say_json(asdict(state))
     else:
         say(f"Created {study}. {state.exploration}")
-        if unit is not None and created.settings.rules:
-            say(
-                text.rules_per_unit(unit, [rule.words(created.vocabulary) for rule in created.settings.rules])
-            )
+        if (shared := created.settings.shared_budget) is not None:
+            say(text.shared_budget(shared, paced=horizon is not None))
+        if unit is not None and (own := created.settings.own_rules):
+            say(text.rules_per_unit(unit, [rule.words(created.vocabulary) for rule in own]))
         say_list("Notices", state.notices)
+
+
+@app.command()
+@with_groups(spanning_rules)
+def amend(
+    study: StudyFile,
+    actions: Annotated[
+        options.Names, Option(help="All the levers from now on. One that is left out is held off.")
+    ] = None,
+    levels: Annotated[list[str] | None, Option(help=f"All from now on. {_LEVELS}")] = None,
+    cost: options.Cost = None,
+    value: options.Value = None,
+    budget: options.Budget = None,
+    at_most: options.AtMost = None,
+    exactly_one: options.ExactlyOne = False,
+    menu: options.Menu = None,
+    rules: options.Rules = None,
+    horizon: Annotated[int | None, Option(help="The number of rounds, from the study's start.")] = None,
+    holdout_schedule: Annotated[Path | None, Option(help="A table of what the held-out units play.")] = None,
+    before: Annotated[
+        list[str] | None, Option(help="What a new lever that cannot be off has been, as price=9.5.")
+    ] = None,
+    drop: Annotated[options.Names, Option(help="Limits or rules to end, as budget or min-gap=email.")] = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    as_json: Json = False,
+    **spanning: Any,
+) -> None:
+    """Change the settings from the next round that is not yet issued."""
+    opened = lb.Study(study)
+    amended = opened.amend(
+        actions=_named(actions),
+        levels=levels_of(levels, [*opened.settings.columns.actions, *names(actions)]),
+        costs=costs_of(cost),
+        value=value,
+        budget=budget,
+        at_most=at_most,
+        exactly_one=exactly_one or None,
+        menu=menu,
+        rules=rules,
+        horizon=horizon,
+        holdout_schedule=holdout_schedule,
+        before=assignments("--before", before),
+        drop=names(drop),
+        decimal=decimal,
+        sheet=sheet,
+        encoding=encoding,
+        **spanning_rules(**spanning),
+    )
+    _acknowledge(amended, as_json)
 
 
 @app.command()
@@ -199,25 +251,31 @@ def ask(
     dayfirst: options.Dayfirst = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
+    workers: Annotated[int | None, Option(help="How many processes to plan the units in.")] = None,
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler to plan them on.")] = None,
     as_json: Json = False,
 ) -> None:
     """Give the actions to play. Asking again repeats them, and --at moves on."""
+    from latent_bandits.base.executors import open_executor
+
     opened = lb.Study(study)
     check_outputs([study, file], table=out)
-    frame = opened.ask(
-        rounds,
-        at=at,
-        skip=skip,
-        pause=pause,
-        units=_named(units),
-        unavailable=names(unavailable),
-        controls=assignments("--control", control, opened.settings.columns.controls),
-        table=file,
-        decimal=decimal,
-        dayfirst=dayfirst,
-        sheet=sheet,
-        encoding=encoding,
-    )
+    with open_executor(workers, scheduler) as executor:
+        frame = opened.ask(
+            rounds,
+            at=at,
+            skip=skip,
+            pause=pause,
+            units=_named(units),
+            unavailable=names(unavailable),
+            controls=assignments("--control", control, opened.settings.columns.controls),
+            table=file,
+            decimal=decimal,
+            dayfirst=dayfirst,
+            sheet=sheet,
+            encoding=encoding,
+            executor=executor,
+        )
     if out is not None:
         from latent_bandits.tables.write import write_table
 
@@ -373,7 +431,7 @@ def _named(units: options.Names) -> list[str] | None:
     return None if units is None else names(units)
 
 
-def _acknowledge(receipt: "Receipt | Membership", as_json: bool) -> None:
+def _acknowledge(receipt: "Receipt | Membership | Amended", as_json: bool) -> None:
     if as_json:
         say_json(asdict(receipt))
     else:

@@ -86,7 +86,7 @@ class Weighting:
         working, fitted = self.working()[known], self.predictor[known]
         residuals = working + self._centre - fitted
         if len(link.powers) > 1:
-            self.power = _likeliest_power(link, residuals[tame], link.slope(fitted)[tame])
+            self.power = likeliest_power(link, residuals[tame], link.slope(fitted)[tame])
         # Rewards that are often one value, such as 0, have no bulk for their spread to be read from.
         unusual = (rewards != np.median(rewards)) & (rewards != 0)
         spread_out = link is not LOGIT and unusual.mean() > 1 - _USUAL_SHARE
@@ -134,7 +134,7 @@ class Weighting:
         return np.asarray(self._log.weights[rounds] * slopes ** (2 - self.power))
 
 
-def _likeliest_power(link: Link, residuals: Floats, slopes: Floats) -> float:
+def likeliest_power(link: Link, residuals: Floats, slopes: Floats) -> float:
     """The power of the slope that the variance of the rewards follows most nearly."""
     logs = np.log(slopes) - np.log(slopes).mean()
     return min(

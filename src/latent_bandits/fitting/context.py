@@ -12,6 +12,7 @@ from latent_bandits.base.documents import Matrix, Record, Vector
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import amount, count
 from latent_bandits.estimation.result import Fit
+from latent_bandits.fitting.centred_effects import CentredEffect
 from latent_bandits.fitting.lift_tests import LiftTest
 from latent_bandits.formats.definitions import ResponseRecord
 from latent_bandits.model.coding import KINDS
@@ -77,6 +78,7 @@ class Context(Record):
         second_estimate: The effects by a plainly different method, if the log allows one.
         shared: The levers that are one decision for all units, and are paid for once.
         lift_tests: Those that the fit was calibrated to.
+        centred_effects: Those that need no model, if the chances of the actions are known.
     """
 
     reward: str
@@ -95,6 +97,7 @@ class Context(Record):
     second_estimate: ResponseRecord | None
     shared: tuple[str, ...]
     lift_tests: tuple[LiftTest, ...]
+    centred_effects: tuple[CentredEffect, ...]
 
     @property
     def noun(self) -> str:

@@ -1,7 +1,7 @@
 """From a table to a model."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -19,7 +19,8 @@ from latent_bandits.estimation.fit import named_estimator
 from latent_bandits.estimation.priors.protocol import Belief
 from latent_bandits.fitting.backtest_result import Backtest
 from latent_bandits.fitting.backtesting import backtested, by_controls, check_folds
-from latent_bandits.fitting.context import Context, ending_of, practice_of
+from latent_bandits.fitting.centred_effects import CentredEffect, centred_effects, read_probabilities
+from latent_bandits.fitting.context import Caveat, Context, ending_of, practice_of
 from latent_bandits.fitting.cross_checks import like_coins, plain_estimate, unused_columns
 from latent_bandits.fitting.diagnostics import Audit, fit_notes
 from latent_bandits.fitting.lift_tests import LiftTest, read_lift_tests
@@ -33,6 +34,7 @@ from latent_bandits.tables.logbook import Columns, Logbook, as_name, as_names, e
 from latent_bandits.tables.logs import log_table, logbook_of, refuse_missing_zeros
 from latent_bandits.tables.name_matching import matches
 from latent_bandits.tables.reading import Dialect, Source
+from latent_bandits.tables.time.clock import round_noun
 from latent_bandits.text import fits as text
 
 _WEEKDAY = "weekday"
@@ -170,6 +172,7 @@ def learn(
     holidays: str | None = None,
     shared: Sequence[str | int] = (),
     lift_tests: Source | None = None,
+    probability: str | int | None = None,
 ) -> Model:
     """Learn what the levers do from a table with a row per round, and check that it can support a plan.
 
@@ -218,6 +221,8 @@ def learn(
         lift_tests: A table of experiments, such as `Design.analyse` gives. Holding a `lever` at `level` plus
             `change`, and not at `level`, adds `lift` to a round, with the standard `error`. That is a round
             of an average unit, or of all units if they share the lever.
+        probability: A column with the chance that each round's action had, as a study exports it. The levers
+            then count as randomised, and the model is checked against its `centred_effects`.
 
     Returns:
         The model, with warnings if the log may not support a plan.
@@ -243,13 +248,15 @@ def learn(
         single | lists | {"trend": trend, "weekday": weekday, "holidays": holidays}, "learn"
     )
     dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
-    table = log_table(log, options.completed(columns), dialect)
-    columns = columns.among(table.names, kept=[options.available, *options.effect_by])
+    chances = as_name(probability)
+    table = log_table(log, options.completed(columns), dialect, chances)
+    columns = columns.among(table.names, kept=[options.available, chances, *options.effect_by])
     options = options.among(table.names, columns)
     book = logbook_of(
         table, options.completed(columns), categorical=options.categorical, available=options.available
     )
     book.confirm(confirm)
+    probabilities = None if chances is None else read_probabilities(table, chances, book)
     if gaps is None:
         refuse_missing_zeros(book)
     elif as_choice("gaps", gaps, ("unknown", "zero")) == "zero":
@@ -261,9 +268,8 @@ def learn(
         if lift_tests is None
         else read_lift_tests(lift_tests, book, Dialect.of(decimal, None, encoding, None))
     )
-    model = model_of(
-        book, estimator, options, partial(unused_columns, log, dialect, table.header, book), tests
-    )
+    unused = partial(unused_columns, log, dialect, table.header, book)
+    model = model_of(book, estimator, options, unused, tests, probabilities)
 
     def refit(other: Logbook, alike: bool) -> Model:
         # A hidden state has more lags than a regression on them could take, so they are chosen afresh.
@@ -303,11 +309,15 @@ def model_of(
     options: ModelOptions,
     unused: Callable[[], Floats | None] | None = None,
     tests: Sequence[LiftTest] = (),
+    probabilities: Floats | None = None,
 ) -> Model:
     """`learn`, for a log that is already read. Without its `unused` columns, no lever passes for a coin."""
     log, names, shared = book.log, book.vocabulary.names, options.shared_names(book)
     experiments = tuple(test.experiment(book, shared) for test in tests)
     randomised = {*options.levers(book, "randomised"), *(own.lever for own in experiments)}
+    # Rounds without a probability were chosen in some other way, and the model learns from those too.
+    if probabilities is not None and not np.isnan(probabilities[log.equations(0)]).any():
+        randomised |= set(range(len(names)))
     try:
         fit = estimator.fit(log, names, replace(options.knowledge(book), experiments=experiments))
     except TooFewRoundsError:
@@ -320,6 +330,7 @@ def model_of(
         test.beside(own, book, shared) for test, own in zip(tests, fit.diagnostics.uncalibrated, strict=True)
     ]
     controls_r2, second = _controls_alone_r2(log), plain_estimate(log, fit)
+    centred = [] if probabilities is None else centred_effects(log, probabilities, fit)
     coins = [] if unused is None else like_coins(book, fit, unused)
     last = int(log.units[log.times.argmax()])
     few = math.prod(len(lever.levels) if lever.kind == "discrete" else math.inf for lever in fit.levers)
@@ -329,7 +340,10 @@ def model_of(
         control_names=tuple(book.control_names),
         clock=book.clock,
         controls_r2=controls_r2,
-        caveats=tuple(Audit(book, fit, estimator, controls_r2, randomised).caveats()),
+        caveats=(
+            *Audit(book, fit, estimator, controls_r2, randomised).caveats(),
+            *_disagreements(centred, round_noun(book.clock)),
+        ),
         notes=(
             *book.notes,
             *fit_notes(book, fit),
@@ -344,8 +358,18 @@ def model_of(
         second_estimate=None if second is None else to_record(second),
         shared=shared,
         lift_tests=tuple(tests),
+        centred_effects=tuple(centred),
     )
     return Model(fit, context, replace(log, rewards=np.full(len(log), np.nan)))
+
+
+def _disagreements(effects: Sequence[CentredEffect], noun: str) -> Iterator[Caveat]:
+    """For each lever, the first lag at which the model is off."""
+    for own in {own.lever: own for own in effects[::-1] if own.disagrees}.values():
+        change = abs(own.change.estimate - own.model_change) > 2 * abs(own.effect.estimate - own.model)
+        found, model = (own.change, own.model_change) if change else (own.effect, own.model)
+        words = text.against_centred_effect(own.lever, own.lag, noun, found, model, change=change)
+        yield Caveat(code="against-chances", text=words)
 
 
 def _without_zeros(estimator: Estimator[Belief], book: Logbook, folds: int) -> Estimator[Belief]:

@@ -13,6 +13,7 @@ from latent_bandits.base.files import PathLike, Readers
 from latent_bandits.base.formatting import listed
 from latent_bandits.estimation.result import Fit, fit_record, recorded_fit
 from latent_bandits.fitting.backtest_result import Backtest, backtest_record
+from latent_bandits.fitting.centred_effects import effects_frame
 from latent_bandits.fitting.context import Context, Ending, ending_of
 from latent_bandits.fitting.contributions import contributions, response_curves
 from latent_bandits.formats.fit import ShapedArray
@@ -176,6 +177,20 @@ class Model:
         """
         log = whole_log(self, "contributions")
         return contributions(self.fit, self.context, log, price_like(self), costs, value, by)
+
+    def centred_effects(self) -> pd.DataFrame:
+        """What each lever adds now and at each lag, by the chances of the actions and with no model.
+
+        That is weighted and centred least squares, as micro-randomised trials are analysed. An effect at a
+        lag includes what the policy and the rules then did in between. An arm counts against the average arm.
+
+        Returns:
+            For each `lever` and `lag`: the `effect` of one unit of it with its 90% interval from `low` to
+            `high`, and its `change` from a unit's first rounds to its last. `model` and `model_change` are
+            the same as the model has them, and `disagrees` says where those are clearly off. It is empty
+            unless the model was learnt with `probability`, or from a study that knows its chances.
+        """
+        return effects_frame(self.context.centred_effects)
 
     def response_curves(self) -> pd.DataFrame:
         """What each lever would add to a round if it were held at one level, with the others as in the log.

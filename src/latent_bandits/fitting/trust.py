@@ -44,6 +44,8 @@ def trust_in(model: Model, claim: Claim | None = None) -> Trust:
         return Trust("None", text.NO_EFFECT, False)
     if gain is not None and gain.low <= 0:
         return Trust("Low", text.UNCLEAR_GAIN)
+    if any(own.disagrees for own in context.centred_effects):
+        return Trust("Low", text.AGAINST_CHANCES)
     if backtest is not None and backtest.doubts:
         return Trust("Low", text.backtest_doubt(backtest.doubts[0]))
     levers = [own.name for own in model.fit.levers if own.low < own.high] if claim is None else claim.levers

@@ -55,6 +55,17 @@ class LiftTestRecord(Record):
     logged_error: float
 
 
+class CentredEffectRecord(Record):
+    lever: str
+    lag: int
+    # An estimate, and the ends of its interval.
+    effect: tuple[float, float, float]
+    change: tuple[float, float, float]
+    model: float
+    model_change: float
+    disagrees: bool
+
+
 class ContextRecord(Record):
     reward: str
     vocabulary: VocabularyRecord
@@ -72,6 +83,7 @@ class ContextRecord(Record):
     second_estimate: ResponseRecord | None
     shared: tuple[str, ...]
     lift_tests: tuple[LiftTestRecord, ...]
+    centred_effects: tuple[CentredEffectRecord, ...]
 
 
 class FoldRecord(Record):
@@ -147,7 +159,13 @@ def _to_version_5(model: Content) -> None:
             "last_round": 0,
             "available": None,
         }
-    context |= {"randomised": [], "second_estimate": None, "shared": [], "lift_tests": []}
+    context |= {
+        "randomised": [],
+        "second_estimate": None,
+        "shared": [],
+        "lift_tests": [],
+        "centred_effects": [],
+    }
     fit_to_version_4(fit)
     factor = PackedArray(**fit["error_factor"]).unpacked((len(fit["columns"]), fit["errors"]))
     practice["excess_error"] = (practice.pop("excess_weights") @ factor).tolist()

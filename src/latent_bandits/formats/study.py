@@ -6,7 +6,7 @@ from sqlite3 import Connection
 from typing import Any, Literal
 
 from latent_bandits.base.documents import Record, Upgrades
-from latent_bandits.formats.fit import RewardModelRecord, predictor_to_terms
+from latent_bandits.formats.fit import RewardModelRecord, ShapedArray
 from latent_bandits.formats.model import LayoutRecord
 from latent_bandits.formats.names import ClockRecord, ColumnsRecord, VocabularyRecord
 
@@ -99,6 +99,39 @@ CREATE TABLE study (
 INSERT INTO study SELECT settings, revision, warm_up, tells FROM earlier;
 DROP TABLE earlier
 """
+# A summary is only a shortcut, and goes as soon as a round that it covers changes.
+_FOR_YEARS = """
+ALTER TABLE study ADD COLUMN spent REAL NOT NULL DEFAULT 0;
+ALTER TABLE rounds ADD COLUMN amendment INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE units ADD COLUMN owed REAL NOT NULL DEFAULT 0;
+DROP TABLE fits;
+CREATE TABLE fits (
+    round INTEGER NOT NULL UNIQUE,
+    until INTEGER NOT NULL,
+    tells INTEGER NOT NULL,
+    content TEXT NOT NULL,
+    closures TEXT NOT NULL,
+    since REAL NOT NULL,
+    epoch TEXT
+);
+CREATE TABLE paces (
+    round INTEGER PRIMARY KEY,
+    tells INTEGER NOT NULL,
+    allowance REAL NOT NULL,
+    price REAL NOT NULL
+);
+CREATE TABLE summaries (
+    series TEXT PRIMARY KEY,
+    stop INTEGER NOT NULL,
+    epoch TEXT NOT NULL,
+    totals BLOB NOT NULL,
+    belief BLOB NOT NULL
+) WITHOUT ROWID;
+CREATE TRIGGER round_written AFTER INSERT ON rounds
+BEGIN DELETE FROM summaries WHERE series = NEW.series AND stop > NEW.round; END;
+CREATE TRIGGER round_withdrawn AFTER DELETE ON rounds
+BEGIN DELETE FROM summaries WHERE series = OLD.series AND stop > OLD.round; END
+"""
 
 
 def _add_checkpoint(connection: Connection) -> None:
@@ -167,10 +200,6 @@ def _name_the_policy(connection: Connection) -> None:
             "INSERT OR IGNORE INTO units (number, name, active, held_out, rules) VALUES (0, '', 1, 0, '[]')"
         )
     _keep_blocks_with_units(connection)
-    for number, stored in connection.execute("SELECT round, content FROM fits").fetchall():
-        if fit := json.loads(stored):
-            fit["structural_zeros"] = fit.pop("barren")
-            connection.execute("UPDATE fits SET content = ? WHERE round = ?", (json.dumps(fit), number))
 
 
 def _keep_blocks_with_units(connection: Connection) -> None:
@@ -188,15 +217,24 @@ def _keep_blocks_with_units(connection: Connection) -> None:
         connection.execute(statement)
 
 
-def _fit_in_terms(connection: Connection) -> None:
-    """A stored fit is now a sum of terms, and has a layout as a model does."""
-    for number, stored in connection.execute("SELECT round, content FROM fits").fetchall():
-        if fit := json.loads(stored):
-            del fit["lags"]
-            predictor_to_terms(fit["predictor"], fit.pop("terms"), len(fit["predictor"]["columns"]))
-            layout = {name: fit.pop(name) for name in ("columns", "labels", "unit_names", "last_round")}
-            fit["layout"] = layout | {"available": None}
-            connection.execute("UPDATE fits SET content = ? WHERE round = ?", (json.dumps(fit), number))
+def _run_for_years(connection: Connection) -> None:
+    """The settings may now be amended. Fits are made afresh from the rounds, and so are not carried over.
+
+    With units, `total_budget` is now shared. Until now it was each unit's own, which is `unit_budget`.
+    """
+    for statement in _FOR_YEARS.split(";\n"):
+        connection.execute(statement)
+
+    def renamed(rules: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [rule | {"kind": "unit_budget"} if rule["kind"] == "total_budget" else rule for rule in rules]
+
+    settings = json.loads(connection.execute("SELECT settings FROM study").fetchone()[0])
+    if settings["columns"].get("unit") is not None:
+        settings["rules"] = renamed(settings.get("rules", []))
+        connection.execute("UPDATE study SET settings = ?", (json.dumps(settings),))
+    for (rules,) in connection.execute("SELECT DISTINCT rules FROM units").fetchall():
+        new = json.dumps(renamed(json.loads(rules)))
+        connection.execute("UPDATE units SET rules = ? WHERE rules = ?", (new, rules))
 
 
 # The steps run inside one transaction, which `executescript` would commit, so they use `execute` alone.
@@ -207,7 +245,7 @@ UPGRADES: Upgrades[Callable[[Connection], None]] = Upgrades(
         _add_units,
         _add_confirming_and_withdrawing,
         _name_the_policy,
-        _fit_in_terms,
+        _run_for_years,
     ]
 )
 
@@ -222,9 +260,20 @@ class LimitsRecord(Record):
 
 
 class RuleRecord(Record):
-    kind: Literal["total_budget", "totals", "per_window", "min_gap", "min_run", "max_run", "max_step"]
+    kind: Literal[
+        "total_budget", "unit_budget", "totals", "per_window", "min_gap", "min_run", "max_run", "max_step"
+    ]
     lever: int | None
     numbers: tuple[float, ...]
+
+
+class AmendmentRecord(Record):
+    round: int
+    made: str
+    changes: tuple[str, ...]
+    widens: bool
+    earlier_limits: LimitsRecord
+    earlier_value: float | None
 
 
 class SettingsRecord(Record):
@@ -246,16 +295,24 @@ class SettingsRecord(Record):
     holdout: float = 0.0
     holdout_schedule: tuple[tuple[float, ...], ...] = ()
     value: float | None = None
+    amendments: tuple[AmendmentRecord, ...] = ()
 
 
 class PooledFitRecord(Record):
-    """The model that all units of a study choose from. Its time 0 is the study's `first_round`."""
+    """The model of a study's average unit, and how units differ. Its time 0 is the study's `first_round`."""
 
     predictor: RewardModelRecord
+    # The fields of a `Population`.
+    centre: ShapedArray
+    spread: ShapedArray
+    drift: float
+    noise: float
+    power: float
+    noise_weight: float
     layout: LayoutRecord
     first_round: int
+    units: int
     rounds: int
-    rewards: int
     # The variance of the error in what the actions add, as a share of the variance of what they add.
     doubt: float
     # The actions that never earn anything, and to whose rounds it was not fitted.

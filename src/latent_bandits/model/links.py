@@ -141,3 +141,4 @@ class Logit(Link):
 
 IDENTITY, LOGARITHM, LOGIT = Identity(), Logarithm(), Logit()
 LINKS: dict[str, Link] = {link.name: link for link in (IDENTITY, LOGARITHM, LOGIT)}
+CURVES = tuple(LINKS)

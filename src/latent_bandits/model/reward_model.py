@@ -238,11 +238,17 @@ class RewardModel:
             usual=self.usual[[unit]],
         )
 
-    def average_unit(self) -> "RewardModel":
-        """The one that earns the mean of what the units do in a usual round, where the log ends."""
+    def usual_predictor(self) -> Floats:
+        """The linear predictor under the units' mean action, where the log ends, without a unit's level."""
         signals = self.coding.signals(np.zeros((self.memory + 1, self.levers)))
         signals[:, : self.levers] = self.usual.mean(axis=0)
-        shared = self.terms.rows(signals, np.array([self.memory])) @ self.coefficients
+        return np.asarray(
+            self.coding.reward_centre + self.terms.rows(signals, np.array([self.memory])) @ self.coefficients
+        )
+
+    def average_unit(self) -> "RewardModel":
+        """The one that earns the mean of what the units do in a usual round, where the log ends."""
+        shared = self.usual_predictor() - self.coding.reward_centre
         levels = self.coding.reward_centre + self.own.at(np.arange(self.units), np.full(self.units, 2**62))
         centre = self.link.predictor(self.link.mean(levels + shared).mean(keepdims=True)) - shared
         coding = replace(
@@ -284,6 +290,13 @@ class RewardModel:
         for rounds, _, linear in self._logged(log, np.arange(len(log))):
             means[rounds] = self.link.mean(linear)
         return np.where(self.closed(log.controls), 0.0, means)
+
+    def projected(self, log: Log, rounds: Ints, directions: Floats) -> tuple[Floats, Floats]:
+        """The linear predictors of some `rounds`, and their slopes along each column of `directions`."""
+        predictors, slopes = np.zeros(len(log)), np.zeros((len(log), directions.shape[1]))
+        for part, rows, linear in self._logged(log, rounds):
+            predictors[part], slopes[part] = linear, rows @ directions
+        return predictors[rounds], slopes[rounds]
 
     def earned(self, log: Log, rounds: Ints, past: Floats | None = None) -> Quantity:
         """The expected total of some open `rounds` of `log`.

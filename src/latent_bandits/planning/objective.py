@@ -12,8 +12,6 @@ from latent_bandits.model.lags import carry_over, quadratic_form
 from latent_bandits.model.links import LINKS
 from latent_bandits.model.terms.term import LevelCurve
 
-CURVES = tuple(LINKS)
-
 
 @dataclass(frozen=True, eq=False)
 class Objective:

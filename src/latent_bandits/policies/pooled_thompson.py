@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -10,20 +11,15 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.checks import as_count, as_number
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import stream
+from latent_bandits.estimation.population import Population
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.model.links import IDENTITY
 from latent_bandits.model.reward_model import RewardModel
-from latent_bandits.planning.receding.lookahead import Lookahead
+from latent_bandits.planning.receding.lookahead import Lookahead, taper
 from latent_bandits.planning.receding.viability import Viability
 
 RANDOM_ROUNDS, _DRAWS = 5, 4
-# Random play fades as (first / rounds) ** power: quickly, or while the effects are in doubt, as late as this.
-_QUICK_FADING, _LATE_FADING, _SHARE_FOR_DOUBT = (RANDOM_ROUNDS, 1.5), (14, 2.2), 15
-# A draw's width, as a share of the posterior's. What one unit shows of the shared effects serves all, so
-# those start wide. Its own effects serve it alone, and the more rewards there are, the less they are tried.
-_SHARED_WIDTHS, _FULL_WIDTH_ROUNDS = (0.3, 1.2), 50
-_OWN_WIDTHS, _FULL_WIDTH_REWARDS = (0.2, 0.6), 600
-_SAMPLED_ROUNDS = 1000
+_SAMPLED_ROUNDS, _MOST_RISES, _HALVINGS = 1000, 20, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +27,14 @@ class PooledPosterior:
     """What has been learnt from all the units.
 
     Attributes:
-        rounds: How many rounds it has learnt from, in which there were so many `rewards`.
+        units: How many it was fitted to, after so many `rounds`.
         doubt: As `doubt_of` gives it.
         structural_zeros: The actions that never earn anything.
     """
 
-    predictor: RewardModel
+    population: Population
+    units: int
     rounds: int
-    rewards: int
     doubt: float
     structural_zeros: Sequence[tuple[float, ...]]
 
@@ -48,22 +44,24 @@ class UnitContexts:
     """Some units as they stand before one round. NaN is what is not known.
 
     Attributes:
-        units: Their numbers in the model.
+        beliefs: What has been learnt of each.
         times: The coming rounds, as the model counts them.
         controls: In those rounds, of shape (units, rounds, controls).
         played: In as many rounds before as the model has lags, of shape (units, lags, levers).
         actions: All that a round allows, which have these `costs` in the reward's units.
+        at_random: For each unit, the chance of each action if it plays at random.
         rest: The action of a round in which nothing is played.
         viability: What the rules leave to each unit.
         rounds_left: Until the horizon, if there is one.
     """
 
-    units: Ints
+    beliefs: Floats
     times: Ints
     controls: Floats
     played: Floats
     actions: Floats
     costs: Floats
+    at_random: Floats
     rest: Floats
     viability: Viability
     rounds_left: int | None
@@ -94,61 +92,101 @@ class PooledThompson:
             as_count("lags", self.lags, 1)
 
     def random_share(self, rounds: int, doubt: float) -> float:
-        """After rewards from so many rounds. Without it, units would fall into step and hide the lags."""
-        least, most = (
-            min(first / max(rounds, 1), 1) ** power for first, power in (_QUICK_FADING, _LATE_FADING)
-        )
-        return float(max(least, min(_SHARE_FOR_DOUBT * doubt, most), self.exploration))
+        """After rewards from so many rounds. Random play shows what the model has no term for.
+
+        It is in proportion to the doubt, of which a short run has more than its fit can know: a memory longer
+        than itself. It fades as 1 / rounds, so that where there is nothing to find it costs only a logarithm.
+        """
+        young = min(RANDOM_ROUNDS / max(rounds, 1), 1)
+        return max(young * min(doubt + young, 1), self.exploration)
 
     def probabilities(
         self, posterior: PooledPosterior, contexts: UnitContexts, generators: Sequence[np.random.Generator]
     ) -> Floats:
         """Of each action for each unit, given the draws that the unit's own generator makes."""
-        at_random, viable = self.random_share(posterior.rounds, posterior.doubt), contexts.viability.viable
-        uniform = viable / viable.sum(axis=1, keepdims=True)
+        share = self.random_share(posterior.rounds, posterior.doubt)
+        best = _lookahead(posterior, contexts, generators).best(contexts.viability, contexts.rounds_left)
         return np.asarray(
-            at_random * uniform + (1 - at_random) * best_shares(posterior, contexts, generators)
+            share * contexts.at_random + (1 - share) * (best == np.arange(len(contexts.actions))).mean(axis=1)
         )
 
 
-def best_shares(
-    posterior: PooledPosterior, contexts: UnitContexts, generators: Sequence[np.random.Generator]
-) -> Floats:
-    """For each unit and action, the share of the unit's draws under which a best plan starts with it."""
-    predictor, units, actions, rest = posterior.predictor, contexts.units, contexts.actions, contexts.rest
-    coding, draws = predictor.coding, _draws(posterior, units, generators)
-    controls = np.where(np.isnan(contexts.controls), coding.centres[coding.levers :], contexts.controls)
-    expansion = predictor.coded_expansion(draws, units[:, None], controls[:, None], contexts.times)
+def clearing_price(
+    posterior: PooledPosterior,
+    groups: Sequence[tuple[UnitContexts, Sequence[np.random.Generator]]],
+    spends: Floats,
+    allowance: float,
+) -> float:
+    """The price on `spends` at which these units' plans spend about `allowance` in a round on average."""
+    lookaheads = [(_lookahead(posterior, *group), group[0]) for group in groups]
 
-    usual = np.column_stack([predictor.usual[units], np.ones(len(units))])
-    unknown = np.isnan(contexts.played)
+    @cache
+    def excess(price: float) -> float:
+        rates = []
+        for lookahead, contexts in lookaheads:
+            steps, left = len(contexts.times), contexts.rounds_left
+            plans = replace(lookahead, costs=lookahead.costs + price * spends).best(
+                contexts.viability, left, steps
+            )
+            rates += np.average(spends[plans], axis=2, weights=taper(steps, left)).ravel().tolist()
+        return float(np.mean(rates)) - allowance
+
+    if excess(0) <= 0:
+        return 0.0
+    # Bisection, from the price at which the dearest action costs as much as a reward varies.
+    population = posterior.population
+    usual = population.average.link.slope(population.average.usual_predictor())[0]
+    low, high = 0.0, float(np.sqrt(population.noise * usual**population.power) / spends.max())
+    for _ in range(_MOST_RISES):
+        if excess(high) <= 0:
+            break
+        low, high = high, 4 * high
+    for _ in range(_HALVINGS):
+        low, high = (middle, high) if excess(middle := (low + high) / 2) > 0 else (low, middle)
+    return min(high, low, key=lambda price: abs(excess(price)))
+
+
+def _lookahead(
+    posterior: PooledPosterior, contexts: UnitContexts, generators: Sequence[np.random.Generator]
+) -> Lookahead:
+    """Under each unit's own draws."""
+    average, actions, rest = posterior.population.average, contexts.actions, contexts.rest
+    coding, (shared, traits) = average.coding, _draws(posterior, contexts, generators)
+    controls = np.where(np.isnan(contexts.controls), coding.centres[coding.levers :], contexts.controls)
+    coefficients = shared + traits[..., -2:-1] * posterior.population.indirect_effects
+    expansion = average.coded_expansion(coefficients, np.array(0), controls[:, None], contexts.times)
+    expansion.by_round[..., :-1] += traits[..., None, 1:-2]
+    expansion.by_round[..., -1] += traits[..., :1] + traits[..., -1:]
+
+    usual, unknown = np.append(average.usual[0], 1), np.isnan(contexts.played)
     history = coding.coded(np.where(unknown, rest, contexts.played))
     if rest.any():
-        history = np.where(unknown[..., :1], usual[:, None], history)
-    lookahead = Lookahead(
+        history = np.where(unknown[..., :1], usual, history)
+    return Lookahead(
         signals=coding.coded(actions),
         costs=contexts.costs,
         earns=np.array([tuple(action) not in posterior.structural_zeros for action in actions.tolist()]),
-        curve=predictor.link.name,
+        curve=average.link.name,
         tensors=expansion.tensor,
         linear=expansion.by_round,
         history=history,
-        usual=usual,
-        opened=~predictor.closed(controls),
+        usual=np.tile(usual, (len(history), 1)),
+        opened=~average.closed(controls),
         saturations=expansion.curves,
     )
-    best = lookahead.best(contexts.viability, contexts.rounds_left)
-    return np.asarray((best[..., None] == np.arange(len(actions))).mean(axis=1))
 
 
-def _draws(posterior: PooledPosterior, units: Ints, generators: Sequence[np.random.Generator]) -> Floats:
-    """Coefficients of shape (units, draws, unknowns). Even the shared ones are drawn anew for each unit."""
-    predictor = posterior.predictor
-    shared, own = predictor.errors, predictor.own_errors
-    normals = np.array([generator.standard_normal((_DRAWS, shared + own)) for generator in generators])
-    normals[..., :shared] *= np.clip((_FULL_WIDTH_ROUNDS / max(posterior.rounds, 1)) ** 2, *_SHARED_WIDTHS)
-    normals[..., shared:] *= np.clip(np.sqrt(_FULL_WIDTH_REWARDS / posterior.rewards), *_OWN_WIDTHS)
-    return predictor.draws(units, normals)
+def _draws(
+    posterior: PooledPosterior, contexts: UnitContexts, generators: Sequence[np.random.Generator]
+) -> tuple[Floats, Floats]:
+    """The shared coefficients and the unit's traits, for each unit and each of its draws."""
+    population, average = posterior.population, posterior.population.average
+    normals = np.array([own.standard_normal((_DRAWS, average.errors + average.levers)) for own in generators])
+    shared, own = np.split(normals, [average.errors], axis=-1)
+    # Exploring costs in proportion to a draw's variance, and all units gain from what any finds. That cost
+    # and the cost of the errors that remain sum to least where the variance falls as the root of the units.
+    coefficients = average.coefficients + shared @ average.factor.T / posterior.units**0.25
+    return coefficients, population.next_beliefs(contexts.beliefs, own)
 
 
 def doubt_of(predictor: RewardModel, action_set: ActionSet, structural_zeros: Floats) -> float:

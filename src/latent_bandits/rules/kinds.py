@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from latent_bandits.base.arrays import Floats
 
 
-TOTAL_BUDGET = "total_budget"
+TOTAL_BUDGET, UNIT_BUDGET = "total_budget", "unit_budget"
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class RuleKind:
         numbers: What a rule has: an `amount`, some `rounds`, or both.
         words: Describes a rule, from its lever and its numbers.
         build: Makes its constraint, from a `Subject` and its numbers.
-        by_lever: A rule is about one lever. Otherwise it is about the costs, and all units share it.
+        by_lever: A rule is about one lever. Otherwise it is about the costs.
+        is_shared: All units share it. Each keeps any other rule by itself.
         is_total: It limits a sum over all rounds.
         limits_steps: It limits a lever's move from one round to the next.
         sets_runs: It sets how long a lever stays on.
@@ -55,6 +56,7 @@ class RuleKind:
     words: str
     build: Callable[..., "lb.Constraint"]
     by_lever: bool = True
+    is_shared: bool = False
     is_total: bool = False
     limits_steps: bool = False
     sets_runs: bool = False
@@ -65,9 +67,19 @@ class RuleKind:
 RULE_KINDS = {
     TOTAL_BUDGET: RuleKind(
         ("amount",),
-        "The most that all rounds may cost. Without costs, the most that all levers may sum to",
+        "The most that all rounds of all units may cost. Without costs, the most that all levers may sum to",
         "30000",
         "a total budget of {amount}",
+        lambda on, most: lb.Total(on.weights, at_most=most),
+        by_lever=False,
+        is_shared=True,
+        is_total=True,
+    ),
+    UNIT_BUDGET: RuleKind(
+        ("amount",),
+        "The same for each unit by itself",
+        "500",
+        "a budget of {amount} for each unit",
         lambda on, most: lb.Total(on.weights, at_most=most),
         by_lever=False,
         is_total=True,

@@ -37,13 +37,13 @@ class RemainingRules:
     """A run's constraints as they bear on the rounds from `first`. Its totals are upper limits.
 
     Attributes:
-        spent: The sum of the actions that count towards the totals.
+        used: What has been used of each total, in their order.
         end: The number of rounds in the run, if it has an end.
     """
 
     constraints: Sequence[Constraint]
     allowed: ActionSet
-    spent: Floats
+    used: Sequence[float]
     first: int
     end: int | None
 
@@ -88,4 +88,6 @@ class RemainingRules:
 
     def _unspent(self, total: Total) -> float:
         assert total.at_most is not None
-        return float(total.at_most - self.spent @ np.asarray(total.weights))
+        return total.at_most - next(
+            used for own, used in zip(self._totals, self.used, strict=True) if own is total
+        )

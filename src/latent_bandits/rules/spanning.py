@@ -37,7 +37,7 @@ class Rule(Record):
     @property
     def is_shared(self) -> bool:
         """Whether it is the budget that all units share. Each unit keeps any other rule by itself."""
-        return not self.traits.by_lever
+        return self.traits.is_shared
 
     @property
     def amount(self) -> float:
@@ -56,6 +56,10 @@ class Rule(Record):
     def weights(self, costs: Sequence[float] | Floats) -> Floats:
         """What it counts of each lever. `costs` may have a row for each round."""
         return spending_weights(costs) if self.lever is None else np.eye(np.shape(costs)[-1])[self.lever]
+
+    def used(self, sums: Floats) -> Floats:
+        """What it counts of `sums`, whose last axis has each lever's and then the money."""
+        return sums[..., -1 if self.lever is None else self.lever]
 
     def subject(self, vocabulary: Vocabulary) -> str:
         """What a total is called: its lever, or its keyword."""
@@ -83,12 +87,16 @@ def rules_of(
             for lever, own in values:
                 label = name if lever is None else f"{name} of {vocabulary.names[lever]}"
                 rules.append(Rule(kind=name, lever=lever, numbers=_numbers(label, kind.numbers, own)))
+    check_runs(rules, vocabulary)
+    return tuple(rules)
+
+
+def check_runs(rules: Sequence[Rule], vocabulary: Vocabulary) -> None:
     longest = {rule.lever: rule for rule in rules if rule.kind == "max_run"}
     for rule in rules:
         if rule.kind == "min_run" and rule.numbers > (other := longest.get(rule.lever, rule)).numbers:
             both = " and ".join(own.words(vocabulary) for own in (rule, other))
             raise InputError(f"No run can keep both of these rules: {both}. Loosen one.")
-    return tuple(rules)
 
 
 def constraints_of(

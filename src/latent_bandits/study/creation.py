@@ -107,12 +107,14 @@ def with_holdout(
             f"holdout must be a share of at most {_MOST_HELD_OUT}, such as 0.1, but is {share:g}."
         )
     allowed, vocabulary = settings.action_set(), settings.vocabulary
-    cycle = np.zeros((1, allowed.levers)) if schedule is None else read_actions(schedule, vocabulary, dialect)
+    cycle = np.array(settings.holdout_schedule or np.zeros((1, allowed.levers)))
+    if schedule is not None:
+        cycle = read_actions(schedule, vocabulary, dialect)
     if not (inside := allowed.contains(cycle)).all():
         raise InputError(
             "The levers cannot all be off, so say what the held-out units play, as holdout_schedule or "
             "--holdout-schedule."
-            if schedule is None
+            if schedule is None and not settings.holdout_schedule
             else "holdout_schedule must keep to the levels and limits, but has "
             f"{vocabulary.describe(cycle[inside.argmin()])}."
         )
@@ -132,6 +134,8 @@ def check_settings(settings: StudySettings, policy: Policy | None) -> None:
             f"A lever in saturate must be at least 0, but {quoted(settings.vocabulary.names[lever])} reaches "
             f"{lowest[lever]:g}. Give it as an amount, such as a spend, or leave it out of saturate."
         )
+    if settings.shared_budget is not None and settings.shared_budget < 0:
+        raise InputError(f"total_budget must be at least 0, but is {settings.shared_budget:g}.")
     sampler_of(settings).check(settings, policy)
     for notice in policy_notices(settings, policy):
         _LOG.warning(notice)
@@ -153,11 +157,7 @@ def declared_levers(
     """
     if not actions:
         raise InputError("A study must have at least one lever, but actions is empty.")
-    words: dict[str, list[str]] = {}
-    for name in narrowest_first(levels, actions):
-        if not (places := selected(name, actions)):
-            raise InputError(f"Levels must belong to one of {', '.join(actions)}, but are given for {name}.")
-        words = dict.fromkeys((actions[place] for place in places), _words(name, levels[name])) | words
+    words = level_words(levels, actions)
     table = None if menu is None else read_table(menu, actions, dialect)
     columns, chosen = [], {}
     for name in actions:
@@ -170,6 +170,18 @@ def declared_levers(
             chosen[name] = own
         columns.append(column)
     return Vocabulary(columns=tuple(columns)), chosen
+
+
+def level_words(levels: Levels, actions: Sequence[str], hint: str = "") -> dict[str, list[str]]:
+    """By the name in `actions` that each name or pattern stands for."""
+    words: dict[str, list[str]] = {}
+    for name in narrowest_first(levels, actions):
+        if not (places := selected(name, actions)):
+            raise InputError(
+                f"Levels must belong to one of {', '.join(actions)}, but are given for {name}.{hint}"
+            )
+        words = dict.fromkeys((actions[place] for place in places), _words(name, levels[name])) | words
+    return words
 
 
 def _words(name: str, values: Iterable[float | str]) -> list[str]:

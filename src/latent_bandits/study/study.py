@@ -1,10 +1,12 @@
 """A live run that outlasts its process."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from typing import TYPE_CHECKING, Any, Self
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import pandas as pd
 
@@ -16,18 +18,18 @@ from latent_bandits.formats.study import SettingsRecord
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.rules.limits import Limits, by_name
 from latent_bandits.rules.rules_file import LIMITS, with_rules_file
-from latent_bandits.rules.spanning import rules_of
+from latent_bandits.rules.spanning import rules_of, shared_budget
 from latent_bandits.study.asking.conditions import Conditions
 from latent_bandits.study.asking.loop import issue
 from latent_bandits.study.asking.request import AskRequest
 from latent_bandits.study.data.panel import PanelData
-from latent_bandits.study.data.roster import Names, Roster, as_cells, named_units
+from latent_bandits.study.data.roster import Names, Roster, as_cells, exact_names, named_units
 from latent_bandits.study.data.rounds import OWN, Round
 from latent_bandits.study.data.settings import Levels, StudySettings, check_names, matching_policy
 from latent_bandits.study.monitoring.frames import actions_frame, corrections_frame, rounds_frame
 from latent_bandits.study.monitoring.notices import notices_of_tell, unpaid_costs, watched
 from latent_bandits.study.storage.database import check_database, create_database, narrow_to
-from latent_bandits.study.storage.ledger import Ledger, ledger_of
+from latent_bandits.study.storage.ledger import AmendedError, Ledger, StudyFile
 from latent_bandits.study.telling import entries, membership
 from latent_bandits.study.telling.logs import as_own_series, counted_once, logged_rounds
 from latent_bandits.study.telling.membership import Membership
@@ -41,11 +43,27 @@ from latent_bandits.tables.write import write_table
 # What fits or plans is imported where it is used, so that telling and exporting never load Numba.
 if TYPE_CHECKING:
     from latent_bandits.fitting.model import Model
+    from latent_bandits.study.amending import Amended
     from latent_bandits.study.monitoring.status import Status
 
 When = int | str | date
 
 MAX_ASKED = 10_000
+
+_Method = TypeVar("_Method", bound=Callable[..., object])
+
+
+def _under_current_settings(method: _Method) -> _Method:
+    """Any process may amend a study, before a call or during it."""
+
+    @wraps(method)
+    def call(study: "Study", /, *arguments: object, **keywords: object) -> object:
+        while True:
+            study._file = StudyFile.read(study.path)
+            with suppress(AmendedError):
+                return method(study, *arguments, **keywords)
+
+    return cast(_Method, call)
 
 
 class Study:
@@ -66,22 +84,13 @@ class Study:
     Raises:
         InputError: If the file is missing, is no study, is damaged, is of a newer version, or runs a policy
             of another name.
-
-    Attributes:
-        settings: The names, limits, clock and policy.
     """
 
     def __init__(self, path: PathLike, policy: Policy | None = None) -> None:
         with explaining("open", path):
             self.path = as_path(path).absolute()
         check_database(self.path)
-        with ledger_of(self.path) as ledger:
-            stored = ledger.settings()
-        try:
-            content = json.loads(stored)
-        except ValueError as error:
-            raise InputError(f"The settings in {path} are damaged: {error}. Restore a copy.") from None
-        self.settings = StudySettings.parse(SettingsRecord.parse(content, path).model_dump(), path)
+        self._file = StudyFile.read(self.path)
         self._policy = matching_policy(self.settings, policy)
 
     @classmethod
@@ -163,7 +172,8 @@ class Study:
             saturate: The levers with diminishing returns.
             positive: The levers that are known never to lower the reward.
             **spanning: The rules that span rounds, as in `advise`. Totals are over the study's own rounds,
-                and are paced evenly if it has a `horizon`. Every rule holds for each unit by itself.
+                and are paced evenly if it has a `horizon`. All units share `total_budget`, and each keeps
+                any other rule by itself, such as `unit_budget`.
 
         Returns:
             The new study.
@@ -230,10 +240,89 @@ class Study:
         return cls(path, own_policy)
 
     @property
+    def settings(self) -> StudySettings:
+        """The names, limits, clock and policy, as of the last call."""
+        return self._file.settings
+
+    @property
     def vocabulary(self) -> Vocabulary:
         """The levers' names and words."""
         return self.settings.vocabulary
 
+    @_under_current_settings
+    def amend(
+        self,
+        *,
+        actions: Sequence[str] | None = None,
+        levels: Levels | None = None,
+        costs: Mapping[str, float] | None = None,
+        value: float | None = None,
+        budget: float | None = None,
+        at_most: int | None = None,
+        exactly_one: bool | None = None,
+        menu: Source | None = None,
+        rules: PathLike | None = None,
+        horizon: int | None = None,
+        holdout_schedule: Source | None = None,
+        before: Mapping[str, float | str] | None = None,
+        drop: Sequence[str] = (),
+        decimal: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        **spanning: Any,
+    ) -> "Amended":
+        """Change the settings for all that is not yet issued. The others stay, as does what was learnt.
+
+        Args:
+            actions: All the levers from now on. A new name adds one, and one that is left out is held off.
+            levels: For a lever, all its levels or arms from now on.
+            costs: The new cost per unit of some levers. Earlier rounds keep the costs that they had.
+            value: As in `create`.
+            budget: As in `create`.
+            at_most: As in `create`.
+            exactly_one: As in `create`.
+            menu: A table of the allowed actions from now on.
+            rules: A TOML file with any of the limits above, and of `spanning`. Arguments win.
+            horizon: The number of rounds, counted from the study's start.
+            holdout_schedule: What the held-out units play from now on.
+            before: For a lever that is added and cannot be off, such as a price, what it has been until now.
+            drop: The limits and rules to end, such as "budget", "min_gap" or "min_gap=email".
+            decimal: "." or ",", if a table leaves it open.
+            sheet: The sheet of a workbook.
+            encoding: The encoding of a text file.
+            **spanning: Rules, each in place of that of its kind for that lever. Totals count what is already
+                spent.
+
+        Returns:
+            The changes in words, and the round from which they hold.
+
+        Raises:
+            InputError: If `create` would refuse the new settings, or a new total budget is already overspent.
+            LimitError: As in `create`.
+        """
+        from latent_bandits.study.amending import Changes, prepared
+
+        each_round = dict(zip(LIMITS, (levels, costs, budget, at_most, exactly_one, menu), strict=True))
+        spanning = with_rules_file(rules, each_round | spanning | {"value": value})
+        changes = Changes(
+            **{name: spanning.pop(name) for name in (*LIMITS, "value")},
+            actions=actions,
+            horizon=horizon,
+            holdout_schedule=holdout_schedule,
+            before=before,
+            drop=drop,
+            spanning=spanning,
+            dialect=Dialect.of(decimal, sheet, encoding),
+        )
+        store = prepared(self.settings, changes, self._policy)
+        for source in (changes.menu, rules, holdout_schedule):
+            narrow_to(self.path, source)
+        with self._file.ledger(writing=True) as ledger:
+            amended = store(ledger)
+        self._file = StudyFile.read(self.path)
+        return amended
+
+    @_under_current_settings
     def join(
         self,
         units: Names | None = None,
@@ -264,13 +353,19 @@ class Study:
         """
         cells = named_units(self.settings.columns.unit, units, table, Dialect.of(None, sheet, encoding))
         if rules := rules_of(self.vocabulary, spanning):
+            if shared_budget(rules) is not None:
+                raise InputError(
+                    "total_budget is shared by all units. Give these units a budget of their own as "
+                    "unit_budget, or change the shared one with amend."
+                )
             from latent_bandits.study.asking.cohort import check_unit_rules
 
             check_unit_rules(self.settings, rules)
         narrow_to(self.path, table)
-        with ledger_of(self.path, writing=True) as ledger:
+        with self._file.ledger(writing=True) as ledger:
             return membership.join(ledger, self.settings, cells, rules, rejoin=rejoin)
 
+    @_under_current_settings
     def leave(
         self,
         units: Names | None = None,
@@ -295,9 +390,10 @@ class Study:
         """
         cells = named_units(self.settings.columns.unit, units, table, Dialect.of(None, sheet, encoding))
         narrow_to(self.path, table)
-        with ledger_of(self.path, writing=True) as ledger:
+        with self._file.ledger(writing=True) as ledger:
             return membership.leave(ledger, cells)
 
+    @_under_current_settings
     def ask(
         self,
         rounds: int = 1,
@@ -313,6 +409,7 @@ class Study:
         dayfirst: bool | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
+        executor: Executor | None = None,
     ) -> pd.DataFrame:
         """The actions of `rounds` rounds, or of as many as the horizon has left. Once issued, they stay.
 
@@ -334,6 +431,8 @@ class Study:
             dayfirst: Whether 01/02/2027 is in February, if the file leaves it open.
             sheet: The sheet of a workbook.
             encoding: The encoding of a text file.
+            executor: Where the pooled policy plans the units, such as a Dask client. The actions are the
+                same.
 
         Returns:
             A row for each round: its number, its time if there are dates, and the levers. With units, a row
@@ -347,7 +446,14 @@ class Study:
         """
         if (count := as_count("rounds", rounds, 1)) > MAX_ASKED:
             raise LimitError(f"One ask gives at most {MAX_ASKED:,} rounds, but {count:,} are wanted.")
-        settings, roster = self.settings, self._roster()
+        if executor is not None:
+            from latent_bandits.base.executors import as_executor
+
+            executor = as_executor(executor)
+        settings, roster = (
+            self.settings,
+            self._roster(exact_names(units, unavailable) if table is None else None),
+        )
         first = None if at is None else settings.round_of(at)
         names = None if units is None else roster.names_of(settings.columns.unit, units)
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
@@ -355,11 +461,12 @@ class Study:
         conditions = conditions.with_arguments(
             settings, controls or {}, roster.names_of(settings.columns.unit, unavailable)
         )
-        request = AskRequest(first, count, skip, as_count("pause", pause), conditions, names)
+        request = AskRequest(first, count, skip, as_count("pause", pause), conditions, names, executor)
         narrow_to(self.path, table)
-        issued = issue(self.path, settings, self._policy, request)
+        issued = issue(self._file, self._policy, request)
         return actions_frame(settings, issued, self._roster() if names is None else roster)
 
+    @_under_current_settings
     def withdraw(self, at: When) -> int:
         """Take back the rounds from `at` on, which were issued and never played. They can be asked for again.
 
@@ -373,14 +480,17 @@ class Study:
             InputError: If one of them has a reward or was told as played.
         """
         first = self.settings.round_of(at)
-        with ledger_of(self.path, writing=True) as ledger:
+        with self._file.ledger(writing=True) as ledger:
             if played := ledger.last_played(first, tuple(self.settings.rest().tolist())):
                 raise InputError(
                     f"Nothing was withdrawn, since {self.settings.label(played.number, played.series)} has a "
                     "reward or was told as played. Only the rounds after it can be withdrawn."
                 )
+            if self.settings.shared_budget is not None:
+                ledger.add_spent(-float(ledger.panel(self.settings, None, first).spends(self.settings).sum()))
             return ledger.withdraw(first)
 
+    @_under_current_settings
     def tell(
         self,
         at: When,
@@ -423,6 +533,7 @@ class Study:
         ]
         return self._told(told, [], correct=correct, sheet=False)
 
+    @_under_current_settings
     def tell_table(
         self,
         source: Source,
@@ -459,6 +570,7 @@ class Study:
         narrow_to(self.path, source)
         return self._told(told, notes, correct=correct, sheet=True)
 
+    @_under_current_settings
     def add_log(
         self,
         source: Source,
@@ -495,7 +607,7 @@ class Study:
         from latent_bandits.study.asking.agents import fitted_warm_up
 
         dialect = Dialect.of(decimal, sheet, encoding, dayfirst)
-        with ledger_of(self.path) as ledger:
+        with self._file.ledger() as ledger:
             roster, series = ledger.roster(), ledger.series()
             earlier = [] if self.settings.stepwise and self.settings.clock else ledger.all_rounds()
         logged, notes = logged_rounds(self.settings, source, dialect, time, unit, roster, series)
@@ -510,12 +622,13 @@ class Study:
         )
         warm_up = None if self.settings.stepwise else fitted_warm_up(self.settings, in_order)
         narrow_to(self.path, source)
-        with ledger_of(self.path, writing=True) as ledger:
+        with self._file.ledger(writing=True) as ledger:
             receipt = record(ledger, self.settings, logged, notes, correct=correct)
             if warm_up and (receipt.new or receipt.corrected):
                 ledger.set_warm_up(warm_up)
             return receipt
 
+    @_under_current_settings
     def status(self) -> "Status":
         """How far the study is, which rewards it waits for, and how long it expects to explore.
 
@@ -525,13 +638,15 @@ class Study:
         """
         from latent_bandits.study.monitoring.status import status_of
 
-        return status_of(self.path, self.settings, self._policy)
+        return status_of(self._file, self._policy)
 
+    @_under_current_settings
     def to_frame(self, *, logs: bool = False) -> pd.DataFrame:
         """A row for each round: its action as played, its controls and its reward.
 
         With units or the pooled policy it also says whether the levers were available, what was issued, and
-        with which probability. With units it says which are held out.
+        with which probability. With units it says which are held out, and once the study is
+        amended, which settings held.
 
         Args:
             logs: Include the rounds of added logs.
@@ -539,17 +654,18 @@ class Study:
         Returns:
             The rounds in time order.
         """
-        with ledger_of(self.path) as ledger:
+        with self._file.ledger() as ledger:
             panel, roster = ledger.panel(self.settings), ledger.roster()
         return rounds_frame(self.settings, panel if logs else panel[panel.own(self.settings)], roster)
 
+    @_under_current_settings
     def corrections(self) -> pd.DataFrame:
         """Every value that a correction replaced.
 
         Returns:
             A row for each, oldest first: when it was made, the round, the column, the old value and the new.
         """
-        with ledger_of(self.path) as ledger:
+        with self._file.ledger() as ledger:
             return corrections_frame(ledger.corrections())
 
     def export(self, path: PathLike, *, logs: bool = False) -> None:
@@ -566,6 +682,7 @@ class Study:
             raise InputError(f"Cannot export to {path}: it is the study itself. Choose another name.")
         write_table(self.to_frame(logs=logs), path, Readers.of(self.path))
 
+    @_under_current_settings
     def model(self) -> "Model | None":
         """The model of the rounds so far, logs included and before costs.
 
@@ -574,7 +691,7 @@ class Study:
         """
         from latent_bandits.study.learning.pooled_fit import model_of_study
 
-        with ledger_of(self.path) as ledger:
+        with self._file.ledger() as ledger:
             panel = ledger.panel(self.settings)
         model = model_of_study(self.settings, panel)
         return model and replace(model, fit=replace(model.fit, readers=Readers.of(self.path)))
@@ -582,15 +699,16 @@ class Study:
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r}, policy={self.settings.policy!r})"
 
-    def _roster(self) -> Roster:
-        """The units that a user can name."""
+    def _roster(self, names: list[str] | None = None) -> Roster:
+        """The units that a user can name. If all of `names` are units, no others are read."""
         if self.settings.columns.unit is None:
             return Roster([])
-        with ledger_of(self.path) as ledger:
-            return ledger.roster()
+        with self._file.ledger() as ledger:
+            some = ledger.roster(names)
+            return some if names is None or len(some.units) == len(set(names)) else ledger.roster()
 
     def _told(self, told: list[Round], notes: list[str], *, correct: bool, sheet: bool) -> Receipt:
-        with ledger_of(self.path, writing=True) as ledger:
+        with self._file.ledger(writing=True) as ledger:
             receipt = record(ledger, self.settings, told, notes, correct=correct, sheet=sheet)
             if not (receipt.new or receipt.corrected) or all(known.reward is None for known in told):
                 return receipt

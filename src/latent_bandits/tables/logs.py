@@ -43,10 +43,10 @@ def read_log(
     return logbook_of(log_table(source, columns, dialect), columns, vocabulary)
 
 
-def log_table(source: Source, columns: Columns, dialect: Dialect) -> Table:
-    """The cells of a log, whose actions and controls may still be patterns."""
+def log_table(source: Source, columns: Columns, dialect: Dialect, also: str | None = None) -> Table:
+    """The cells of a log, whose actions and controls may still be patterns, and `also` of one more column."""
     _check_request(columns)
-    table = read_table(source, [name for name, _ in _roles(columns)], dialect)
+    table = read_table(source, [*(name for name, _ in _roles(columns)), *filter(None, [also])], dialect)
     if columns.time is not None:
         table.drop_missing_rows()
     return _with_rows(table)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.formatting import count, estimate, in_words, score, span
+from latent_bandits.base.formatting import amount, count, estimate, in_words, score, span
 from latent_bandits.base.intervals import LEVEL
 
 # Warnings on a log and its fit
@@ -167,6 +167,7 @@ def model_summary(
 
 CANNOT_SHOW = "The log cannot show what the levers would do: see the warnings."
 NO_EFFECT = "The log shows no effect of the levers."
+AGAINST_CHANCES = "The model disagrees with the effects that the chances of the actions show by themselves."
 UNCLEAR_GAIN = "The log cannot rule out that going on as before is as good."
 
 
@@ -242,3 +243,25 @@ def steadied(lever: str, reward: str) -> str:
         "start and its end count, at its mean share of a unit's size, and the units without it are the "
         "control."
     )
+
+
+def chance_of_on(column: str, lever: str) -> str:
+    return f"{column} is read as the chance that {lever} is on, since that matches how often it was."
+
+
+def against_centred_effect(
+    lever: str, lag: int, noun: str, found: Sequence[float], model: float, *, change: bool
+) -> str:
+    when = f"{count(lag, noun)} later" if lag else "at once"
+    what = f"the change over time in what {lever} adds {when}" if change else f"what {lever} adds {when}"
+    return (
+        f"By the chances of the actions alone, {what} is {estimate(found)} ({span(found)}), but the model "
+        f"has {amount(model)}. Its plans may be wrong about that lever."
+    )
+
+
+WITHOUT_A_MODEL = "Effects that need no model"
+
+
+def centred_effect(lever: str, found: Sequence[float], model: float) -> str:
+    return f"{lever} adds {estimate(found)} ({span(found)}) at once, where the model has {amount(model)}."

@@ -49,6 +49,22 @@ def less_costs(reward: str) -> str:
     return f"{reward} less costs"
 
 
+def empty_comparison(reward: str) -> str:
+    return (
+        f"The comparison with the held-out units is empty: their schedule never earns any {reward}, so every "
+        "policy would beat it. Amend holdout_schedule to what you would do without the study."
+    )
+
+
+def spent(money: float, left: float | None) -> str:
+    if left is None:
+        return f"The actions so far cost {money:,.10g}."
+    rest = (
+        f"{round(left, 6) + 0:,.10g} is left" if left > -1e-6 else f"what was played is {-left:,.10g} over it"
+    )
+    return f"Of the total budget, {money:,.10g} is spent and {rest}."
+
+
 def no_lift_yet(least_units: int, least_events: int) -> str:
     return (
         f"The lift is measured once {least_units} units in each group have rewards, and "
@@ -107,6 +123,18 @@ def rules_per_unit(unit: str, rules: Sequence[str]) -> str:
     return f"Each {unit} has these rules to itself: {in_words(rules)}."
 
 
+def shared_budget(money: float, *, paced: bool) -> str:
+    pace = "paced over the horizon" if paced else "spent until it runs out, since there is no horizon"
+    return f"All units share the total budget of {money:,.10g}, which is {pace}."
+
+
+def amended(place: str, changes: Sequence[str]) -> str:
+    return f"From {place} on: {'; '.join(changes)}." if changes else "The settings are already so."
+
+
+AS_CREATED = "as created"
+
+
 def planner_replaced(refusal: str) -> str:
     return f"The study plans with 'auto', since its own planner refuses: {refusal}"
 
@@ -151,8 +179,8 @@ def changed_effects(place: str, *, restarted: bool) -> str:
 def unpaid_costs(reward: str, earned: float, costs: float) -> str:
     return (
         f"The actions played cost {costs:,.10g}, but {reward} sums to only {earned:,.10g}, so the costs may "
-        "not be in its units. Create the study with what one unit of the reward is worth in the money of "
-        "the costs: --value, or value=."
+        "not be in its units. Create or amend the study with what one unit of the reward is worth in "
+        "the money of the costs: --value, or value=."
     )
 
 

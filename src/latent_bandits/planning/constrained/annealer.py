@@ -13,10 +13,10 @@ from latent_bandits.base.arrays import Floats, Ints
 from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.seeds import stream
 from latent_bandits.base.threads import map_threads
+from latent_bandits.model.links import CURVES
 from latent_bandits.planning.coded import CodedProblem
 from latent_bandits.planning.constrained import annealing_kernels as kernels
 from latent_bandits.planning.constrained.annealing_kernels import Chain, Move, ObjectiveArrays, RuleArrays
-from latent_bandits.planning.objective import CURVES
 
 # Each stage has a number of chains, which start from the best plans of the stage before. It has a share of
 # the moves, and the rate of moves taken at a loss from which it cools.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.compiling import inlined, kernel
-from latent_bandits.planning.link_kernels import hill, shifted_link_mean
+from latent_bandits.model.link_kernels import hill, shifted_link_mean
 
 # The places of `Chain.numbers`.
 VALUE, BEST, TEMPERATURE, BROKEN, UNSAVED = range(5)

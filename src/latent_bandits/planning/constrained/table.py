@@ -14,10 +14,10 @@ from latent_bandits.base.deadline import Deadline
 from latent_bandits.base.threads import split_range
 from latent_bandits.model.action_sets import MAX_MENU
 from latent_bandits.model.lags import quadratic_form
+from latent_bandits.model.link_kernels import link_mean
+from latent_bandits.model.links import CURVES
 from latent_bandits.planning.coded import CodedProblem
 from latent_bandits.planning.constrained.states import Automaton, Graph, Spend
-from latent_bandits.planning.link_kernels import link_mean
-from latent_bandits.planning.objective import CURVES
 
 # Work is counted in updates of one cell. An edge costs this many more in each round, and in being found.
 _EDGE_WORK, _CURVE_WORK, _BUILD_WORK, _ROUND_WORK = 10, 25, 1000, 30_000

@@ -6,7 +6,7 @@ import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.compiling import inlined, kernel
-from latent_bandits.planning.link_kernels import hill, link_mean, link_slope
+from latent_bandits.model.link_kernels import hill, link_mean, link_slope
 
 # A search for a way to go on gives up after this many tries for each round of its depth.
 _TRIES = 2000
@@ -76,9 +76,14 @@ def _fits(needs: Floats, room: Floats, action: int) -> bool:
 
 
 @kernel
-def can_go_on(rows: Rows, pasts: Floats, caps: Floats, tried: Ints, depth: int, closing: bool) -> Bools:
-    """For each trajectory and each of `tried`, whether a path of `depth` that starts so keeps the rules."""
-    found = np.zeros((len(pasts), len(tried)), dtype=np.bool_)
+def cost_of_going_on(
+    rows: Rows, pasts: Floats, caps: Floats, tried: Ints, spends: Floats, depth: int, closing: bool
+) -> Floats:
+    """For each trajectory and each of `tried`, what the rounds after it spend, up to `depth`.
+
+    That is along the first path found to keep the rules, and infinite if there is none.
+    """
+    found = np.full((len(pasts), len(tried)), np.inf)
     path, places = np.zeros(depth + 1, dtype=np.int64), np.zeros(depth + 1, dtype=np.int64)
     rooms = np.empty((depth + 1, len(rows.needs)))
     for unit in range(len(pasts)):
@@ -101,7 +106,9 @@ def can_go_on(rows: Rows, pasts: Floats, caps: Floats, tried: Ints, depth: int, 
                     for row in range(len(rows.closed)):
                         ends &= not (closing and rows.closed[row] and rooms[depth, row] < 0)
                     if ends:
-                        found[unit, first] = True
+                        found[unit, first] = 0.0
+                        for later in range(1, depth):
+                            found[unit, first] += spends[path[later]]
                         break
                 places[step] += 1
     return found
@@ -116,7 +123,7 @@ def _dot(left: Floats, right: Floats) -> float:
 
 
 @kernel
-def first_of_best_path(
+def best_paths(
     rows: Rows,
     pasts: Floats,
     caps: Floats,
@@ -132,10 +139,11 @@ def first_of_best_path(
     usual: Floats,
     states: int,
     curves: Curves,
+    wanted: int,
 ) -> Ints:
-    """For each trajectory and each of its models. `Lookahead` says what the arrays hold."""
+    """The first `wanted` actions, for each trajectory and model. `Lookahead` says what the arrays hold."""
     (units, models, steps, width), lags, actions = inherited.shape, tensors.shape[2] - 1, len(signals)
-    firsts = np.zeros((units, models), dtype=np.int64)
+    firsts = np.zeros((units, models, wanted), dtype=np.int64)
     carried, ahead = np.empty((lags + 1, actions, width)), np.empty((steps, actions))
     same_round, room, carry = np.empty(actions), np.empty(len(rows.needs)), np.empty(width)
     values, next_values = np.empty(states), np.empty(states)
@@ -213,9 +221,9 @@ def first_of_best_path(
                         agreed &= best < 0 or next_paths[state, 0] == next_paths[best, 0]
                         if best < 0 or next_values[state] > next_values[best]:
                             best = state
-                if best >= 0:
-                    firsts[unit, model] = next_paths[best, 0]
-                if agreed:
+                for at in range(min(step + 1, wanted) if best >= 0 else 0):
+                    firsts[unit, model, at] = next_paths[best, at]
+                if best < 0 or (agreed and wanted == 1):
                     break
                 values, next_values, paths, next_paths = next_values, values, next_paths, paths
     return firsts

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.model.links import CURVES
 from latent_bandits.model.terms.term import LevelCurve
-from latent_bandits.planning.objective import CURVES
-from latent_bandits.planning.receding.kernels import Curves, first_of_best_path
+from latent_bandits.planning.receding.kernels import Curves, best_paths
 from latent_bandits.planning.receding.viability import Viability
 
 LEAST_STEPS, MOST_STEPS = 21, 90
@@ -57,15 +57,15 @@ class Lookahead:
     opened: Bools
     saturations: Sequence[LevelCurve] = ()
 
-    def best(self, rules: Viability, rounds_left: int | None) -> Ints:
-        """The place of the first action, for each trajectory and model."""
+    def best(self, rules: Viability, rounds_left: int | None, wanted: int = 1) -> Ints:
+        """The places of the first `wanted` actions, of shape (trajectories, models, wanted)."""
         inherited, lags, steps = self.linear.copy(), self.history.shape[1], self.linear.shape[2]
         for step in range(min(lags, steps)):
             inherited[:, :, step] += np.einsum(
                 "umkij,ukj->umi", self.tensors[:, :, step + 1 :], self.history[:, ::-1][:, : lags - step]
             )
         weights = taper(steps, rounds_left)
-        return first_of_best_path(
+        return best_paths(
             rules.rows,
             rules.pasts,
             rules.caps,
@@ -81,6 +81,7 @@ class Lookahead:
             self.usual,
             _states(len(self.signals)),
             self._curves(steps),
+            wanted,
         )
 
     def _curves(self, steps: int) -> Curves:

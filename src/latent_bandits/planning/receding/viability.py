@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats
-from latent_bandits.planning.receding.kernels import Rows, can_go_on
+from latent_bandits.planning.receding.kernels import Rows, cost_of_going_on
 from latent_bandits.rules.constraints import MAX_SPAN, Constraint, parts_of, stepped_lever
 from latent_bandits.rules.inequalities import Sliding, Sum
 from latent_bandits.rules.pacing import paced, spare
 
 # A total may be spent this many rounds, and half an action, ahead of an even pace.
-_LEAD = 7
+LEAD = 7
 # Long enough for every run to be finished.
 _ANY_HORIZON = MAX_SPAN
 
@@ -25,7 +25,7 @@ class Standing:
     Attributes:
         histories: Each one's latest actions, oldest first, as far back as a rule looks.
         footing: Shape (trajectories, p): the levels from which the next step is measured. NaN leaves it free.
-        spent: Shape (trajectories, p): the sum of the actions that count towards the totals.
+        used: Shape (trajectories, totals): what has been used of each.
         elapsed: The rounds since each began.
         paced: Whether each spends its totals evenly, if there is an end.
         rounds_left: Including the coming one. None if there is no end.
@@ -33,7 +33,7 @@ class Standing:
 
     histories: Floats
     footing: Floats
-    spent: Floats
+    used: Floats
     elapsed: Floats
     paced: Bools
     rounds_left: int | None
@@ -47,16 +47,29 @@ class Viability:
         pasts: For each trajectory and measure, its latest values.
         caps: For each trajectory, total and coming round, the most to spend by then beyond the cheapest.
         viable: For each trajectory and action. A row is all False if no way was found to keep the rules.
+        owed: For each trajectory and viable action, what the rules then force later rounds to spend.
     """
 
     rows: Rows
     pasts: Floats
     caps: Floats
     viable: Bools
+    owed: Floats
 
     @classmethod
-    def of(cls, constraints: Sequence[Constraint], actions: Floats, standing: Standing, steps: int) -> Self:
-        """With `caps` for at least `steps` rounds. Each constraint must be one sum or one sliding rule."""
+    def of(
+        cls,
+        constraints: Sequence[Constraint],
+        actions: Floats,
+        standing: Standing,
+        steps: int,
+        spends: Floats | None = None,
+    ) -> Self:
+        """With `caps` for at least `steps` rounds. Each constraint must be one sum or one sliding rule.
+
+        `spends` is what each action takes of a budget that is none of the constraints.
+        """
+        spends = np.zeros(len(actions)) if spends is None else spends
         parts = [parts_of(rule, _ANY_HORIZON, actions[:1]) for rule in constraints]
         sums = [part for own in parts for part in own if isinstance(part, Sum)]
         sliding = [part for own in parts for part in own if isinstance(part, Sliding)]
@@ -73,19 +86,24 @@ class Viability:
         depth = min(depth, standing.rounds_left or depth)
         caps, unpaced = _caps(sums, actions, standing, max(steps, depth + 1))
 
-        # Actions that the rules count alike are tried once, and those that count least come first.
-        counted = np.vstack([np.zeros(len(actions)), rows.amounts, rows.needs[len(rows.limits) :]])
+        # Actions that count alike are tried once, and those that spend and count least come first.
+        counted = np.vstack([spends, rows.amounts, rows.needs[len(rows.limits) :]])
         _, tried, kinds = np.unique(counted.T, axis=0, return_index=True, return_inverse=True)
         sizes = np.ptp(counted, axis=1, keepdims=True)
-        order = np.argsort((counted / np.where(sizes > 0, sizes, 1)).sum(axis=0)[tried], kind="stable")
-        found = can_go_on(rows, pasts, caps, tried[order], depth, closing)
-        if (stuck := ~found.any(axis=1)).any():
+        order = np.lexsort(((counted / np.where(sizes > 0, sizes, 1)).sum(axis=0)[tried], spends[tried]))
+        owed = cost_of_going_on(rows, pasts, caps, tried[order], spends, depth, closing)
+        if (stuck := np.isinf(owed).all(axis=1)).any():
             caps[stuck] = unpaced[stuck]
-            found[stuck] = can_go_on(rows, pasts[stuck], caps[stuck], tried[order], depth, False)
-        return cls(rows, pasts, caps, np.ascontiguousarray(found[:, np.argsort(order)[kinds.ravel()]]))
+            owed[stuck] = cost_of_going_on(
+                rows, pasts[stuck], caps[stuck], tried[order], spends, depth, False
+            )
+        owed = np.ascontiguousarray(owed[:, np.argsort(order)[kinds.ravel()]])
+        return cls(rows, pasts, caps, np.isfinite(owed), np.nan_to_num(owed, posinf=0))
 
     def __getitem__(self, chosen: Bools) -> Self:
-        return type(self)(self.rows, self.pasts[chosen], self.caps[chosen], self.viable[chosen])
+        return type(self)(
+            self.rows, self.pasts[chosen], self.caps[chosen], self.viable[chosen], self.owed[chosen]
+        )
 
 
 def _slides(parts: Sequence[object]) -> bool:
@@ -127,14 +145,14 @@ def _pasts(rules: Sequence[Constraint], histories: Floats, measures: int, span: 
 
 def _caps(sums: Sequence[Sum], actions: Floats, standing: Standing, steps: int) -> tuple[Floats, Floats]:
     """With the totals paced evenly up to the end, if there is one, and as they stand."""
-    evenly, unpaced = np.zeros((2, len(standing.spent), len(sums), steps))
+    evenly, unpaced = np.zeros((2, len(standing.used), len(sums), steps))
     left, elapsed = standing.rounds_left, standing.elapsed[:, None]
     for total, part in enumerate(sums):
         least, most = part.measure(actions).min(), part.measure(actions).max()
-        available = spare(part.high - part.measure(standing.spent), least, left or 1)[:, None]
+        available = spare(part.high - standing.used[:, total], least, left or 1)[:, None]
         unpaced[:, total] = available + part.slack / 2
         if left is not None:
-            later = np.maximum(left - 1 - _LEAD - np.arange(steps), 0)
+            later = np.maximum(left - 1 - LEAD - np.arange(steps), 0)
             available = paced(available, part.high, least, elapsed + left, later, (most - least) / 2)
         evenly[:, total] = available + part.slack / 2
     return np.where(standing.paced[:, None, None], evenly, unpaced), unpaced

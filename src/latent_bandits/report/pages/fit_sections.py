@@ -30,6 +30,9 @@ from latent_bandits.report.pages.html_elements import (
     Tiles,
 )
 from latent_bandits.tables.logbook import Layout
+from latent_bandits.text.fits import WITHOUT_A_MODEL
+
+_SHOWN_LAGS = 2
 
 _MOST_FINDINGS, _MOST_PAIRED_LEVERS = 3, 20
 _MOST_LEVERS, _MOST_SETTINGS = 6, 31
@@ -51,6 +54,7 @@ def model_sections(model: Model, effects: Effects) -> list[Section]:
         effects_section(effects, model.findings, doubtful=model.context.in_doubt),
         modifier_section(model, effects),
         carry_over_section(effects),
+        _centred_section(model),
         holdout_section(
             model.fit,
             effects,
@@ -58,6 +62,31 @@ def model_sections(model: Model, effects: Effects) -> list[Section]:
         ),
         _log_section(model),
     ]
+
+
+def _centred_section(model: Model) -> Section:
+    context, effects = model.context, model.context.centred_effects
+    shown = set(list(dict.fromkeys(own.lever for own in effects))[:MOST_CURVES])
+    rows = [
+        [
+            Cell(f"{own.lever}, {f'{count(own.lag, context.noun)} later' if own.lag else 'at once'}"),
+            Cell(estimate(own.effect), remark=f"({span(own.effect)})"),
+            Cell(known(own.model, own.effect.high - own.effect.estimate), remark="disagrees" * own.disagrees),
+            Cell(estimate(own.change), remark=f"({span(own.change)})"),
+        ]
+        for own in effects
+        if own.disagrees
+        or (own.lever in shown and (own.lag <= _SHOWN_LAGS or own.effect.low * own.effect.high > 0))
+    ]
+    header = ["lever", "by chance alone", "the model", "change over time"]
+    words = (
+        "These follow from the chances of the actions, as in a micro-randomised trial. A later effect "
+        "includes what the policy and the rules did in between, and an arm counts against the average arm. "
+        f"The change is from the first rounds to the last. Beyond {count(_SHOWN_LAGS, context.noun)}, only "
+        "clear effects are listed."
+    )
+    table = HtmlTable(f"What one unit of each lever adds to {context.reward}", header, rows)
+    return Section("centred", WITHOUT_A_MODEL, [table, Text(words)] if rows else [])
 
 
 def effects_section(effects: Effects, remarks: Sequence[str] = (), *, doubtful: bool = False) -> Section:

@@ -103,7 +103,7 @@ for _page in (schedule_page, portfolio_page, model_page, backtest_page, scenario
 
 @page_of.register
 def _(study: Study) -> Page:
-    settings, status, model = study.settings, study.status(), study.model()
+    status, model, settings = study.status(), study.model(), study.settings
     tiles = [
         Tile("Rewards told", f"{status.rewards:,}"),
         Tile("Rounds awaiting a reward", f"{len(status.waiting):,}"),
@@ -112,6 +112,8 @@ def _(study: Study) -> Page:
         tiles.append(
             Tile(f"Average {settings.columns.reward}", amount(status.mean_reward), "before any costs")
         )
+    if status.budget_left is not None and status.spent is not None:
+        tiles.append(Tile("Budget left", amount(status.budget_left), f"{amount(status.spent)} spent"))
     if settings.columns.unit is not None:
         tiles = [*unit_tiles(status), *tiles]
         progress = unit_sections(settings, status, Overview.of(study.path, settings))

@@ -13,6 +13,7 @@ from latent_bandits.report.timetable import Timetable
 from latent_bandits.study.data.settings import ROUND, StudySettings
 from latent_bandits.study.monitoring.lift import Overview
 from latent_bandits.study.monitoring.status import Status
+from latent_bandits.text import studies as text
 
 
 def next_section(settings: StudySettings, status: Status, rounds: pd.DataFrame) -> Section:
@@ -52,8 +53,11 @@ def progress_section(settings: StudySettings, status: Status, rounds: pd.DataFra
 def limits_section(settings: StudySettings) -> Section:
     lines = settings.limits.describe(settings.vocabulary, settings.action_set())
     each = "" if settings.columns.unit is None else f", for each {settings.columns.unit} by itself"
-    rules = (rule.words(settings.vocabulary) + each for rule in settings.rules)
-    return Section("limits", "Levels and limits", [Bullets([*lines, *rules])])
+    rules = (rule.words(settings.vocabulary) + each for rule in settings.own_rules)
+    budget = settings.shared_budget
+    shared = [] if budget is None else [text.shared_budget(budget, paced=settings.horizon is not None)]
+    amended = (text.amended(settings.label(own.round), own.changes) for own in settings.amendments)
+    return Section("limits", "Levels and limits", [Bullets([*lines, *rules, *shared, *amended])])
 
 
 def unit_tiles(status: Status) -> list[Tile]:

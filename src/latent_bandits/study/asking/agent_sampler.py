@@ -16,15 +16,14 @@ from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import OWN, Round
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.learning.screening import are_closed, closures_in
-from latent_bandits.study.storage.ledger import ActionBlock, Ledger, Snapshot
+from latent_bandits.study.storage.ledger import ActionBlock, Ledger, Snapshot, StudyFile
 
 
 class AgentSampler(Sampler):
     """It follows a block to its end. Each block is the start of a plan that keeps the rules."""
 
-    def __init__(
-        self, settings: StudySettings, policy: Policy | None, ledger: Ledger, due: DueRounds
-    ) -> None:
+    def __init__(self, file: StudyFile, policy: Policy | None, ledger: Ledger, due: DueRounds) -> None:
+        settings = file.settings
         self._settings, self._policy, self._conditions = settings, policy, due.conditions
         self._numbers, self._warm_up = due.new_rounds(), ledger.warm_up()
         self._block = block = ledger.blocks([OWN]).get(OWN)
@@ -47,7 +46,7 @@ class AgentSampler(Sampler):
                     )
                 if are_closed(settings, closures, number, [self._conditions.controls_at(OWN, number)])[0]:
                     block = self._with_closure(rounds, block, number)
-                rounds.append(Round(OWN, number, issued=block.action_at(number)))
+                rounds.append(Round(OWN, number, block.action_at(number), amendment=len(settings.amendments)))
                 advance(1)
         changed = {} if block is None or block is self._block else {OWN: block}
         return Decision(rounds[len(self._history) :], changed, passed_over=passed_over)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from latent_bandits.base.arrays import Floats
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.seeds import stream
 from latent_bandits.estimation.fit import named_estimator
@@ -46,7 +47,9 @@ from latent_bandits.text import studies as text
 _SHORTEST_CAP, _LONGEST_CAP = 64, 4096
 # How long an effect is taken to last without a fit, and at the least: a dull log shows too little.
 _USUAL_WARM_UP, _LEAST_WARM_UP = 7, 3
-_TRIAL_SECONDS = 0.01
+_TRIAL_SECONDS, _TRIALS_OF_A_LEVEL = 0.01, 3
+# The key of a random stream.
+_TRIAL = 11
 _LOG = logging.getLogger("latent_bandits")
 
 
@@ -71,7 +74,7 @@ def next_block(
     policy, action_set = _policy(settings, own), settings.action_set()
     try:
         _check_planner(settings, policy)
-    except InputError as error:  # settings cannot be changed, so this must not stop a stored study
+    except InputError as error:  # a policy's settings are fixed, so this must not stop a stored study
         assert isinstance(policy, ExploreThenCommit)
         _LOG.warning(text.planner_replaced(str(error)))
         policy = replace(policy, planner="auto")
@@ -80,9 +83,12 @@ def next_block(
         max(len(rounds), _SHORTEST_CAP), _LONGEST_CAP, (settings.horizon or first + _LONGEST_CAP) - first
     )
     log = agents_log(settings, rounds, warm_up, adjusted=True)
-    if isinstance(policy, Resumable):
+    agent: Agent | None = None
+    if own is None and len(trial := _trial_of_new_levels(settings, rounds, first)):
+        actions = trial[:most]
+    elif isinstance(policy, Resumable):
         past = Past(log, sum(known.is_logged(settings) for known in rounds), checkpoint)
-        agent: Agent = (resumed := policy.resume(action_set, past, horizon, agent_seed(settings.seed)))
+        agent = resumed = policy.resume(action_set, past, horizon, agent_seed(settings.seed))
         actions = asked_block(policy, agent, most, action_set.levers, first)
         checkpoint = _storable(policy, resumed.checkpoint())
     else:
@@ -96,6 +102,25 @@ def next_block(
         response = agent.response_to_plan_on() if isinstance(agent, PlansOnResponse) else None
         actions = within_rules(settings, rounds, first, actions, response)
     return ActionBlock(first, list(map(tuple, actions.tolist())), checkpoint), _passed_over(agent, rounds)
+
+
+def _trial_of_new_levels(settings: StudySettings, rounds: Sequence[Round], first: int) -> Floats:
+    """Just after an amendment, a few random actions with each level that was never played.
+
+    An agent that has a long history no longer plays at random, and may never come to doubt them.
+    """
+    allowed, since = settings.action_set(), rounds[-1].amendment if rounds else len(settings.amendments)
+    if not any(own.widens for own in settings.amendments[since:]):
+        return np.zeros((0, allowed.levers))
+    played, generator = np.array([known.action for known in rounds]), stream(settings.seed, _TRIAL, first)
+    drawn = allowed.sample(_LONGEST_CAP, generator)
+    trials = [
+        drawn[drawn[:, lever] == level][:_TRIALS_OF_A_LEVEL]
+        for lever, levels in enumerate(allowed.levels)
+        for level in np.setdiff1d(levels, played[:, lever])
+    ]
+    # As many others give them something to be compared with.
+    return generator.permutation(np.vstack([*trials, drawn[::-1][: sum(map(len, trials))]]))
 
 
 def exploration_of_agent(settings: StudySettings, own: Policy | None, snapshot: Snapshot) -> Exploration:
@@ -141,7 +166,7 @@ def _storable(policy: Policy, checkpoint: Checkpoint) -> Checkpoint:
     return stored
 
 
-def _passed_over(agent: Agent, rounds: Sequence[Round]) -> list[Anomaly]:
+def _passed_over(agent: Agent | None, rounds: Sequence[Round]) -> list[Anomaly]:
     """From the notices that the library's agents keep, in which a round is a place in `rounds`."""
     notices = [own for own in getattr(agent, "notices", None) or () if isinstance(own, Notice) and rounds]
     places = [rounds[min(notice.round, len(rounds) - 1)] for notice in notices]

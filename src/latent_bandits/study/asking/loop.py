@@ -5,7 +5,6 @@ The file is not locked while a sampler thinks. An ask that another process has o
 
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
 
 from latent_bandits.formats.study import SamplerName
 from latent_bandits.policies.protocol import Policy
@@ -13,7 +12,7 @@ from latent_bandits.study.asking.request import AskRequest, DueRounds
 from latent_bandits.study.asking.sampler import Decision, Sampler
 from latent_bandits.study.data.rounds import Round
 from latent_bandits.study.data.settings import StudySettings, require_policy
-from latent_bandits.study.storage.ledger import ledger_of
+from latent_bandits.study.storage.ledger import StudyFile
 
 # A sampler is loaded when it is needed, since most bring the compiler, which takes a second.
 _SAMPLERS: dict[SamplerName, tuple[str, str]] = {
@@ -31,30 +30,37 @@ def sampler_of(settings: StudySettings) -> type[Sampler]:
     return sampler
 
 
-def issue(path: Path, settings: StudySettings, policy: Policy | None, request: AskRequest) -> list[Round]:
+def issue(file: StudyFile, policy: Policy | None, request: AskRequest) -> list[Round]:
     """Round by round, with the units in the order asked. What was issued before is given again."""
-    conditions = request.conditions
+    settings, conditions = file.settings, request.conditions
     while True:
-        with ledger_of(path) as ledger:
+        with file.ledger() as ledger:
             due, sampler = DueRounds.of(ledger, settings, request), None
             revision, tells = ledger.revision(), ledger.tells()
             unit_revisions = ledger.unit_revisions(due.names)
             if due.new.any():
                 require_policy(settings, policy)
-                sampler = sampler_of(settings)(settings, policy, ledger, due)
+                sampler = sampler_of(settings)(file, policy, ledger, due)
             elif due.rounds.start <= ledger.furthest_ask() and not conditions.controls:
                 return due.in_order([])
         decision = Decision() if sampler is None else sampler.decide()
-        with ledger_of(path, writing=True) as ledger:
+        with file.ledger(writing=True) as ledger:
             # What was learnt serves other asks too, unless a correction or a log has made it wrong meanwhile.
             if ledger.revision() == revision:
-                for number, fit in decision.fits.items():
-                    ledger.put_fit(number, tells, fit)
+                if decision.fit is not None:
+                    ledger.put_fit(decision.fit, tells)
+                for number, pace in decision.paces.items():
+                    ledger.put_pace(number, pace, tells)
                 if decision.passed_over is not None:
                     ledger.put_passed_over(decision.passed_over)
             # A reward that came meanwhile is merely late. Any other change to a unit calls for a new start.
-            if ledger.unit_revisions(due.names) == unit_revisions:
-                ledger.issue(due.rounds.start, [replace(known, controls={}) for known in decision.rounds])
-                conditions.store(ledger, settings, [*due.old, *decision.rounds])
-                ledger.put_blocks(decision.blocks)
-                return due.in_order(decision.rounds)
+            if ledger.unit_revisions(due.names) != unit_revisions:
+                continue
+            if decision.purse is not None and not decision.purse.settle(ledger):
+                continue
+            for summaries in decision.summaries if ledger.tells() == tells else ():
+                ledger.put_summaries(*summaries)
+            ledger.issue(due.rounds.start, [replace(known, controls={}) for known in decision.rounds])
+            conditions.store(ledger, settings, [*due.old, *decision.rounds])
+            ledger.put_blocks(decision.blocks)
+            return due.in_order(decision.rounds)

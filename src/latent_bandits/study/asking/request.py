@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -30,6 +31,7 @@ class AskRequest:
     Attributes:
         pause: The user's own limit on the rounds that are passed over.
         names: The units. None stands for those that the conditions list, or else for all.
+        executor: Where the units are planned, if not here.
     """
 
     at: int | None
@@ -38,6 +40,7 @@ class AskRequest:
     pause: int
     conditions: Conditions
     names: list[str] | None = None
+    executor: Executor | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,6 @@ class DueRounds:
     """The `rounds` that are asked for, of each of `units`, under the `conditions` that the user gave.
 
     Attributes:
-        for_most_units: Whether they are more than half of all that ever joined.
         new: For each unit and each of `rounds`, whether it is still to be issued.
         old: The rounds that were issued before, and are given again.
         absent: Those that a unit has gone past without being asked for. They are given as unavailable.
@@ -54,7 +56,7 @@ class DueRounds:
     units: list[Unit]
     rounds: range
     conditions: Conditions
-    for_most_units: bool
+    executor: Executor | None
     new: Bools
     old: list[Round]
     absent: list[Round]
@@ -62,14 +64,14 @@ class DueRounds:
     @classmethod
     def of(cls, ledger: Ledger, settings: StudySettings, request: AskRequest) -> Self:
         settings.check_availability(request.conditions.available.values())
-        roster = ledger.roster()
-        units = _asked_units(roster, request)
+        units = _asked_units(ledger.roster(request.names), request)
         names = [unit.name for unit in units]
         first = settings.checked_round(ledger.current_round(names) if request.at is None else request.at)
         rounds = range(first, min(first + request.count, settings.horizon or first + request.count))
         if (size := len(units) * len(rounds)) > MAX_ACTIONS_ASKED:
             raise LimitError(f"One ask gives at most {MAX_ACTIONS_ASKED:,} actions, but {size:,} are wanted.")
-        _check_gap(settings, first, ledger.next_round(), request)
+        if first > ledger.next_round(names):
+            _check_gap(settings, first, ledger.next_round(), request)
         wanted = _wanted(settings, request, names, rounds)
 
         panel = ledger.panel(settings, names, first)
@@ -88,8 +90,7 @@ class DueRounds:
         ]
         if absent and (not settings.stepwise or (not old and (passed == wanted).all())):
             raise _skipped_round(settings, absent[0].number, absent[0].series)
-        most = 2 * len(units) > len(roster.units)
-        return cls(units, rounds, request.conditions, most, wanted & ~passed, old, absent)
+        return cls(units, rounds, request.conditions, request.executor, wanted & ~passed, old, absent)
 
     @cached_property
     def names(self) -> list[str]:

@@ -20,6 +20,7 @@ from latent_bandits.rules.constraints import MAX_SPAN, Total
 from latent_bandits.rules.limits import off_levels
 from latent_bandits.rules.pacing import RemainingRules
 from latent_bandits.rules.spanning import constraints_of, counted_history, longest_span
+from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import OWN, Round
 from latent_bandits.study.data.settings import StudySettings
 
@@ -30,7 +31,7 @@ def check_holdout_schedule(settings: StudySettings, cycle: Floats) -> None:
     """Refuse actions that break a rule as they are played over and over. Without an end, any total would."""
     played = np.resize(cycle, (settings.horizon or 2 * (len(cycle) + MAX_SPAN), cycle.shape[1]))
     for rule in constraints_of(
-        settings.rules, settings.vocabulary, settings.limits.costs, settings.rest(), open_ended=True
+        settings.own_rules, settings.vocabulary, settings.limits.costs, settings.rest(), open_ended=True
     ):
         if (settings.horizon or not isinstance(rule, Total)) and rule.violation(played):
             raise InputError(
@@ -57,9 +58,11 @@ def within_rules(
     played = np.reshape([known.action for known in own], (len(own), allowed.levers))
     history = counted_history((known.number for known in own), played, first, off, settings.rules)
     horizon = len(proposed) + max(_LEAST_LOOKAHEAD, 2 * longest_span(settings.rules))
-    spent = played[[not known.is_logged(settings) for known in own]].sum(axis=0)
+    panel = PanelData.of(settings, own)
+    sums = np.column_stack([panel.actions, panel.spends(settings)])[panel.own(settings)].sum(axis=0)
+    used = [float(rule.used(sums)) for rule in settings.rules if rule.is_total]
     every = constraints_of(settings.rules, settings.vocabulary, settings.limits.costs, off)
-    rules = RemainingRules(every, allowed, spent, first, settings.horizon)
+    rules = RemainingRules(every, allowed, used, first, settings.horizon)
     horizon = min(horizon, rules.rounds_left or horizon)
     if response is None:
         # Rounds weigh in at random, so that those which give way to a rule are random too.

@@ -13,10 +13,12 @@ import numpy as np
 from latent_bandits.base.arrays import Bools, Floats
 from latent_bandits.model.action_sets import Menu, nearest_actions
 from latent_bandits.policies.protocol import Policy
+from latent_bandits.study.asking.budget import Purse
 from latent_bandits.study.asking.request import DueRounds
 from latent_bandits.study.data.rounds import Action, Anomaly, Round
 from latent_bandits.study.data.settings import StudySettings
-from latent_bandits.study.storage.ledger import ActionBlock, Ledger, Snapshot, StoredFit
+from latent_bandits.study.data.summaries import Summaries
+from latent_bandits.study.storage.ledger import ActionBlock, Ledger, Pace, Snapshot, StoredFit, StudyFile
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,20 @@ class Decision:
     Attributes:
         rounds: The new ones, with their actions.
         blocks: Those that the units' agents have chosen or changed.
-        fits: What was fitted, by the first round that it served.
+        fit: What was fitted anew.
         passed_over: What was not learnt from. None if nothing was learnt anew.
+        paces: The shared budget's, by the first round that each serves.
+        summaries: Those that have moved on, with their units' names and their epoch.
+        purse: The shared budget after these rounds.
     """
 
     rounds: Sequence[Round] = ()
     blocks: Mapping[str, ActionBlock] = field(default_factory=dict)
-    fits: Mapping[int, StoredFit] = field(default_factory=dict)
+    fit: StoredFit | None = None
     passed_over: Sequence[Anomaly] | None = None
+    paces: Mapping[int, Pace] = field(default_factory=dict)
+    summaries: Sequence[tuple[list[str], str, Summaries]] = ()
+    purse: Purse | None = None
 
 
 class Exploration(NamedTuple):
@@ -56,9 +64,7 @@ class Sampler(ABC):
     """
 
     @abstractmethod
-    def __init__(
-        self, settings: StudySettings, policy: Policy | None, ledger: Ledger, due: DueRounds
-    ) -> None: ...
+    def __init__(self, file: StudyFile, policy: Policy | None, ledger: Ledger, due: DueRounds) -> None: ...
 
     @abstractmethod
     def decide(self) -> Decision:

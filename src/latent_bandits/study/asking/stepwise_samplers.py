@@ -1,57 +1,68 @@
 """The samplers that choose round by round, among the listed actions that the rules leave to each unit.
 
-A unit's action depends on the seed, the unit and the file, and on no other unit that is asked for with it.
+A unit's action depends on the seed, the unit and the file. It depends on the others that are asked for with
+it only when a shared budget runs out.
 """
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
 
 from latent_bandits.base import progress
-from latent_bandits.base.arrays import Floats, Ints
+from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import LimitError
 from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.model.action_sets import nearest_actions
 from latent_bandits.planning.receding.lookahead import steps_for
-from latent_bandits.planning.receding.viability import Viability
-from latent_bandits.policies.pooled_thompson import RANDOM_ROUNDS, PooledThompson, UnitContexts
+from latent_bandits.planning.receding.viability import LEAD, Viability
+from latent_bandits.policies.pooled_thompson import (
+    RANDOM_ROUNDS,
+    PooledThompson,
+    UnitContexts,
+    clearing_price,
+)
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study.asking.agents import check_policy, next_block
-from latent_bandits.study.asking.cohort import Cohort, check_unit_rules
+from latent_bandits.study.asking.budget import Purse, random_weights
+from latent_bandits.study.asking.cohort import Cohort, CohortReader, check_unit_rules
 from latent_bandits.study.asking.request import DueRounds
 from latent_bandits.study.asking.sampler import Decision, Exploration, Sampler, cheapest
-from latent_bandits.study.data.rounds import OWN, Action, Anomaly, Closures, Round
+from latent_bandits.study.data.panel import PanelData
+from latent_bandits.study.data.roster import Unit
+from latent_bandits.study.data.rounds import OWN, Action, Round
 from latent_bandits.study.data.settings import STEPWISE_COLUMNS, StudySettings, check_names, issued_name
 from latent_bandits.study.learning.pooled_fit import (
-    NO_FIT,
     PooledFit,
+    Sample,
     check_fit_size,
-    fitted,
     informative_rounds,
+    refitted,
 )
-from latent_bandits.study.learning.screening import are_closed, closures_in
-from latent_bandits.study.storage.ledger import ActionBlock, Ledger, Snapshot, StoredFit
+from latent_bandits.study.learning.screening import are_closed
+from latent_bandits.study.storage.ledger import ActionBlock, Ledger, Pace, Snapshot, StoredFit, StudyFile
+from latent_bandits.study.telling.entries import unless_nan
 from latent_bandits.text import studies as text
 
 MAX_LISTED_ACTIONS = 1024
-# A cohort has this many units, or fewer if they have many levers.
-_MOST_UNITS, _MOST_LEVERS = 500, 2000
+# The price on a shared budget is found on this many units.
+_PRICED_UNITS = 200
 # Keys of the random streams.
-_CHOICE, _AGENT = 5, 8
+_CHOICE, _AGENT, _PRICE, _TURNS = 5, 8, 9, 10
+_UNPACED = Pace(np.inf, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
 class OpenChoice:
-    """Round `number` for those `members` of a cohort to whom `viability` leaves more than one action.
+    """Round `number` for some `members` of a cohort, to whom `viability` leaves some actions.
 
     Attributes:
-        fit: The pooled model, if the sampler has one.
+        fit: The pooled model of `stored`, if there is one.
         steps: How many rounds `viability` looks ahead.
     """
 
@@ -59,47 +70,93 @@ class OpenChoice:
     members: Ints
     number: int
     viability: Viability
+    stored: StoredFit
     fit: PooledFit | None
     steps: int
+    generators: Sequence[np.random.Generator]
+
+    def __getitem__(self, chosen: Bools) -> "OpenChoice":
+        generators = [self.generators[place] for place in np.flatnonzero(chosen).tolist()]
+        return replace(
+            self, members=self.members[chosen], viability=self.viability[chosen], generators=generators
+        )
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        return [self.cohort.units[member] for member in self.members]
+
+    @cached_property
+    def held_out(self) -> Bools:
+        return np.array([unit.held_out for unit in self.units], dtype=bool)
+
+    @cached_property
+    def free(self) -> Bools:
+        """The members for whom the policy has a choice."""
+        return np.asarray(~self.held_out & (self.viability.viable.sum(axis=1) > 1))
+
+    def nearest(self, wanted: Floats) -> Floats:
+        """Chances that are 1 for the viable action that is nearest to each member's row of `wanted`."""
+        places = nearest_actions(self.cohort.actions, self.viability.viable, wanted)
+        return np.asarray(1.0 * (places[:, None] == np.arange(len(self.cohort.actions))))
+
+    def at_random(self, pace: Pace) -> Floats:
+        """Chances that are as even as the rules and the budget allow."""
+        spends = self.cohort.spends
+        weights = self.viability.viable * random_weights(spends - spends.min(), pace.allowance)
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True).clip(1e-300))
 
 
 class StepwiseSampler(Sampler):
-    """It deals with availability, rules, closures and held-out units. A subclass chooses among what is left.
+    """It deals with availability, rules, closures, held-out units and a shared budget. A subclass gives the
+    chances of the actions that are left.
 
-    The rounds are fitted at most once for a round, so that asking unit by unit costs one fit.
+    Attributes:
+        gives_probabilities: Whether those chances are the policy's own, by which it also paces a budget.
     """
 
     has_model: ClassVar[bool] = False
+    gives_probabilities: ClassVar[bool] = True
 
-    def __init__(
-        self, settings: StudySettings, policy: Policy | None, ledger: Ledger, due: DueRounds
-    ) -> None:
-        self._settings, self._policy, self._due = settings, policy, due
-        learns = self.has_model or settings.may_close
-        self._stored = {
-            number: ledger.fit_for(number) if learns else StoredFit(NO_FIT, {}) for number in due.new_rounds()
-        }
-        self._unfitted = [number for number, stored in self._stored.items() if stored is None]
-        self._panel = ledger.panel(settings, None if self._unfitted or due.for_most_units else due.names)
+    def __init__(self, file: StudyFile, policy: Policy | None, ledger: Ledger, due: DueRounds) -> None:
+        self._file, self._settings, self._policy, self._due = file, file.settings, policy, due
+        self._stored = {number: ledger.fit_for(number) for number in due.new_rounds()}
+        unfitted = [number for number, stored in self._stored.items() if stored is None]
+        learns = self.has_model or file.settings.may_close
+        self._sample = Sample.read(ledger, file.settings, unfitted[0], learns=learns) if unfitted else None
+        self._purse = Purse.of(ledger, file.settings, due.rounds.start)
+        paced = self._purse is not None and file.settings.horizon is not None
+        self._paces = {number: ledger.pace_for(number) if paced else _UNPACED for number in self._stored}
+        self._issued: list[Round] = []
 
     @abstractmethod
-    def choose(self, choice: OpenChoice) -> tuple[Ints, Floats]:
-        """The place of each member's action, and its probability, which is NaN if the policy has none."""
+    def chances(self, choices: Sequence[OpenChoice], pace: Pace) -> Iterable[Floats]:
+        """For each of `choices`, those of each action for each member."""
+
+    def price(self, reader: CohortReader, number: int, stored: StoredFit, allowance: float) -> float:
+        """That at which the units would spend their `allowance`."""
+        return 0.0
 
     def decide(self) -> Decision:
-        settings, due, issued = self._settings, self._due, []
-        refit, passed_over = self._refit() if self._unfitted else (StoredFit(NO_FIT, {}), None)
-        stored = {number: own or refit for number, own in self._stored.items()}
-        read = cache(partial(PooledFit.read, settings))
-        fits = {number: read(own.content) for number, own in stored.items()}
-        lags = max((fit.posterior.predictor.memory for fit in fits.values() if fit is not None), default=0)
+        settings, due, refit, passed_over = self._settings, self._due, None, None
+        if self._sample is not None:
+            refit, passed_over = refitted(settings, self._sample, has_model=self.has_model)
+        stored = {number: fit for number, own in self._stored.items() if (fit := own or refit)}
+        self._sample, reader = None, CohortReader(self._file, list(stored.values()), due.rounds)
+        wanted, paces = dict(zip(due.names, due.new, strict=True)), dict[int, Pace]()
         with progress.task("Choosing actions", int(due.new.sum())) as advance, single_threaded_blas():
-            for places, cohort in self._cohorts(lags):
-                for number, fit in fits.items():
-                    if len(members := np.flatnonzero(due.new[places, number - due.rounds.start])):
-                        issued += self._rounds(cohort, members, number, fit, stored[number].closures)
-                        advance(len(members))
-        return Decision(issued, fits=dict.fromkeys(self._unfitted[:1], refit), passed_over=passed_over)
+            cohorts = list(reader.cohorts([unit for unit in due.units if wanted[unit.name].any()]))
+            new = [np.array([wanted[unit.name] for unit in cohort.units]) for cohort in cohorts]
+            for number, own in stored.items():
+                if (pace := self._paces[number] or next(iter(paces.values()), None)) is None:
+                    assert self._purse is not None
+                    allowance = self._purse.allowance(number)
+                    pace = paces[number] = Pace(allowance, self.price(reader, number, own, allowance))
+                members = [np.flatnonzero(rounds[:, number - due.rounds.start]) for rounds in new]
+                self._issue(
+                    list(zip(cohorts, members, strict=True)), number, own, reader.fits[own.first], pace
+                )
+                advance(sum(map(len, members)))
+        return Decision(self._issued, {}, refit, passed_over, paces, reader.summaries, self._purse)
 
     @classmethod
     def check(cls, settings: StudySettings, policy: Policy | None) -> None:
@@ -115,91 +172,134 @@ class StepwiseSampler(Sampler):
             )
         check_unit_rules(settings, ())
 
-    def _refit(self) -> tuple[StoredFit, list[Anomaly]]:
-        settings, panel = self._settings, self._panel
-        content, passed_over = fitted(settings, panel) if self.has_model else (NO_FIT, [])
-        return StoredFit(content, closures_in(settings, panel) if settings.may_close else {}), passed_over
+    def _choice(
+        self, cohort: Cohort, members: Ints, number: int, stored: StoredFit, fit: PooledFit | None, key: int
+    ) -> OpenChoice:
+        """With the random streams of `key`."""
+        settings, units = self._settings, [cohort.units[member] for member in members]
+        steps = 1 if fit is None else steps_for(max(fit.lags, cohort.span))
+        viability = cohort.viability(members, number, steps)
+        if stored.closures:
+            controls = [self._due.conditions.controls_at(unit.name, number) for unit in units]
+            closed = are_closed(settings, stored.closures, number, controls) & [
+                not own.held_out for own in units
+            ]
+            viability.viable[closed] = cheapest(settings, cohort.actions, viability.viable[closed])
+        generators = [stream(settings.seed, key, number, unit.number) for unit in units]
+        return OpenChoice(cohort, members, number, viability, stored, fit, steps, generators)
 
-    def _cohorts(self, lags: int) -> Iterator[tuple[Ints, Cohort]]:
-        """Each with its units' places among those asked for."""
-        due, by_rules = self._due, defaultdict[str, list[int]](list)
-        for place in np.flatnonzero(due.new.any(axis=1)).tolist():
-            by_rules[due.units[place].rules].append(place)
-        owners = self._panel.places_among(due.names)
-        order = np.argsort(owners, kind="stable")
-        edges = owners[order].searchsorted(np.arange(len(due.units) + 1))
-        size = min(_MOST_UNITS, _MOST_LEVERS // len(self._settings.vocabulary.names) ** 2 + 1)
-        for group in by_rules.values():
-            for places in np.array_split(np.array(group), -(-len(group) // size)):
-                rows = np.concatenate([order[edges[place] : edges[place + 1]] for place in places])
-                members = np.arange(len(places)).repeat(np.diff(edges)[places])
-                units = [due.units[place] for place in places]
-                yield places, Cohort(self._settings, units, self._panel[rows], members, due.rounds, lags)
+    def _issue(
+        self,
+        groups: list[tuple[Cohort, Ints]],
+        number: int,
+        stored: StoredFit,
+        fit: PooledFit | None,
+        pace: Pace,
+    ) -> None:
+        """Round `number` for the members of each cohort."""
+        conditions, choices = self._due.conditions, []
+        # Where a budget runs short, no unit is always the last to be served.
+        turns = stream(self._settings.seed, _TURNS, number)
+        for cohort, members in (groups[place] for place in turns.permutation(len(groups))):
+            members = turns.permutation(members)
+            available = np.array(
+                [conditions.is_available(cohort.units[own].name, number) for own in members], bool
+            )
+            if len(away := members[~available]):
+                self._rest(cohort, away, number)
+            if available.any():
+                choices.append(
+                    choice := self._choice(cohort, members[available], number, stored, fit, _CHOICE)
+                )
+                cohort.refuse_stuck(choice.members, number, choice.viability)
+        lots = [np.array([generator.random() for generator in choice.generators]) for choice in choices]
+        by_policy = iter(self.chances([own[own.free] for own in choices if own.free.any()], pace))
+        schedule = self._settings.holdout_schedule or [self._settings.rest()]
+        for choice, own in zip(choices, lots, strict=True):
+            chances = choice.nearest(np.array([schedule[number % len(schedule)]]))
+            if choice.free.any():
+                chances[choice.free] = next(by_policy)
+            chosen = _drawn(chances, own) if self._purse is None else self._paid_for(choice, chances, own)
+            # The action is drawn from these very chances, so the probability on record is exact.
+            probabilities = chances[np.arange(len(chosen)), chosen]
+            probabilities[choice.free & (not self.gives_probabilities)] = np.nan
+            self._add(
+                choice.cohort, choice.members, number, choice.cohort.actions[chosen], probabilities, True
+            )
 
-    def _rounds(
-        self, cohort: Cohort, members: Ints, number: int, fit: PooledFit | None, closures: Closures
-    ) -> list[Round]:
-        """Round `number` for each of `members`. `cohort` takes them in."""
-        names, conditions = [cohort.units[member].name for member in members], self._due.conditions
-        available = np.array([conditions.is_available(name, number) for name in names], dtype=bool)
-        actions, probabilities = np.tile(self._settings.rest(), (len(members), 1)), np.ones(len(members))
-        if available.any():
-            chosen, probabilities[available] = self._chosen(cohort, members[available], number, fit, closures)
-            actions[available] = cohort.actions[chosen]
-        rows = zip(names, actions.tolist(), available.tolist(), probabilities.tolist(), strict=True)
+    def _paid_for(self, choice: OpenChoice, chances: Floats, lots: Floats) -> Ints:
+        """Draws that keep the shared budget. `chances` lose the actions that it cannot pay for."""
+        purse, settings, units, spends = self._purse, self._settings, choice.units, choice.cohort.spends
+        assert purse is not None
+        viable, owed, held_back = choice.viability.viable, choice.viability.owed, 0.0
+        extras = purse.extras(units, choice.number, spends, owed)
+        if settings.horizon and not self.gives_probabilities:
+            later = max(settings.horizon - 1 - LEAD - choice.number, 0)
+            held_back = (settings.shared_budget or 0) * later / settings.horizon
+        most = float(np.where(viable, np.maximum(extras, spends), 0).max(axis=1).sum())
+        purse.at_stake = max(purse.at_stake, purse.first[1] - purse.spare + most + held_back)
+        chosen, everyone = _drawn(chances, lots), np.arange(len(units))
+        ample = most <= min(purse.spare - held_back, purse.left)
+        for rows in [everyone] if ample else everyone[:, None]:
+            if not ample:
+                (row,) = rows
+                place = settings.label(choice.number, units[row].name)
+                allowed = purse.affordable(extras[row], spends, viable[row], held_back, place)
+                if chances[row, ~allowed].any():
+                    wish = choice.cohort.actions[[chances[row].argmax()]]
+                    chances[row, ~allowed] = 0
+                    if not chances[row].any():
+                        chances[row, nearest_actions(choice.cohort.actions, allowed[None], wish)] = 1
+                    chances[row] /= chances[row].sum()
+                    chosen[rows] = _drawn(chances[rows], lots[rows])
+            own = rows, chosen[rows]
+            purse.pay([units[row] for row in rows], spends[chosen[rows]], extras[own], owed[own])
+        return chosen
+
+    def _rest(self, cohort: Cohort, members: Ints, number: int) -> None:
+        """For units that are unavailable, and so spend nothing."""
+        if (purse := self._purse) is not None:
+            units, nothing = [cohort.units[member] for member in members], np.zeros((len(members), 1))
+            purse.pay(units, nothing, purse.extras(units, number, nothing, nothing), nothing[:, 0])
+        actions = np.tile(self._settings.rest(), (len(members), 1))
+        self._add(cohort, members, number, actions, np.ones(len(members)), False)
+
+    def _add(
+        self,
+        cohort: Cohort,
+        members: Ints,
+        number: int,
+        actions: Floats,
+        probabilities: Floats,
+        available: bool,
+    ) -> None:
+        names = [cohort.units[member].name for member in members]
         issued = [
             Round(
                 name,
                 number,
                 issued=tuple(action),
-                controls=conditions.controls_at(name, number),
-                available=can_act,
-                probability=None if np.isnan(probability) else probability,
+                controls=self._due.conditions.controls_at(name, number),
+                available=available,
+                probability=unless_nan(probability),
+                amendment=len(self._settings.amendments),
             )
-            for name, action, can_act, probability in rows
+            for name, action, probability in zip(names, actions.tolist(), probabilities.tolist(), strict=True)
         ]
         cohort.add(members, issued)
-        return issued
+        self._issued += issued
 
-    def _chosen(
-        self, cohort: Cohort, members: Ints, number: int, fit: PooledFit | None, closures: Closures
-    ) -> tuple[Ints, Floats]:
-        """As `choose`, for available members, some of which may have no choice."""
-        settings, units = self._settings, [cohort.units[member] for member in members]
-        steps = 1 if fit is None else steps_for(max(fit.posterior.predictor.memory, cohort.span))
-        viability = cohort.viability(members, number, steps)
-        viable, held = viability.viable, np.array([unit.held_out for unit in units])
-        if closures:
-            controls = [self._due.conditions.controls_at(unit.name, number) for unit in units]
-            closed = are_closed(settings, closures, number, controls) & ~held
-            viable[closed] = cheapest(settings, cohort.actions, viable[closed])
-        chosen, probabilities = viable.argmax(axis=1), np.ones(len(members))
-        if held.any():
-            scheduled = settings.holdout_schedule[number % len(settings.holdout_schedule)]
-            chosen[held] = nearest_actions(cohort.actions, viable[held], np.array([scheduled]))
-        if (free := ~held & (viable.sum(axis=1) > 1)).any():
-            choice = OpenChoice(cohort, members[free], number, viability[free], fit, steps)
-            chosen[free], probabilities[free] = self.choose(choice)
-        return chosen, probabilities
+
+def _drawn(chances: Floats, lots: Floats) -> Ints:
+    reached = chances.cumsum(axis=1)
+    return np.asarray((reached > lots[:, None] * reached[:, -1:]).argmax(axis=1))
 
 
 class UniformSampler(StepwiseSampler):
-    """Every action that is left is as likely as any other, which makes a micro-randomised trial."""
+    """Every action that is left is as likely as a budget allows, which makes a micro-randomised trial."""
 
-    def probabilities(self, choice: OpenChoice, generators: Sequence[np.random.Generator]) -> Floats:
-        """Of each action for each member."""
-        viable = choice.viability.viable
-        return np.asarray(viable / viable.sum(axis=1, keepdims=True))
-
-    def choose(self, choice: OpenChoice) -> tuple[Ints, Floats]:
-        units = (choice.cohort.units[member] for member in choice.members)
-        generators = [stream(self._settings.seed, _CHOICE, choice.number, unit.number) for unit in units]
-        lots = np.array([generator.random() for generator in generators])
-        shares = self.probabilities(choice, generators)
-        # The action is drawn from these very shares, so the probability on record is exact.
-        reached = shares.cumsum(axis=1)
-        chosen = (reached > lots[:, None] * reached[:, -1:]).argmax(axis=1)
-        return chosen, shares[np.arange(len(shares)), chosen]
+    def chances(self, choices: Sequence[OpenChoice], pace: Pace) -> Iterable[Floats]:
+        return (choice.at_random(pace) for choice in choices)
 
     @classmethod
     def exploration(
@@ -213,23 +313,53 @@ class PooledSampler(UniformSampler):
 
     has_model = True
 
-    def probabilities(self, choice: OpenChoice, generators: Sequence[np.random.Generator]) -> Floats:
-        if (fit := choice.fit) is None:
-            return super().probabilities(choice, generators)
-        settings, cohort, members, number = self._settings, choice.cohort, choice.members, choice.number
+    def chances(self, choices: Sequence[OpenChoice], pace: Pace) -> Iterable[Floats]:
+        if not choices or (fit := choices[0].fit) is None:
+            return super().chances(choices, pace)
+        job = partial(PooledThompson(**self._settings.policy_settings).probabilities, fit.posterior)
+        contexts, executor = (self._contexts(own, pace) for own in choices), self._due.executor
+        return (map if executor is None else executor.map)(job, contexts, (own.generators for own in choices))
+
+    def price(self, reader: CohortReader, number: int, stored: StoredFit, allowance: float) -> float:
+        with self._file.ledger() as ledger:
+            units = [unit for unit in ledger.roster().active if not unit.held_out]
+        if (fit := reader.fits[stored.first]) is None or not units:
+            return 0.0
+        some = stream(self._settings.seed, _PRICE, number).permutation(len(units))[:_PRICED_UNITS]
+        cohorts = list(reader.cohorts([units[place] for place in some]))
+        choices = [
+            self._choice(own, np.arange(len(own.units)), number, stored, fit, _PRICE) for own in cohorts
+        ]
+        # What is not spent while units are unavailable goes to the rounds in which they are not.
+        available, rounds = np.sum([cohort.availability(number) for cohort in cohorts], axis=0) + 1
+        groups, spends = (
+            [(self._contexts(own, _UNPACED), own.generators) for own in choices],
+            cohorts[0].spends,
+        )
+        return clearing_price(fit.posterior, groups, spends - spends.min(), allowance * rounds / available)
+
+    def _contexts(self, choice: OpenChoice, pace: Pace) -> UnitContexts:
+        settings, cohort, members, number, fit = (
+            self._settings,
+            choice.cohort,
+            choice.members,
+            choice.number,
+            choice.fit,
+        )
+        assert fit is not None
         known = cohort.controls(members, number, self._due.conditions, choice.steps)
-        contexts = UnitContexts(
-            units=fit.units_of([cohort.units[member].name for member in members]),
+        return UnitContexts(
+            beliefs=cohort.beliefs[choice.stored.first][members],
             times=number - fit.record.first_round + np.arange(choice.steps),
             controls=fit.coming_controls(known, number, choice.steps),
-            played=cohort.played(members, number, fit.posterior.predictor.memory),
+            played=cohort.played(members, number, fit.lags),
             actions=cohort.actions,
-            costs=cohort.actions @ settings.costs_in_reward,
+            costs=cohort.actions @ settings.costs_in_reward + pace.price * cohort.spends,
+            at_random=choice.at_random(pace),
             rest=settings.rest(),
             viability=choice.viability,
             rounds_left=cohort.rounds_left(number),
         )
-        return PooledThompson(**settings.policy_settings).probabilities(fit.posterior, contexts, generators)
 
     @classmethod
     def check(cls, settings: StudySettings, policy: Policy | None) -> None:
@@ -240,9 +370,9 @@ class PooledSampler(UniformSampler):
     def exploration(
         cls, settings: StudySettings, policy: Policy | None, snapshot: Snapshot, changed_at: float
     ) -> Exploration:
-        panel, fit = snapshot.panel, PooledFit.read(settings, snapshot.latest_fit or NO_FIT)
-        rounds = informative_rounds(settings, panel[panel.numbers >= changed_at])
-        doubt = 1 if fit is None else fit.posterior.doubt
+        fit = snapshot.latest_fit and PooledFit.read(settings, snapshot.latest_fit.content)
+        rounds = informative_rounds(settings, snapshot.panel, changed_at)
+        doubt = fit.posterior.doubt if fit else 1
         share = PooledThompson(**settings.policy_settings).random_share(rounds, doubt)
         left = max(RANDOM_ROUNDS + 1 - rounds, 0) * max(len(snapshot.roster.active), 1)
         return Exploration(
@@ -253,17 +383,22 @@ class PooledSampler(UniformSampler):
 class AgentPerUnitSampler(StepwiseSampler):
     """Each unit has an agent that sees only its rounds, and gets the action that is nearest to its wish."""
 
-    def __init__(
-        self, settings: StudySettings, policy: Policy | None, ledger: Ledger, due: DueRounds
-    ) -> None:
-        super().__init__(settings, policy, ledger, due)
+    gives_probabilities = False
+
+    def __init__(self, file: StudyFile, policy: Policy | None, ledger: Ledger, due: DueRounds) -> None:
+        super().__init__(file, policy, ledger, due)
         self._blocks, self._new_blocks = ledger.blocks(due.names), dict[str, ActionBlock]()
 
-    def choose(self, choice: OpenChoice) -> tuple[Ints, Floats]:
-        proposed = np.array([self._proposed(choice.cohort, own, choice.number) for own in choice.members])
-        return nearest_actions(choice.cohort.actions, choice.viability.viable, proposed), np.full(
-            len(proposed), np.nan
-        )
+    def chances(self, choices: Sequence[OpenChoice], pace: Pace) -> Iterable[Floats]:
+        issued = defaultdict[str, list[Round]](list)
+        for known in self._issued:
+            issued[known.series].append(known)
+        return [
+            choice.nearest(
+                np.array([self._proposed(own, choice.number, issued[own.name]) for own in choice.units])
+            )
+            for choice in choices
+        ]
 
     def decide(self) -> Decision:
         return replace(super().decide(), blocks=self._new_blocks)
@@ -279,10 +414,12 @@ class AgentPerUnitSampler(StepwiseSampler):
     ) -> Exploration:
         return Exploration(text.EACH_UNIT_ALONE, 0)
 
-    def _proposed(self, cohort: Cohort, member: int, number: int) -> Action:
-        """By the unit's own agent, which sees the unit as a study without units or rules."""
-        settings, unit = self._settings, cohort.units[member]
-        block = self._blocks.get(unit.name)
+    def _proposed(self, unit: Unit, number: int, issued: list[Round]) -> Action:
+        """By the unit's own agent, which sees the unit as a study without units or rules.
+
+        `issued` are its rounds of this ask so far.
+        """
+        settings, block = self._settings, self._blocks.get(unit.name)
         if block is None or number >= block.stop:
             alone = settings.model_copy(
                 update={
@@ -291,7 +428,11 @@ class AgentPerUnitSampler(StepwiseSampler):
                     "seed": as_entropy(stream(settings.seed, _AGENT, unit.number)),
                 }
             )
-            rounds = cohort.history(member).with_absences(settings).rounds(settings, OWN)
+            with self._file.ledger() as ledger:
+                history = PanelData.joined(
+                    [ledger.panel(settings, [unit.name]), PanelData.of(settings, issued)]
+                )
+            rounds = history.with_absences(settings).rounds(settings, OWN)
             block, _ = next_block(alone, self._policy, rounds, None, block, number)
             self._blocks[unit.name] = self._new_blocks[unit.name] = block
         return block.action_at(number)

@@ -43,6 +43,7 @@ class PanelData:
     available: Bools
     probabilities: Floats
     confirmed: Bools
+    amendments: Ints
 
     @classmethod
     def of(cls, settings: StudySettings, rounds: Sequence[Round]) -> Self:
@@ -58,6 +59,7 @@ class PanelData:
             np.array([known.available for known in rounds], dtype=bool),
             np.array([known.probability for known in rounds], dtype=np.float64),
             np.array([known.confirmed for known in rounds], dtype=bool),
+            np.array([known.amendment for known in rounds], dtype=np.int64),
         )
 
     @classmethod
@@ -87,6 +89,25 @@ class PanelData:
         ours = np.array([name == OWN or settings.columns.unit is not None for name in self.names], dtype=bool)
         return np.asarray((self.numbers >= 0) & ours[self.series])
 
+    def unset(self, settings: StudySettings, actions: Floats) -> Bools:
+        """For each lever in `actions`, whether it is at its least only because its unit was unavailable."""
+        if self.available.all():
+            return np.zeros(actions.shape, dtype=bool)
+        rests = np.array([period.rest() for period in settings.periods])[self.amendments]
+        return np.asarray(~self.available[:, None] & (actions == rests) & (rests != 0))
+
+    def spends(self, settings: StudySettings) -> Floats:
+        """What each round has taken of a budget, at the costs of its time."""
+        has_costs = any(settings.limits.costs)
+        weights = [own.limits.costs if has_costs else settings.spending_weights for own in settings.periods]
+        paid = self.actions * ~self.unset(settings, self.actions) * np.array(weights)[self.amendments]
+        return np.asarray(paid.sum(axis=1) * self.own(settings))
+
+    def costs_in_reward(self, settings: StudySettings) -> Floats:
+        """Those of each round, at the costs and the value of its time."""
+        costs = np.array([period.costs_in_reward for period in settings.periods])
+        return np.asarray((self.actions * costs[self.amendments]).sum(axis=1))
+
     def places_among(self, names: Sequence[str]) -> Ints:
         """Each round's series as its place in `names`, or -1."""
         return np.asarray(
@@ -104,16 +125,17 @@ class PanelData:
         last[self.series[self.rewarded]] = np.flatnonzero(self.rewarded)
         return self[np.arange(len(self)) <= last[self.series]]
 
-    def with_absences(self, settings: StudySettings, lead: int = 0) -> Self:
+    def with_absences(self, settings: StudySettings, lead: int = 0, cut: float = -math.inf) -> Self:
         """With the levers off, if they can be, in the rounds in which a unit was not asked for.
 
-        Those include `lead` rounds before its first, unless a log has its past.
+        Those include `lead` rounds before its first, unless a log has its past, or its rounds before `cut`
+        were left out.
         """
         if not settings.stepwise or settings.rest().any() or not len(self):
             return self
         follows = (np.diff(self.series) == 0) & self.own(settings)[:-1]
         copies = 1 + np.append(0, follows * np.minimum(np.diff(self.numbers) - 1, _MOST_FILLED))
-        copies += lead * (np.diff(self.series, prepend=-1) != 0) * self.own(settings)
+        copies += lead * (np.diff(self.series, prepend=-1) != 0) * self.own(settings) * (self.numbers > cut)
         if copies.max() == 1:
             return self
         filled = self[np.repeat(np.arange(len(self)), copies)]
@@ -141,9 +163,9 @@ class PanelData:
                 {name: value for name, value in zip(names, controls, strict=True) if value is not None},
                 available,
                 None if math.isnan(probability) else probability,
-                confirmed,
+                *rest,
             )
-            for place, number, issued, action, reward, controls, available, probability, confirmed in zip(
+            for place, number, issued, action, reward, controls, available, probability, *rest in zip(
                 *columns, strict=True
             )
         ]

@@ -87,6 +87,14 @@ def name_order(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name.casefold())
 
 
+def exact_names(*given: Names | None) -> list[str] | None:
+    """Those of some arguments as they stand, if each is a name or a plain list of names."""
+    lists = [[own] if isinstance(own, str | int) else own for own in given]
+    if not all(isinstance(own, list | tuple) for own in lists):
+        return None
+    return [str(name) for own in lists for name in own or ()]
+
+
 def as_cells(column: str | None, units: Names) -> Column:
     """One name or several, as an argument gives them."""
     if column is None:

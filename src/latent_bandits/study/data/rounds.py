@@ -35,6 +35,7 @@ class Round:
         available: Whether the levers could act.
         probability: That with which `issued` was chosen, if the policy can give it.
         confirmed: Whether the user vouches for the reward.
+        amendment: How many the settings had had when it was issued.
     """
 
     series: str
@@ -46,6 +47,7 @@ class Round:
     available: bool = True
     probability: float | None = None
     confirmed: bool = False
+    amendment: int = 0
 
     @property
     def action(self) -> Action:

@@ -1,8 +1,8 @@
-"""What is fixed when a study is created. Of a user's own policy, that is the name alone."""
+"""What a study is created with, and has been amended to. Of a user's own policy it has the name alone."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from latent_bandits.base.formatting import quoted
 from latent_bandits.formats.study import SamplerName
 from latent_bandits.model.action_sets import ActionSet
 from latent_bandits.policies.protocol import Policy, as_policy, policy_name
-from latent_bandits.rules.limits import Limits, off_levels
-from latent_bandits.rules.spanning import Rule
+from latent_bandits.rules.limits import Limits, off_levels, spending_weights
+from latent_bandits.rules.spanning import Rule, shared_budget
 from latent_bandits.tables.logbook import Columns
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.time.clock import Clock
@@ -24,9 +24,28 @@ from latent_bandits.text import studies as text
 
 Levels = Mapping[str, Iterable[float | str]]
 
-ROUND = "round"
+ROUND, SETTINGS = "round", "settings"
 AVAILABLE, HELD_OUT, PROBABILITY = STEPWISE_COLUMNS = "available", "held_out", "probability"
 _LAST_ROUND = 10**9
+
+
+class Amendment(Record):
+    """A change of settings, which holds for whatever is issued after it.
+
+    Attributes:
+        round: The first that had not been issued to any unit.
+        made: The time, in UTC.
+        changes: In words.
+        widens: Whether it allows a level that was not allowed before.
+        earlier_limits: Those that it replaced, with a place for each of today's levers.
+    """
+
+    round: int
+    made: str
+    changes: tuple[str, ...]
+    widens: bool
+    earlier_limits: Limits
+    earlier_value: float | None
 
 
 class StudySettings(Record):
@@ -61,6 +80,33 @@ class StudySettings(Record):
     holdout: float = 0.0
     holdout_schedule: tuple[tuple[float, ...], ...] = ()
     value: float | None = None
+    amendments: tuple[Amendment, ...] = ()
+
+    @property
+    def shared_budget(self) -> float | None:
+        """The total budget, if there are units to share it."""
+        rule = shared_budget(self.rules) if self.columns.unit is not None else None
+        return None if rule is None else rule.amount
+
+    @property
+    def own_rules(self) -> list[Rule]:
+        """Those that each unit keeps by itself."""
+        return [rule for rule in self.rules if not rule.is_shared or self.columns.unit is None]
+
+    @property
+    def periods(self) -> list[Self]:
+        """With the limits and value that held after each number of amendments."""
+        earlier = ({"limits": own.earlier_limits, "value": own.earlier_value} for own in self.amendments)
+        return [*(self.model_copy(update=own) for own in earlier), self]
+
+    def period_of(self, number: int) -> int:
+        """How many amendments were made before a round was due."""
+        return sum(own.round <= number for own in self.amendments)
+
+    @property
+    def spending_weights(self) -> Floats:
+        """What a budget counts of each lever."""
+        return spending_weights(self.limits.costs)
 
     @property
     def stepwise(self) -> bool:

@@ -1,9 +1,13 @@
-"""The model of `learn` for all the units of a study: fitting it, storing it and reading it back."""
+"""The model of `learn` for all the units of a study: fitting it, storing it and reading it back.
+
+It is fitted now and then, to a sample of bounded size. In between, each unit's own traits follow its rewards.
+"""
 
 import logging
+import math
+import zlib
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,28 +17,36 @@ from pydantic import ValidationError
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.errors import InputError, LimitError
 from latent_bandits.estimation.fit import named_estimator
+from latent_bandits.estimation.population import Observations, Population
 from latent_bandits.estimation.screening.outliers import row_kinds
 from latent_bandits.fitting.learn import ModelOptions, model_of
 from latent_bandits.fitting.model import Model
+from latent_bandits.formats.fit import ShapedArray
 from latent_bandits.formats.model import LayoutRecord
 from latent_bandits.formats.study import PooledFitRecord
+from latent_bandits.model.log import Log
 from latent_bandits.model.stored import recorded_reward_model, reward_model_record
 from latent_bandits.model.terms.lag_design import LagDesign
 from latent_bandits.model.terms.saturation import SaturatedLevel
 from latent_bandits.policies.pooled_thompson import PooledPosterior, PooledThompson, doubt_of
 from latent_bandits.study.data.panel import PanelData
-from latent_bandits.study.data.rounds import OWN_NAME, SHIFT, WILD, Anomaly
+from latent_bandits.study.data.rounds import SHIFT, WILD, Anomaly
 from latent_bandits.study.data.settings import AVAILABLE, StudySettings
-from latent_bandits.study.learning.screening import anomalies, last_change
+from latent_bandits.study.data.summaries import EVER
+from latent_bandits.study.learning.screening import anomalies, closures_in, last_change, structural_zeros
+from latent_bandits.study.storage.ledger import Ledger, StoredFit
 from latent_bandits.tables.controls import Control
 from latent_bandits.tables.logbook import Layout
 from latent_bandits.tables.reading import SWITCH_WORDS
 from latent_bandits.text import studies as text
 
-# An action earns nothing after this many rewards of 0, in which the others would have earned this many times.
-_LEAST_ZEROS, _LEAST_MISSED = 30, 15
+# A fit sees at most about this many rounds over all units, and of each unit at least its last so many.
+MOST_FITTED, _LEAST_ROUNDS = 150_000, 120
+# It serves until the rounds have grown by this share, and for this many at most.
+_GROWTH, _LONGEST_SERVICE = 0.1, 7
 # How rewards move as units start from rest shows the long lags, which a steady policy hides.
 _RESTED = 14
+_NOISE = ("drift", "noise", "power", "noise_weight")
 _LOG = logging.getLogger("latent_bandits")
 
 NO_FIT = "null"
@@ -49,7 +61,7 @@ def check_fit_size(settings: StudySettings, lags: int | None) -> None:
 
 
 def lags_to_fit(settings: StudySettings) -> int | None:
-    """Settings cannot be changed, so where a file has more lags than a fit takes, the fit chooses them."""
+    """A policy's settings are fixed, so where a file has more lags than a fit takes, the fit chooses them."""
     if (lags := PooledThompson(**settings.policy_settings).lags) is not None:
         try:
             check_fit_size(settings, lags)
@@ -69,33 +81,72 @@ def learnt_from(settings: StudySettings, panel: PanelData) -> tuple[PanelData, l
     return replace(panel, rewards=rewards), found
 
 
-def informative_rounds(settings: StudySettings, panel: PanelData) -> int:
-    """The rounds with a reward. Those of added logs count if they moved every lever."""
-    own, rewarded = panel.own(settings), panel.rewarded
+def informative_rounds(settings: StudySettings, panel: PanelData, since: float, cut: int = EVER) -> int:
+    """The rounds with a reward since the effects last changed, and since a new level was last allowed.
+
+    Those of added logs count if they moved every lever, and so do all before the panel was `cut`.
+    """
+    since = max([since, *(own.round for own in settings.amendments if own.widens)])
+    own, rewarded = panel.own(settings), panel.rewarded & (panel.numbers >= since)
     logged = panel.actions[rewarded & ~own]
     logs_count = len(logged) > 0 and bool(np.ptp(logged, axis=0).all())
-    return len(np.unique(panel.numbers[rewarded & (own | logs_count)]))
+    return len(np.unique(panel.numbers[rewarded & (own | logs_count)])) + int(max(cut - max(since, 0), 0))
 
 
-def structural_zeros(panel: PanelData) -> Bools:
-    """Those whose action rules out any reward, as no message rules out a click. Chance does not explain it.
+class Sample(NamedTuple):
+    """The rounds to fit for round `number`: all of them, or those from round `cut` on of some units.
 
-    Under a link that would take an endless effect, so the model is of the other rounds alone.
+    Attributes:
+        since: The last change of effects that an earlier sample showed.
     """
-    kinds, earned = row_kinds(panel.actions), np.nan_to_num(panel.rewards) != 0
-    told, paid = (np.bincount(kinds, rounds) for rounds in (panel.rewarded, earned))
-    usual = paid.sum() / max(told[paid > 0].sum(), 1)
-    return np.asarray(((paid == 0) & (told >= _LEAST_ZEROS) & (usual * told > _LEAST_MISSED))[kinds])
+
+    number: int
+    panel: PanelData
+    cut: int = EVER
+    since: float = -math.inf
+
+    @classmethod
+    def read(cls, ledger: Ledger, settings: StudySettings, number: int, *, learns: bool) -> "Sample":
+        if not ledger.has_more_rounds_than(MOST_FITTED):
+            return cls(number, ledger.panel(settings, None if learns else []))
+        # In an order that has nothing to do with their names, and that is the same for every fit.
+        names = sorted(ledger.series() if learns else [], key=lambda name: zlib.crc32(name.encode()))
+        cut = ledger.last_rewarded() + 1 - max(MOST_FITTED // max(len(names), 1), _LEAST_ROUNDS)
+        parts, size = [PanelData.of(settings, [])], max(len(names) // 200, MOST_FITTED // _LEAST_ROUNDS // 10)
+        while names and sum(map(len, parts)) < MOST_FITTED:
+            parts.append(ledger.panel(settings, names[:size], cut))
+            del names[:size]
+        latest = ledger.latest_fit()
+        return cls(number, PanelData.joined(parts), cut, -math.inf if latest is None else latest.since)
 
 
-def fitted(settings: StudySettings, panel: PanelData) -> tuple[str, list[Anomaly]]:
-    """The model as JSON, which is null while the rewards are too few, and what it did not learn from."""
-    panel, passed_over = learnt_from(settings, panel)
-    rounds, zeros = informative_rounds(settings, panel), structural_zeros(panel)
+def refitted(settings: StudySettings, sample: Sample, *, has_model: bool) -> tuple[StoredFit, list[Anomaly]]:
+    """With what it did not learn from."""
+    panel, found = sample.panel, list[Anomaly]()
+    closures = closures_in(settings, panel) if settings.may_close else {}
+    if has_model:
+        panel = replace(panel, rewards=np.where(panel.numbers < sample.since, np.nan, panel.rewards))
+        panel, found = learnt_from(settings, panel)
+    since = max(sample.since, last_change(found))
+    rounds = informative_rounds(settings, panel, since, sample.cut)
+    content, wild, traits = fitted(settings, panel, sample.cut, rounds) if has_model else (NO_FIT, [], "")
+    until = sample.number + int(np.clip(_GROWTH * rounds, 1, _LONGEST_SERVICE))
+    epoch = None if sample.cut == EVER else f"{since} {traits}"
+    return StoredFit(sample.number, until, content, closures, since, epoch), [*found, *wild]
+
+
+def fitted(
+    settings: StudySettings, panel: PanelData, cut: int, rounds: int
+) -> tuple[str, list[Anomaly], str]:
+    """The model as JSON, which is null while the rewards are too few, and those that it found wild.
+
+    The last part is the same for two fits if a unit's traits mean the same in both.
+    """
+    zeros = structural_zeros(panel)
     zero_actions = panel.actions[zeros][np.unique(row_kinds(panel.actions[zeros]), return_index=True)[1]]
     panel = replace(panel, rewards=np.where(zeros, np.nan, panel.rewards))
-    if not len(panel := panel.up_to_last_rewards().with_absences(settings, _RESTED)):
-        return NO_FIT, passed_over
+    if not len(panel := panel.up_to_last_rewards().with_absences(settings, _RESTED, cut)):
+        return NO_FIT, [], ""
     book, estimator = panel.logbook(settings), named_estimator(lags=lags_to_fit(settings), link=settings.link)
     # Every draw would have all the ready curves that are merely in doubt, which would slow each ask tenfold.
     estimator = replace(estimator, without=(SaturatedLevel,))
@@ -105,25 +156,30 @@ def fitted(settings: StudySettings, panel: PanelData) -> tuple[str, list[Anomaly
         fit = estimator.fit(book.log, book.vocabulary.names, knowledge)
     except LimitError as error:
         _LOG.warning(text.model_too_large(str(error)))
-        return NO_FIT, passed_over
+        return NO_FIT, [], ""
     except InputError:  # too few rewards, no click yet, or no lever has moved
-        return NO_FIT, passed_over
+        return NO_FIT, [], ""
     assert fit.diagnostics is not None
-    passed_over += [
-        Anomaly(panel.names[panel.series[row]], int(panel.numbers[row]), WILD) for row in fit.diagnostics.wild
-    ]
+    wild, weights = fit.diagnostics.wild, book.log.weights.copy()
+    weights[wild] = 0
+    population = Population.fitted(fit.predictor, replace(book.log, weights=weights))
     record = PooledFitRecord(
-        predictor=reward_model_record(replace(fit.predictor, own=fit.predictor.own.latest())),
-        layout=LayoutRecord.like(
-            book.layout.model_copy(update={"unit_names": tuple(book.unit_names or [OWN_NAME])})
-        ),
+        predictor=reward_model_record(population.average),
+        centre=ShapedArray.of(population.centre[None]),
+        spread=ShapedArray.of(population.spread),
+        **{name: getattr(population, name) for name in _NOISE},
+        layout=LayoutRecord.like(book.layout.model_copy(update={"unit_names": ()})),
         first_round=int(panel.numbers.min()),
+        units=fit.predictor.units,
         rounds=rounds,
-        rewards=int(panel.rewarded.sum()),
         doubt=doubt_of(fit.predictor, settings.action_set(), zero_actions),
         structural_zeros=zero_actions.tolist(),
     )
-    return record.model_dump_json(), passed_over
+    passed_over = [Anomaly(panel.names[panel.series[row]], int(panel.numbers[row]), WILD) for row in wild]
+    codings = [
+        None if own.kind == "continuous" else (float(own.centre), float(own.scale)) for own in fit.levers
+    ]
+    return record.model_dump_json(), passed_over, f"{fit.link} {codings} {zero_actions.tolist()}"
 
 
 def model_of_study(settings: StudySettings, panel: PanelData) -> Model | None:
@@ -133,19 +189,21 @@ def model_of_study(settings: StudySettings, panel: PanelData) -> Model | None:
         lags, (panel, _) = lags_to_fit(settings), learnt_from(settings, panel)
     if not len(panel := panel.up_to_last_rewards() if settings.stepwise else panel):
         return None
-    book, options = panel.with_absences(settings).logbook(settings), model_options(settings)
+    panel, options = panel.with_absences(settings), model_options(settings)
+    chances = np.where((panel.actions == panel.issued).all(axis=1), panel.probabilities, np.nan)
     # Who chose the rounds of an added log, or how a policy of the user's own does, is not known.
     if not settings.own_policy and panel.own(settings)[panel.rewarded].all():
         options = options.model_copy(update={"randomised": tuple(settings.vocabulary.names)})
     try:
-        return model_of(book, named_estimator(lags=lags, link=settings.link), options)
+        estimator = named_estimator(lags=lags, link=settings.link)
+        return model_of(panel.logbook(settings), estimator, options, probabilities=chances)
     except InputError:
         return None
 
 
 @dataclass(frozen=True, eq=False)
 class PooledFit:
-    """The stored model, read back. Its last unit is an average one, which stands for any it has not seen."""
+    """The stored model, read back."""
 
     settings: StudySettings
     record: PooledFitRecord
@@ -160,15 +218,40 @@ class PooledFit:
             record = PooledFitRecord.model_validate_json(content)
         except ValidationError:
             raise InputError("The study's stored model is damaged. Restore a copy, and try again.") from None
-        predictor = recorded_reward_model(record.predictor).with_new_units(1)
+        predictor = recorded_reward_model(record.predictor)
+        population = Population(
+            predictor,
+            record.centre.array("centre", (1, traits := predictor.levers + 2))[0],
+            record.spread.array("spread", (traits, traits)),
+            *(getattr(record, name) for name in _NOISE),
+        )
         posterior = PooledPosterior(
-            predictor, record.rounds, record.rewards, record.doubt, record.structural_zeros
+            population, record.units, record.rounds, record.doubt, record.structural_zeros
         )
         return cls(settings, record, Layout.like(record.layout), posterior)
 
-    def units_of(self, names: list[str]) -> Ints:
-        places = self._index.get_indexer(pd.Index([name or OWN_NAME for name in names], dtype=object))
-        return np.where(places < 0, len(self._index), places)
+    @property
+    def lags(self) -> int:
+        return self.posterior.population.average.memory
+
+    def observed(self, panel: PanelData, places: Ints, since: float) -> Observations:
+        """The rewards to learn from, from round `since` on. `places` has a unit for each name."""
+        panel = panel.up_to_last_rewards().with_absences(self.settings, self.lags)
+        times = panel.numbers - self.record.first_round
+        controls = np.hstack([self._given_controls(panel.controls, panel.available), self._calendar(times)])
+        coding, zeros = self.posterior.population.average.coding, self.record.structural_zeros
+        earning = ~(panel.actions[:, None] == np.reshape(zeros, (-1, coding.levers))).all(axis=2).any(axis=1)
+        log = Log(
+            panel.actions,
+            panel.rewards,
+            np.where(np.isnan(controls), coding.centres[coding.levers :], controls),
+            times,
+            panel.series,
+            1.0 * (earning & (panel.numbers >= since)),
+            panel.confirmed | (not self.settings.policy_settings.get("robust", True)),
+        )
+        seen = self.posterior.population.observed(log)
+        return seen._replace(units=places[seen.units], times=seen.times + self.record.first_round)
 
     def coming_controls(self, values: NDArray[np.object_], number: int, steps: int) -> Floats:
         """The log's columns for `steps` rounds from round `number`, of shape (units, steps, columns).
@@ -181,22 +264,23 @@ class PooledFit:
         seen, coming = given[:, : rounds - steps + 1], given[:, -steps:]
         with np.errstate(invalid="ignore"):
             usual = np.nansum(seen, axis=1, keepdims=True) / np.isfinite(seen).sum(axis=1, keepdims=True)
-        first, clock = self.record.first_round, self.settings.clock
-        calendar = self.layout.dated_controls(
-            clock and clock.shifted(first), number - first + np.arange(steps)
-        )
+        calendar = self._calendar(number - self.record.first_round + np.arange(steps))
         return np.concatenate(
             [np.where(np.isnan(coming), usual, coming), np.broadcast_to(calendar, (units, *calendar.shape))],
             axis=2,
         )
 
-    def _given_controls(self, values: NDArray[np.object_]) -> Floats:
+    def _calendar(self, times: Ints) -> Floats:
+        (distinct, places), clock = np.unique(times, return_inverse=True), self.settings.clock
+        return self.layout.dated_controls(clock and clock.shifted(self.record.first_round), distinct)[places]
+
+    def _given_controls(self, values: NDArray[np.object_], available: Bools | bool = True) -> Floats:
         """The log's columns for rows of the study's controls. What is unknown or new to the model is NaN."""
         columns, named = [np.zeros((len(values), 0))], self.layout.columns.controls
         for name, labels in zip(named, self.layout.labels, strict=False):
             if name not in self.settings.columns.controls:
                 assert name == AVAILABLE
-                columns.append(np.ones((len(values), 1)))
+                columns.append((np.ones(len(values)) * available)[:, None])
                 continue
             places, distinct = pd.factorize(values[:, self.settings.columns.controls.index(name)])
             words = SWITCH_WORDS if labels is None else {word: place for place, word in enumerate(labels)}
@@ -206,7 +290,3 @@ class PooledFit:
             ]
             columns.append(Control(name, np.append(numbers, np.nan)[places], labels).columns())
         return np.hstack(columns)
-
-    @cached_property
-    def _index(self) -> pd.Index:
-        return pd.Index(self.layout.unit_names, dtype=object)

@@ -7,7 +7,7 @@ import numpy as np
 
 from latent_bandits.base.arrays import Bools
 from latent_bandits.estimation.screening.closures import find_closures
-from latent_bandits.estimation.screening.outliers import wild_among_units, wild_rewards
+from latent_bandits.estimation.screening.outliers import row_kinds, wild_among_units, wild_rewards
 from latent_bandits.estimation.screening.shared_changes import changes_in
 from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import CHANGE, OWN, SHIFT, WILD, Anomaly, Closures, Controls
@@ -17,6 +17,8 @@ from latent_bandits.tables.reading import SWITCH_WORDS
 
 # The day of the week, among the controls. No control has this name.
 _WEEKDAY = ""
+# An action earns nothing after this many rewards of 0, in which the others would have earned this many times.
+_LEAST_ZEROS, _LEAST_MISSED = 30, 15
 
 
 def anomalies(settings: StudySettings, panel: PanelData, *, changes: bool = True) -> list[Anomaly]:
@@ -48,6 +50,17 @@ def anomalies(settings: StudySettings, panel: PanelData, *, changes: bool = True
 def last_change(found: Iterable[Anomaly]) -> float:
     """The round at which the levers' effects last changed."""
     return max((own.number for own in found if own.cause == CHANGE), default=-np.inf)
+
+
+def structural_zeros(panel: PanelData) -> Bools:
+    """Those whose action rules out any reward, as no message rules out a click. Chance does not explain it.
+
+    Under a link that would take an endless effect, so the model is of the other rounds alone.
+    """
+    kinds, earned = row_kinds(panel.actions), np.nan_to_num(panel.rewards) != 0
+    told, paid = (np.bincount(kinds, rounds) for rounds in (panel.rewarded, earned))
+    usual = paid.sum() / max(told[paid > 0].sum(), 1)
+    return np.asarray(((paid == 0) & (told >= _LEAST_ZEROS) & (usual * told > _LEAST_MISSED))[kinds])
 
 
 def closures_in(settings: StudySettings, panel: PanelData) -> Closures:

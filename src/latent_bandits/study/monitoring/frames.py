@@ -15,9 +15,11 @@ from latent_bandits.study.data.settings import (
     HELD_OUT,
     PROBABILITY,
     ROUND,
+    SETTINGS,
     StudySettings,
     issued_name,
 )
+from latent_bandits.text import studies as text
 
 
 def actions_frame(settings: StudySettings, rounds: Sequence[Round], roster: Roster) -> pd.DataFrame:
@@ -50,6 +52,14 @@ def rounds_frame(settings: StudySettings, panel: PanelData, roster: Roster) -> p
         frame = frame.join(
             _levers(settings, _without_unset(settings, panel, panel.issued)).rename(columns=issued_name)
         )
+    if settings.amendments:
+        periods = [text.AS_CREATED]
+        periods += [
+            f"amendment {n}: {'; '.join(own.changes)}" for n, own in enumerate(settings.amendments, 1)
+        ]
+        frame.insert(
+            len(frame.columns), SETTINGS, np.array(periods, object)[panel.amendments], allow_duplicates=True
+        )
     if unit is None and (names[panel.series] != OWN).any():
         frame.insert(0, SERIES, np.where(names == OWN, OWN_NAME, names)[panel.series], allow_duplicates=True)
     return frame
@@ -73,10 +83,7 @@ def _with_levers(settings: StudySettings, panel: PanelData) -> pd.DataFrame:
 
 def _without_unset(settings: StudySettings, panel: PanelData, actions: Floats) -> Floats:
     """A lever that cannot be off, such as a price, has no value while its unit is unavailable."""
-    if panel.available.all():
-        return actions
-    rest = settings.rest()
-    return np.where(~panel.available[:, None] & (actions == rest) & (rest != 0), np.nan, actions)
+    return np.where(panel.unset(settings, actions), np.nan, actions)
 
 
 def _levers(settings: StudySettings, actions: Floats) -> pd.DataFrame:

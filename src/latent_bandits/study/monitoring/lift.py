@@ -1,9 +1,10 @@
 """The lift over the held-out units, with an interval that holds however often it is looked at.
 
-Units were randomised, not rounds, so each unit is one cluster. The interval is Robbins's normal mixture
-boundary, an asymptotic confidence sequence, widened by Student's t for few units or by the skew of the
-rewards. The boundary is that for independent rounds, and a unit's lasting level only makes its rounds more
-alike.
+Units were randomised, not rounds, so each unit is one cluster. The interval is an asymptotic confidence
+sequence, widened by Student's t for few units or by the skew of the rewards. Robbins's normal mixture gives
+its boundary while information can grow without end. But the units were drawn only once, so where their
+lasting levels make up most of the error, later looks add little, and O'Brien and Fleming's boundary for a
+trial of fixed size is closer.
 """
 
 import math
@@ -12,12 +13,16 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr, stdtrit
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
+from latent_bandits.base.intervals import half_width
+from latent_bandits.study.data.controls import stored_control
 from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.roster import Roster
 from latent_bandits.study.data.settings import StudySettings
+from latent_bandits.study.learning.screening import structural_zeros
 from latent_bandits.study.storage.ledger import ledger_of
 
 LEVEL = 0.9
@@ -29,7 +34,7 @@ LEAST_EVENTS = 30
 # A sample lacks the rarest rewards, and so understates its skew. This is fitted to simulated log-normal ones.
 _UNSEEN_SKEW = 2
 
-_MOST_LOOKS = 40
+_UNITS_A_COVARIATE, _MOST_WORDS, _MOST_LOOKS = 10, 8, 40
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Comparison:
     Attributes:
         units: Each reward's unit, by its number.
         held_out: For each unit.
-        before: Each unit's mean reward in added logs, or NaN.
+        before: What was known of each unit before it could be treated, in columns with NaN where it was not.
     """
 
     units: Ints
@@ -86,13 +91,20 @@ class Comparison:
             before = np.bincount(units[logged], panel.rewards[logged], count) / np.bincount(
                 units[logged], None, count
             )
+        first = np.flatnonzero(issued & (panel.numbers == began[units]))
+        traits = np.full((count, len(settings.columns.controls)), None)
+        traits[units[first]] = panel.controls[first]
+        controls = (
+            stored_control(name, own.tolist(), _MOST_WORDS).columns()
+            for name, own in zip(settings.columns.controls, traits.T, strict=True)
+        )
         return cls(
             units[counted],
             panel.numbers[counted],
             panel.rewards[counted],
-            panel.actions[counted] @ settings.costs_in_reward,
+            panel.costs_in_reward(settings)[counted],
             np.array([unit.held_out for unit in roster.units], dtype=bool),
-            before,
+            np.column_stack([before, *controls]),
         )
 
     def lift(self, *, net: bool = False, last_round: float = math.inf) -> Lift | None:
@@ -114,25 +126,27 @@ class Comparison:
         def centred(values: Floats) -> Floats:
             return np.asarray(values - np.bincount(cells, values)[cells] / sizes.ravel()[cells])
 
-        # What a unit earned before the study explains much of what it earns in it (CUPED).
-        before = self.before[units]
-        before = (
-            np.nan_to_num(before - np.nanmean(before)) if np.isfinite(before).any() else np.zeros(len(units))
-        )
-        if varies := float(centred(before) @ before):
-            rewards = rewards - before * (centred(before) @ rewards) / varies
+        # What was known of a unit before the study explains much of what it earns in it (CUPED).
+        before = _covariates(self.before[present], int(counts.sum()))[np.cumsum(present)[units] - 1]
+        varying = np.column_stack([before[:, :0], *map(centred, before.T)])
+        slopes, _, adjusted, _ = np.linalg.lstsq(varying.T @ varying, varying.T @ rewards, rcond=1e-9)
+        rewards = rewards - before @ slopes
         baseline, others = weights @ (rewards * held), weights @ (rewards * ~held)
 
         errors = weights * centred(rewards)
         scores, freedoms = np.bincount(units, errors, len(present)), counts - 1
         own = np.array([scores[group] @ scores[group] for group in groups]) * counts / freedoms
+        own *= freedoms.sum() / (freedoms.sum() - adjusted)
         if not own.sum() > 0:
             return None
         # A small group can miss the rare large units, so it is never taken to vary less than both together.
         variances = max(own, (own * counts) @ freedoms / freedoms.sum() / counts, key=np.sum)
-        freedom = own.sum() ** 2 / (own**2 / freedoms).sum() - bool(varies)
+        freedom = own.sum() ** 2 / (own**2 / freedoms).sum() - bool(adjusted)
         growth = _PRECISION * len(units) / sizes[rounds.min()].sum()
         boundary = math.sqrt((1 + 1 / growth) * math.log((1 + growth) / (1 - LEVEL) ** 2))
+        if sizes[rounds.min()].sum() == counts.sum():  # no unit has joined since
+            lasting = _lasting_share(units, errors, rounds <= np.median(rounds))
+            boundary = min(boundary, half_width((1 + LEVEL) / 2 + (1 - LEVEL) / 4) / math.sqrt(lasting))
         student = -stdtrit(max(freedom, 1), ndtr(-boundary))
         # How far each group's true mean may lie above its estimate, and below it.
         above, below = (
@@ -142,6 +156,27 @@ class Comparison:
         lift = float(others - baseline)
         low, high = lift - math.hypot(below[0], above[1]), lift + math.hypot(above[0], below[1])
         return Lift(lift, low, high, float(baseline), int(counts[0]), int(counts[1]))
+
+
+def _covariates(known: Floats, units: int) -> Floats:
+    """Standardised. The first is kept, and others only as far as there are several units for each."""
+    frame = pd.DataFrame(known)
+    standard = ((frame - frame.mean()) / frame.std()).loc[:, frame.max() > frame.min()]
+    return standard.fillna(0).to_numpy(np.float64)[:, : max(units // _UNITS_A_COVARIATE, 1)]
+
+
+def _lasting_share(units: Ints, errors: Floats, early: Bools) -> float:
+    """The share of the error's variance that earlier and later rounds have in common, less its error."""
+    first, second = (np.bincount(units, errors * half) for half in (early, ~early))
+    both, total = first * second, np.square(first + second).sum() * early.mean() * (1 - early.mean())
+    return float(np.clip((both.sum() - np.linalg.norm(both - both.mean())) / max(total, 1e-300), 1e-9, 1))
+
+
+def is_empty(settings: StudySettings, panel: PanelData) -> bool:
+    """Whether the held-out schedule can earn nothing, as where no message rules out a click."""
+    schedule = np.reshape(settings.holdout_schedule, (-1, panel.actions.shape[1]))
+    scheduled = (panel.actions[:, None] == schedule).all(axis=2).any(axis=1)
+    return bool(scheduled.any() and structural_zeros(panel)[scheduled].all())
 
 
 def _reach(errors: Floats, held: Bools, counts: Ints, boundary: float) -> Floats:
@@ -189,7 +224,8 @@ class Overview:
 
         told = np.unique(rounds[panel.rewarded])
         looks = told[::-1][:: len(told) // _MOST_LOOKS + 1][::-1].tolist()
-        lifts = {place: comparison.lift(last_round=numbers[place]) for place in looks if settings.holdout}
+        looks = looks if settings.holdout and not is_empty(settings, panel) else []
+        lifts = {place: comparison.lift(last_round=numbers[place]) for place in looks}
         return cls(
             numbers,
             np.column_stack([means(panel.rewards, panel.rewarded & group) for group in (~held, held)]),

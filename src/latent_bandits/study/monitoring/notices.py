@@ -17,8 +17,10 @@ from latent_bandits.text import studies as text
 # A unit is overdue once it has no reward from this many rounds for which others have theirs.
 _OVERDUE = 5
 _UNEVEN = 0.1
-# A tell looks this many rounds back. Unless it covers this share of the units, it looks at a few others only.
-_LOOKED_BACK, _LARGE_SHARE, _FEW_UNITS = 1024, 0.1, 30
+# A tell looks this many rounds back, and less far the more units it would have to read.
+_LOOKED_BACK, _MOST_WATCHED = (28, 1024), 150_000
+# Unless it covers this share of the units, it looks at a few others only.
+_LARGE_SHARE, _FEW_UNITS = 0.1, 30
 
 
 def policy_notices(settings: StudySettings, policy: Policy | None) -> list[str]:
@@ -48,7 +50,7 @@ def reward_notices(
 def unpaid_costs(settings: StudySettings, panel: PanelData) -> list[str]:
     """A sentence if the rewards do not even cover the costs, as when a count is set against money."""
     rewards = panel.rewards[panel.rewarded]
-    costs = panel.actions[panel.rewarded].sum(axis=0) @ settings.costs_in_reward
+    costs = panel.costs_in_reward(settings)[panel.rewarded].sum()
     if settings.value is not None or (rewards < 0).any() or rewards.sum() >= costs:
         return []
     return [text.unpaid_costs(settings.columns.reward, rewards.sum(), costs)]
@@ -85,11 +87,11 @@ def unit_notices(settings: StudySettings, panel: PanelData, roster: Roster) -> l
 
 def watched(ledger: Ledger, settings: StudySettings, told: Sequence[Round]) -> tuple[PanelData, bool]:
     """The rounds against which `told` is judged, and whether they are those of all the units."""
-    first, names = min(own.number for own in told) - _LOOKED_BACK, sorted({own.series for own in told})
-    units = [unit.name for unit in ledger.roster().units]
+    names, units = sorted({own.series for own in told}), [unit.name for unit in ledger.roster().units]
     whole = len(names) >= _LARGE_SHARE * len(units) or len(units) <= _FEW_UNITS
     others = units if whole else units[:: len(units) // _FEW_UNITS]
-    return ledger.panel(settings, [*names, *others], first), whole
+    back = int(np.clip(_MOST_WATCHED // len({*names, *others}), *_LOOKED_BACK))
+    return ledger.panel(settings, [*names, *others], min(own.number for own in told) - back), whole
 
 
 def notices_of_tell(

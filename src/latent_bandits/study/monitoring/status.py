@@ -1,17 +1,16 @@
 """Where a study stands."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from latent_bandits.policies.protocol import Policy
+from latent_bandits.rules.spanning import shared_budget
 from latent_bandits.study.asking.loop import sampler_of
-from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.learning.screening import anomalies, last_change
-from latent_bandits.study.monitoring.lift import LEAST_EVENTS, LEAST_UNITS, LEVEL, Comparison, Lift
+from latent_bandits.study.monitoring.lift import LEAST_EVENTS, LEAST_UNITS, LEVEL, Comparison, Lift, is_empty
 from latent_bandits.study.monitoring.notices import policy_notices, reward_notices, unit_notices
-from latent_bandits.study.storage.ledger import ledger_of
+from latent_bandits.study.storage.ledger import StudyFile
 from latent_bandits.text import studies as text
 
 
@@ -41,6 +40,9 @@ class Status:
         random_share: The share of the actions that is drawn at random. None if agents choose them.
         lift: Over the held-out units. None without any, or until there are enough rewards that vary.
         net_lift: The same after costs, if there are costs.
+        empty_comparison: Whether the held-out schedule can earn nothing, so that there is no lift to measure.
+        spent: What all actions so far have cost, issued ones included. None without costs or a total budget.
+        budget_left: What remains of the total budget, if there is one.
     """
 
     policy: str
@@ -64,6 +66,9 @@ class Status:
     random_share: float | None
     lift: Lift | None
     net_lift: Lift | None
+    empty_comparison: bool
+    spent: float | None
+    budget_left: float | None
 
     @property
     def summary(self) -> str:
@@ -74,18 +79,27 @@ class Status:
             if lift is not None
         ]
         if self.held_out and not lifts:
-            lifts = [text.no_lift_yet(LEAST_UNITS, LEAST_EVENTS)]
+            waiting = text.no_lift_yet(LEAST_UNITS, LEAST_EVENTS)
+            lifts = [text.empty_comparison(self.reward) if self.empty_comparison else waiting]
+        money = [] if self.spent is None else [text.spent(self.spent, self.budget_left)]
         counts = text.progress(self.rounds, self.rewards, self.logged, self.units, self.held_out, self.left)
-        return " ".join([counts, text.next_round(self.next_round, self.next_time, self.exploration), *lifts])
+        return " ".join(
+            [counts, text.next_round(self.next_round, self.next_time, self.exploration), *money, *lifts]
+        )
 
 
-def status_of(path: Path, settings: StudySettings, policy: Policy | None) -> Status:
-    with ledger_of(path) as ledger:
-        snapshot = ledger.snapshot(settings)
+def status_of(file: StudyFile, policy: Policy | None) -> Status:
+    with file.ledger() as ledger:
+        snapshot = ledger.snapshot(settings := file.settings)
     panel, roster, following = snapshot.panel, snapshot.roster, snapshot.next_round
     own, found = panel[panel.own(settings)], anomalies(settings, panel)
     exploration = sampler_of(settings).exploration(settings, policy, snapshot, last_change(found))
     comparison, finished = Comparison.of(settings, panel, roster), following == settings.horizon
+    budget, spent, empty = (
+        shared_budget(settings.rules),
+        float(own.spends(settings).sum()),
+        is_empty(settings, own),
+    )
     return Status(
         policy=settings.policy,
         horizon=settings.horizon,
@@ -110,6 +124,9 @@ def status_of(path: Path, settings: StudySettings, policy: Policy | None) -> Sta
         held_out=sum(unit.held_out for unit in roster.active),
         left=len(roster.units) - len(roster.active),
         random_share=exploration.random_share,
-        lift=comparison.lift(),
-        net_lift=comparison.lift(net=True) if any(settings.limits.costs) else None,
+        lift=None if empty else comparison.lift(),
+        net_lift=comparison.lift(net=True) if any(settings.limits.costs) and not empty else None,
+        empty_comparison=empty,
+        spent=spent if budget is not None or any(settings.limits.costs) else None,
+        budget_left=None if budget is None else budget.amount - spent,
     )

@@ -6,19 +6,23 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from latent_bandits.base.errors import InputError
+from latent_bandits.formats.study import SettingsRecord
 from latent_bandits.study.data.panel import PanelData, action_rows, control_rows
 from latent_bandits.study.data.roster import Roster, Unit
 from latent_bandits.study.data.rounds import OWN, WILD, Action, Anomaly, Closures, Conflict, Round
 from latent_bandits.study.data.settings import StudySettings
+from latent_bandits.study.data.summaries import EVER, Summaries
 from latent_bandits.study.storage.database import transaction
 
-_ROWS_AT_ONCE, _EVER, _KEPT_FITS = 20_000, -(2**62), 4
+_ROWS_AT_ONCE, _KEPT = 20_000, 4
 _LISTED = "(SELECT value FROM json_each(?))"
 # The rounds that the study has issued or been told from some round on, and none of an added log.
 _OWN_FROM = "round >= ? AND series IN (SELECT name FROM units)"
@@ -45,10 +49,33 @@ class ActionBlock:
 
 
 class StoredFit(NamedTuple):
-    """What all units choose from in a round: the pooled model as JSON, and what closes a round."""
+    """What all units choose from, from round `first` to before `until`, and after it until more is told.
 
+    Attributes:
+        content: The pooled model as JSON.
+        since: The round at which the levers' effects last changed.
+        epoch: Units' summaries carry over between fits that have the same. It is None while the study is
+            small enough to be read whole.
+    """
+
+    first: int
+    until: int
     content: str
     closures: Closures
+    since: float
+    epoch: str | None
+
+
+class Pace(NamedTuple):
+    """How a shared budget is spent in a round.
+
+    Attributes:
+        allowance: What a unit may spend on average, beyond the cheapest action.
+        price: What spending one unit of the budget is counted to cost, in the reward's units.
+    """
+
+    allowance: float
+    price: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +84,7 @@ class Snapshot:
 
     Attributes:
         corrections: How many there are.
-        latest_fit: The pooled model as JSON, if one was ever stored.
+        latest_fit: None if none was ever stored.
     """
 
     panel: PanelData
@@ -67,13 +94,14 @@ class Snapshot:
     warm_up: int | None
     corrections: int
     passed_over: list[Anomaly]
-    latest_fit: str | None
+    latest_fit: StoredFit | None
 
 
 class Ledger:
     """The tables, inside one transaction."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
         self._run, self._run_many = connection.execute, connection.executemany
 
     def settings(self) -> str:
@@ -88,10 +116,35 @@ class Ledger:
         rounds: int | None = self._value("SELECT warm_up FROM study")
         return rounds
 
-    def next_round(self) -> int:
-        """The round after the last that was issued or told."""
-        query = "SELECT max((SELECT max(round) + 1 FROM rounds WHERE series = name)) FROM units"
-        return max(self._value(query) or 0, 0)
+    def next_round(self, names: Sequence[str] | None = None) -> int:
+        """The round after the last that was issued or told, for some units or for any."""
+        among, named = _among("name", names)
+        query = (
+            f"SELECT max((SELECT max(round) + 1 FROM rounds WHERE series = name)) FROM units WHERE {among}"
+        )
+        return max(self._value(query, *named) or 0, 0)
+
+    def last_rewarded(self) -> int:
+        """The latest round for which any unit has a reward, or -1."""
+        latest = (
+            "SELECT round FROM rounds WHERE series = name AND reward NOT NULL ORDER BY round DESC LIMIT 1"
+        )
+        return int(self._value(f"SELECT coalesce(max(({latest})), -1) FROM units"))
+
+    def next_rounds(self) -> list[tuple[bool, int, int]]:
+        """For the active units, how many that are held out or not have each next round."""
+        return self._run(
+            "SELECT held_out, coalesce((SELECT max(round) + 1 FROM rounds WHERE series = name), 0) AS next, "
+            "count(*) FROM units WHERE active GROUP BY held_out, next"
+        ).fetchall()
+
+    def spent(self) -> float:
+        """Of the shared budget. It is kept only while the study has one."""
+        return float(self._value("SELECT spent FROM study"))
+
+    def owed(self) -> dict[str, float]:
+        """What the rules force active units to spend after their last round, as on a run that has begun."""
+        return dict(self._run("SELECT name, owed FROM units WHERE active AND owed > 0"))
 
     def current_round(self, series: Sequence[str]) -> int:
         """Where the furthest `ask` started, or the round after each one's last reward if that is later.
@@ -120,22 +173,46 @@ class Ledger:
         return list(map(_round, rows))
 
     def panel(
-        self, settings: StudySettings, series: Sequence[str] | None = None, first: int = _EVER
+        self, settings: StudySettings, series: Sequence[str] | None = None, first: int = EVER
     ) -> PanelData:
         """The rounds from `first` on, of some series or of all, with the study's own series last."""
-        among, named = ("", []) if series is None else (f"AND series IN {_LISTED}", [json.dumps(series)])
-        rows = self._run(
-            f"SELECT * FROM rounds WHERE round >= ? {among} ORDER BY series, round", [first, *named]
+        among, named = _among("series", series)
+        query = f"SELECT * FROM rounds WHERE round >= ? AND {among} ORDER BY series, round"
+        return _joined(settings, self._run(query, [first, *named]))
+
+    def panel_from(self, settings: StudySettings, firsts: Mapping[str, int]) -> PanelData:
+        """Like `panel`, with a first round for each series."""
+        query = (
+            "SELECT rounds.* FROM json_each(?) CROSS JOIN rounds "
+            "ON series = json_extract(value, '$[0]') AND round >= json_extract(value, '$[1]')"
         )
-        parts = [_panel(settings, part) for part in iter(lambda: rows.fetchmany(_ROWS_AT_ONCE), [])]
-        panel = PanelData.joined(parts or [PanelData.of(settings, [])])
-        if len(panel.names) < 2 or panel.names[0] != OWN:
-            return panel
-        panel = panel[np.argsort(panel.series == 0, kind="stable")]
-        return replace(panel, names=[*panel.names[1:], OWN], series=(panel.series - 1) % len(panel.names))
+        return _joined(settings, self._run(query, [json.dumps(sorted(firsts.items()))]))
+
+    def has_more_rounds_than(self, count: int) -> bool:
+        return bool(self._run("SELECT 1 FROM rounds LIMIT 1 OFFSET ?", (count,)).fetchone())
 
     def series(self) -> list[str]:
-        return [name for (name,) in self._run("SELECT DISTINCT series FROM rounds")]
+        """It steps from one to the next, and reads none of their rounds."""
+        query = (
+            "WITH RECURSIVE found(name) AS (SELECT min(series) FROM rounds UNION ALL "
+            "SELECT (SELECT min(series) FROM rounds WHERE series > name) FROM found WHERE name NOT NULL) "
+            "SELECT name FROM found WHERE name NOT NULL"
+        )
+        return [name for (name,) in self._run(query)]
+
+    def summaries(self, names: Sequence[str], epoch: str | None, nothing: Summaries) -> Summaries:
+        """`nothing`, with those of these units that are of this `epoch`."""
+        places, query = {name: place for place, name in enumerate(names)}, "SELECT * FROM summaries"
+        stops, totals, beliefs = (own.copy() for own in astuple(nothing))
+        for name, stop, _, own, belief in self._run(
+            f"{query} WHERE epoch = ? AND series IN {_LISTED}", (epoch, json.dumps(names))
+        ):
+            place = places[name]
+            stops[place], totals[place], beliefs[place] = (
+                stop,
+                *(np.frombuffer(part, "<f8") for part in (own, belief)),
+            )
+        return Summaries(stops, totals, beliefs)
 
     def find(self, series: str, number: int) -> Round | None:
         row = self._run("SELECT * FROM rounds WHERE series = ? AND round = ?", (series, number)).fetchone()
@@ -160,15 +237,19 @@ class Ledger:
         """
         told = "reward NOT NULL OR (played NOT NULL AND (available OR played != ?))"
         query = f"SELECT * FROM rounds WHERE {_OWN_FROM} AND ({told}) ORDER BY round DESC LIMIT 1"
-        row = self._run(query, (first, json.dumps(rest))).fetchone()
+        row = self._run(query, (first, _stored_action(rest))).fetchone()
         return None if row is None else _round(row)
 
     def passed_over(self) -> list[Anomaly]:
         """What the policy did not learn from when it last chose."""
         return [Anomaly(*row) for row in self._run("SELECT * FROM passed_over")]
 
-    def roster(self) -> Roster:
-        rows = self._run("SELECT number, name, active, held_out, rules FROM units ORDER BY number")
+    def roster(self, names: Sequence[str] | None = None) -> Roster:
+        """All units, or those of these names."""
+        among, named = _among("name", names)
+        rows = self._run(
+            f"SELECT number, name, active, held_out, rules FROM units WHERE {among} ORDER BY number", named
+        )
         return Roster(
             [
                 Unit(number, name, bool(active), bool(held), rules)
@@ -193,12 +274,19 @@ class Ledger:
 
     def fit_for(self, number: int) -> StoredFit | None:
         """What was fitted for this round, or else what has seen all that was told."""
-        query = (
-            "SELECT content, closures FROM fits WHERE round = ? OR tells = ? ORDER BY round = ? DESC LIMIT 1"
+        serves = "round <= ?1 AND ?1 < until"
+        return self._fit(
+            f"WHERE {serves} OR tells = ?2 ORDER BY {serves} DESC, rowid DESC", number, self.tells()
         )
-        row = self._run(query, (number, self.tells(), number)).fetchone()
-        # Many rounds may share one model, and it is large.
-        return None if row is None else StoredFit(sys.intern(row[0]), json.loads(row[1]))
+
+    def latest_fit(self) -> StoredFit | None:
+        return self._fit("ORDER BY rowid DESC")
+
+    def pace_for(self, number: int) -> Pace | None:
+        """That of this round, or else one since which nothing was told."""
+        query = "SELECT allowance, price FROM paces WHERE round = ?1 OR tells = ?2 ORDER BY round = ?1 DESC"
+        row = self._run(query, (number, self.tells())).fetchone()
+        return None if row is None else Pace(*row)
 
     def snapshot(self, settings: StudySettings) -> Snapshot:
         roster = self.roster()
@@ -210,7 +298,7 @@ class Ledger:
             warm_up=self.warm_up(),
             corrections=self._value("SELECT count(*) FROM corrections"),
             passed_over=self.passed_over(),
-            latest_fit=self._value("SELECT (SELECT content FROM fits ORDER BY rowid DESC LIMIT 1)"),
+            latest_fit=self.latest_fit(),
         )
 
     def corrections(self) -> list[tuple[object, ...]]:
@@ -218,13 +306,28 @@ class Ledger:
             "SELECT made, series, round, name, old, new FROM corrections ORDER BY rowid"
         ).fetchall()
 
-    def put(self, known: Round) -> None:
-        issued, played = (action and json.dumps(action) for action in (known.issued, known.played))
-        told = (known.reward, json.dumps(known.controls), known.available, known.probability, known.confirmed)
-        self._run(
-            "INSERT OR REPLACE INTO rounds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (known.series, known.number, issued, played, *told),
+    def put(self, rounds: Iterable[Round]) -> None:
+        self._run_many(f"INSERT OR REPLACE INTO rounds VALUES ({', '.join('?' * 10)})", map(_row, rounds))
+
+    def add_spent(self, money: float) -> None:
+        self._run("UPDATE study SET spent = spent + ?", (money,))
+
+    def recount_spent(self, settings: StudySettings) -> float:
+        rows, spent = self._run("SELECT * FROM rounds WHERE round >= 0"), 0.0
+        for part in iter(lambda: rows.fetchmany(_ROWS_AT_ONCE), []):
+            spent += float(_panel(settings, part).spends(settings).sum())
+        self._run("UPDATE study SET spent = ?", (spent,))
+        return spent
+
+    def put_owed(self, owed: Mapping[str, float]) -> None:
+        self._run_many("UPDATE units SET owed = ?2 WHERE name = ?1 AND owed != ?2", owed.items())
+
+    def put_summaries(self, names: Sequence[str], epoch: str, summaries: Summaries) -> None:
+        arrays = (
+            [row.tobytes() for row in own.astype("<f8")] for own in (summaries.totals, summaries.beliefs)
         )
+        rows = zip(names, summaries.stops.tolist(), [epoch] * len(names), *arrays, strict=True)
+        self._run_many("INSERT OR REPLACE INTO summaries VALUES (?, ?, ?, ?, ?)", rows)
 
     def put_units(self, units: Sequence[Unit]) -> None:
         self._run_many(
@@ -236,19 +339,30 @@ class Ledger:
             [(unit.active, unit.rules, unit.number) for unit in units],
         )
         self._revise([unit.name for unit in units])
+        self._run("UPDATE paces SET tells = -1")
 
     def put_blocks(self, blocks: Mapping[str, ActionBlock | None]) -> None:
         rows = [(json.dumps(block and vars(block)), name) for name, block in blocks.items()]
         self._run_many("UPDATE units SET block = ? WHERE name = ?", rows)
 
-    def put_fit(self, number: int, tells: int, learnt: StoredFit) -> None:
+    def put_fit(self, fit: StoredFit, tells: int) -> None:
         """Only the latest few are kept."""
-        row = (number, tells, learnt.content, json.dumps(learnt.closures))
-        self._run("INSERT OR IGNORE INTO fits VALUES (?, ?, ?, ?)", row)
-        self._run("DELETE FROM fits WHERE rowid <= (SELECT max(rowid) FROM fits) - ?", (_KEPT_FITS,))
+        self._run("DELETE FROM fits WHERE round = ? AND until <= round", (fit.first,))
+        row = (fit.first, fit.until, tells, fit.content, json.dumps(fit.closures), fit.since, fit.epoch)
+        self._run("INSERT OR IGNORE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        self._run("DELETE FROM fits WHERE rowid <= (SELECT max(rowid) FROM fits) - ?", (_KEPT,))
 
-    def drop_fits(self) -> None:
-        self._run("DELETE FROM fits")
+    def put_pace(self, number: int, pace: Pace, tells: int) -> None:
+        self._run("INSERT OR IGNORE INTO paces VALUES (?, ?, ?, ?)", (number, tells, *pace))
+        self._run(
+            "DELETE FROM paces WHERE round NOT IN (SELECT round FROM paces ORDER BY round DESC LIMIT ?)",
+            (_KEPT,),
+        )
+
+    def expire_fits(self) -> None:
+        """They serve no further ask."""
+        self._run("UPDATE fits SET until = round, tells = -1")
+        self._run("DELETE FROM paces")
 
     def put_passed_over(self, anomalies: Iterable[Anomaly]) -> None:
         self._run("DELETE FROM passed_over")
@@ -259,8 +373,7 @@ class Ledger:
 
     def issue(self, first: int, rounds: Sequence[Round]) -> None:
         """Record an `ask` that started at round `first`. It overtakes only the asks for the same units."""
-        for issued in rounds:
-            self.put(issued)
+        self.put(rounds)
         self._revise({issued.series for issued in rounds})
         self._run("INSERT OR IGNORE INTO asks VALUES (?)", (first,))
 
@@ -270,7 +383,7 @@ class Ledger:
             return 0
         for table in ("passed_over", "corrections"):
             self._run(f"DELETE FROM {table} WHERE {_OWN_FROM}", (first,))
-        for table in ("asks", "fits"):
+        for table in ("asks", "fits", "paces"):
             self._run(f"DELETE FROM {table} WHERE round >= ?", (first,))
         # An agent that chose such a round remembers it, so the next one goes by the rounds alone.
         names = list(self.roster().by_name)
@@ -302,6 +415,27 @@ class Ledger:
     def set_warm_up(self, rounds: int) -> None:
         self._run("UPDATE study SET warm_up = ?", (rounds,))
 
+    def amend(self, settings: StudySettings, moved: Callable[[Action], Action] | None) -> None:
+        """`moved` gives an action in today's levers, if the amendment has added any."""
+        self._run("UPDATE study SET settings = ?", (SettingsRecord.like(settings).model_dump_json(),))
+        self.expire_fits()
+        names = list(self.roster().by_name)
+        if moved is not None:
+            rewritten = cache(lambda text: text and json.dumps(moved(tuple(json.loads(text)))))
+            self._connection.create_function("moved", 1, rewritten)
+            self._run("UPDATE rounds SET issued = moved(issued), played = moved(played)")
+            self._run("UPDATE fits SET content = 'null'")
+        self._run("DELETE FROM summaries")
+        # What an agent remembers may be of other actions and costs, so the next one goes by the rounds alone.
+        self.put_blocks(dict.fromkeys(self.blocks(names)))
+
+    def _fit(self, choice: str, *parameters: object) -> StoredFit | None:
+        query = f"SELECT round, until, content, closures, since, epoch FROM fits {choice} LIMIT 1"
+        if (row := self._run(query, parameters).fetchone()) is None:
+            return None
+        # Many rounds may share one model, and it is large.
+        return StoredFit(row[0], row[1], sys.intern(row[2]), json.loads(row[3]), *row[4:])
+
     def _revise(self, names: Collection[str]) -> None:
         self._run(
             f"UPDATE units SET revision = revision + 1 WHERE name IN {_LISTED}", (json.dumps([*names]),)
@@ -317,26 +451,72 @@ def ledger_of(path: Path, *, writing: bool = False) -> Iterator[Ledger]:
         yield Ledger(connection)
 
 
+class AmendedError(Exception):
+    """Another process has amended the study since its settings were read, so the call must start again."""
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    """A study's file, with its settings as they were when it was read, and as they are `stored`."""
+
+    path: Path
+    stored: str
+    settings: StudySettings
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with ledger_of(path) as ledger:
+            stored = ledger.settings()
+        try:
+            content = json.loads(stored)
+        except ValueError as error:
+            raise InputError(f"The settings in {path} are damaged: {error}. Restore a copy.") from None
+        return cls(path, stored, StudySettings.parse(SettingsRecord.parse(content, path).model_dump(), path))
+
+    @contextmanager
+    def ledger(self, *, writing: bool = False) -> Iterator[Ledger]:
+        with ledger_of(self.path, writing=writing) as ledger:
+            if ledger.settings() != self.stored:
+                raise AmendedError
+            yield ledger
+
+
+def _among(column: str, names: Sequence[str] | None) -> tuple[str, list[str]]:
+    """A condition and its parameters. Without `names` it always holds."""
+    return ("1", []) if names is None else (f"{column} IN {_LISTED}", [json.dumps(names)])
+
+
+@lru_cache(maxsize=4096)
+def _stored_action(action: Action | None) -> str | None:
+    return None if action is None else json.dumps([float(level) + 0.0 for level in action])
+
+
+def _row(known: Round) -> tuple[object, ...]:
+    actions, controls = map(_stored_action, (known.issued, known.played)), json.dumps(known.controls)
+    told = known.reward, controls, known.available, known.probability, known.confirmed
+    return known.series, known.number, *actions, *told, known.amendment
+
+
 def _round(row: tuple[Any, ...]) -> Round:
-    series, number, issued, played, reward, controls, available, probability, confirmed = row
+    series, number, issued, played, reward, controls, available, probability, confirmed, amendment = row
     issued, played = (text and tuple(json.loads(text)) for text in (issued, played))
-    return Round(
-        series,
-        number,
-        issued,
-        played,
-        reward,
-        json.loads(controls),
-        bool(available),
-        probability,
-        bool(confirmed),
-    )
+    told = reward, json.loads(controls), bool(available), probability, bool(confirmed)
+    return Round(series, number, issued, played, *told, amendment)
+
+
+def _joined(settings: StudySettings, rows: sqlite3.Cursor) -> PanelData:
+    """`rows` are in order of series and round. The study's own series goes last."""
+    parts = [_panel(settings, part) for part in iter(lambda: rows.fetchmany(_ROWS_AT_ONCE), [])]
+    panel = PanelData.joined(parts or [PanelData.of(settings, [])])
+    if len(panel.names) < 2 or panel.names[0] != OWN:
+        return panel
+    panel = panel[np.argsort(panel.series == 0, kind="stable")]
+    return replace(panel, names=[*panel.names[1:], OWN], series=(panel.series - 1) % len(panel.names))
 
 
 def _panel(settings: StudySettings, rows: list[tuple[Any, ...]]) -> PanelData:
-    series, numbers, issued, played, rewards, controls, available, chances, confirmed = np.array(
-        rows, object
-    ).T
+    columns = np.array(rows, object).T
+    series, numbers, issued, played, rewards, controls, available, chances, confirmed, amendments = columns
 
     def parsed(texts: Any, as_rows: Callable[[StudySettings, list[Any]], Any], nothing: object) -> Any:
         """Most texts repeat, so each is parsed once."""
@@ -356,4 +536,5 @@ def _panel(settings: StudySettings, rows: list[tuple[Any, ...]]) -> PanelData:
         available.astype(bool),
         chances.astype(np.float64),
         confirmed.astype(bool),
+        amendments.astype(np.int64),
     )

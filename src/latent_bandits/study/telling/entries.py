@@ -18,6 +18,7 @@ from latent_bandits.study.data.settings import AVAILABLE, ROUND, StudySettings, 
 from latent_bandits.tables.logs import availability, read_rewards
 from latent_bandits.tables.name_matching import folded
 from latent_bandits.tables.reading import Column, Dialect, Source, Table, read_table
+from latent_bandits.tables.vocabulary import Vocabulary
 from latent_bandits.text import studies as text
 
 Rewards = float | Iterable[float | None] | Mapping[str | int, float] | None
@@ -110,10 +111,16 @@ def told_table(
         raise InputError(f"The table must have a column named {' or '.join(places)}, but has none.")
     played: list[Action | None] = [None] * len(table)
     if absent := [name for name in levers if not table.has(name)]:
-        if len(absent) < len(levers):
+        # A sheet may have been exported before a lever was added, and such levers come last.
+        added = bool(settings.amendments) and absent == levers[-len(absent) :]
+        if len(absent) < len(levers) and not added:
             raise InputError(f"The table must have every lever or none, but has no {absent[0]}. Add it.")
-    else:
-        played = list(map(tuple, settings.vocabulary.read(table, missing=True).tolist()))
+    if len(absent) < len(levers):
+        given = Vocabulary(columns=settings.vocabulary.columns[: len(levers) - len(absent)])
+        unsaid = [(0, 0), (0, len(settings.vocabulary.names) - len(given.names))]
+        played = list(
+            map(tuple, np.pad(given.read(table, missing=True), unsaid, constant_values=np.nan).tolist())
+        )
     controls = {name: told_values(table.column(name)) for name in columns.controls if table.has(name)}
     has_rewards = table.has(columns.reward)
     rewards = read_rewards(table.column(columns.reward)).tolist() if has_rewards else [math.nan] * len(table)

@@ -93,7 +93,7 @@ def with_rules(stored: str, rules: Sequence[Rule]) -> str:
 
 def rules_of_unit(settings: StudySettings, own_rules: str) -> list[Rule]:
     """The study's, of which one of the unit's own replaces that of the same kind and lever."""
-    every = [*settings.rules, *(Rule.parse(own, "A unit's rules") for own in json.loads(own_rules))]
+    every = [*settings.own_rules, *(Rule.parse(own, "A unit's rules") for own in json.loads(own_rules))]
     return overridden(every)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.study.data.controls import check_values, misspelt_words
+from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import Action, Round, conflicts
 from latent_bandits.study.data.settings import StudySettings
 from latent_bandits.study.storage.ledger import Ledger
@@ -63,11 +64,12 @@ def record(
     }
     rest = tuple(settings.rest().tolist()) if settings.stepwise else ()
     saturating = sorted(settings.vocabulary.by_lever(dict.fromkeys(settings.saturate)))
-    stored, surprised, revised = list[Round](), set[str](), False
+    stored, replaced, surprised, revised = list[Round](), list[Round](), set[str](), False
     for news in distinct:
         known, logged = ledger.find(news.series, news.number), news.is_logged(settings)
         if known is None:
             merged, clashes = news if logged else _unissued(settings, news, following, rest), []
+            merged = replace(merged, amendment=settings.period_of(news.number))
             following = following if logged else max(following, news.number + 1)
             outcomes["absent"] += merged.available != news.available
         else:
@@ -82,7 +84,6 @@ def record(
             outcomes["unchanged"] += 1
             continue
         _check_round(merged, settings, saturating)
-        ledger.put(merged)
         for clash in clashes:
             ledger.record_correction(merged, clash)
         vouched = merged.confirmed and not (known and known.confirmed)
@@ -90,10 +91,15 @@ def record(
             ledger.clear_wild(merged)
         outcomes["corrected" if errors else "new"] += 1
         stored.append(merged)
+        replaced += [known] if known else []
         revised |= bool(errors) or logged or vouched
         if errors or vouched or known is None or logged or merged.action != known.action:
             surprised.add(news.series)
 
+    ledger.put(stored)
+    if settings.shared_budget is not None:
+        new, old = (PanelData.of(settings, own).spends(settings).sum() for own in (stored, replaced))
+        ledger.add_spent(float(new - old))
     notes = [*notes, *_stray_levels(settings, stored)]
     for name, before in unfamiliar.items():
         check_values(name, values := ledger.control_values(name))
@@ -105,7 +111,7 @@ def record(
     if surprised or any(known.reward is not None for known in stored):
         ledger.count_tell()
     if revised:
-        ledger.drop_fits()
+        ledger.expire_fits()
     return Receipt(outcomes["new"], outcomes["corrected"], outcomes["unchanged"], tuple(notes))
 
 

@@ -1,4 +1,4 @@
-"""The compiled formula of each link, for every kernel. `curve` is a place in `objective.CURVES`."""
+"""The compiled formula of each link, for every kernel. `curve` is a place in `links.CURVES`."""
 
 import math
 
