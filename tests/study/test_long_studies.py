@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -71,14 +70,15 @@ def test_an_ask_reads_only_its_units_latest_rounds(copy_of, monkeypatch):
     assert len(rows) < 60
 
 
-def test_summaries_and_an_executor_change_no_action(copy_of):
+def test_summaries_and_a_dask_cluster_change_no_action(copy_of):
     plain, rebuilt, apart, elsewhere = map(copy_of, ("plain", "rebuilt", "apart", "elsewhere"))
     asked = plain.ask(9, at=DAYS)
     for day in range(DAYS, DAYS + 9):
         apart.ask(at=day, units=list(range(20)))
         apart.ask(at=day)
-    with ThreadPoolExecutor(2) as executor:
-        elsewhere.ask(9, at=DAYS, executor=executor)
+    local = {"processes": False, "n_workers": 1, "dashboard_address": None, "set_as_default": False}
+    with pytest.importorskip("distributed").Client(**local) as client:
+        elsewhere.ask(9, at=DAYS, executor=client)
     assert plain.to_frame().equals(apart.to_frame())
     assert plain.to_frame().equals(elsewhere.to_frame())
     assert forget_summaries(rebuilt) == UNITS

@@ -91,7 +91,6 @@ class Estimator(Generic[BeliefT]):
         adaptive: As in `Parts`, like `skipped`.
         method: What a fit says made it.
         latent: Whether a hidden state may take the place of lags and terms that are left open.
-        without: The kinds of term not to consider.
     """
 
     prior: Prior[BeliefT]
@@ -103,7 +102,6 @@ class Estimator(Generic[BeliefT]):
     skipped: int = 0
     method: str = "bayes"
     latent: bool = False
-    without: tuple[type[Term], ...] = ()
 
     def start(self, action_set: ActionSet, *, at_rest: bool) -> RunningEstimate[BeliefT]:
         """An estimate of no rounds yet, with `lags` lags, under the identity link and independent noise.
@@ -262,7 +260,7 @@ class Estimator(Generic[BeliefT]):
             return []
         scope = scope_of(fit, self.lags, knowledge.year, knowledge.dates)
         wanted = kind if self.terms is None else BaselineTerm
-        kinds = [own for own in TERM_KINDS.values() if issubclass(own, wanted) and own not in self.without]
+        kinds = [own for own in TERM_KINDS.values() if issubclass(own, wanted)]
         # A date that the fit has already allowed for no longer stands out.
         kept = [own for own, _ in fit.shrinkage.terms.of_kind(Recurring) if own.cycle == "date"]
         return list(dict.fromkeys([*kept, *(term for own in kinds for term in own.proposed(scope))]))

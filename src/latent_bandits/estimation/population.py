@@ -20,7 +20,7 @@ from latent_bandits.model.links import CURVES
 from latent_bandits.model.log import Log, unit_means
 from latent_bandits.model.reward_model import Levels, RewardModel, UnitEffects
 from latent_bandits.model.terms.lag_design import ADDITIVE, CONSTANT, LagDesign
-from latent_bandits.model.terms.term import BaselineTerm
+from latent_bandits.model.terms.term import BaselineTerm, TermSum
 
 # The variances by which a level may wander in a round, against that of the noise.
 _DRIFTS = (0.0, 1e-3, 1e-2, 1e-1, 1.0)
@@ -84,10 +84,9 @@ class Population:
     @classmethod
     def fitted(cls, model: RewardModel, log: Log) -> "Population":
         """By empirical Bayes, from a `model` of the units in `log`."""
-        usual, effects = model.usual.mean(axis=0, keepdims=True), UnitEffects.none(model.terms.unknowns, 1)
-        average = replace(model, own=Levels.none(), unit_effects=effects, usual=usual)
+        average = _average_unit(model)
         rounds = _open_rounds(model, log)
-        predictors = model.projected(log, rounds, effects.basis)[0]
+        predictors = model.projected(log, rounds, np.zeros((model.terms.unknowns, 0)))[0]
         slopes = model.link.slope(predictors).clip(1e-12)
         errors = log.rewards[rounds] - model.link.mean(predictors)
         power = likeliest_power(model.link, errors / slopes, slopes)
@@ -179,6 +178,23 @@ class Population:
                 (means - centre).T @ (means - centre) + doubts.sum(axis=0) + _IMAGINED_UNITS * identity
             ) / count
         return replace(self, centre=centre * scales, spread=spread * np.outer(scales, scales))
+
+
+def _average_unit(model: RewardModel) -> RewardModel:
+    """Without the terms that are merely in doubt, of which the many long ones would slow every plan."""
+    kept = [
+        (term, span) for term, span in model.terms.spans if not span.start or model.coefficients[span].any()
+    ]
+    rows = np.concatenate([np.arange(span.start, span.stop) for _, span in kept])
+    return replace(
+        model,
+        terms=TermSum(tuple(term for term, _ in kept)),
+        coefficients=model.coefficients[rows],
+        factor=np.linalg.qr(model.factor[rows].T, mode="r").T,
+        own=Levels.none(),
+        unit_effects=UnitEffects.none(len(rows), 1),
+        usual=model.usual.mean(axis=0, keepdims=True),
+    )
 
 
 def _open_rounds(model: RewardModel, log: Log) -> Ints:

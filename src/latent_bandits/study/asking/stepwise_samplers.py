@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import starmap
 from typing import ClassVar
 
 import numpy as np
@@ -317,8 +318,10 @@ class PooledSampler(UniformSampler):
         if not choices or (fit := choices[0].fit) is None:
             return super().chances(choices, pace)
         job = partial(PooledThompson(**self._settings.policy_settings).probabilities, fit.posterior)
-        contexts, executor = (self._contexts(own, pace) for own in choices), self._due.executor
-        return (map if executor is None else executor.map)(job, contexts, (own.generators for own in choices))
+        work = ((self._contexts(own, pace), own.generators) for own in choices)
+        if (executor := self._due.executor) is None:
+            return starmap(job, work)
+        return [future.result() for future in [executor.submit(job, *own) for own in work]]
 
     def price(self, reader: CohortReader, number: int, stored: StoredFit, allowance: float) -> float:
         with self._file.ledger() as ledger:

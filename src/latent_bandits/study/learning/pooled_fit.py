@@ -27,7 +27,6 @@ from latent_bandits.formats.study import PooledFitRecord
 from latent_bandits.model.log import Log
 from latent_bandits.model.stored import recorded_reward_model, reward_model_record
 from latent_bandits.model.terms.lag_design import LagDesign
-from latent_bandits.model.terms.saturation import SaturatedLevel
 from latent_bandits.policies.pooled_thompson import PooledPosterior, PooledThompson, doubt_of
 from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import SHIFT, WILD, Anomaly
@@ -148,8 +147,6 @@ def fitted(
     if not len(panel := panel.up_to_last_rewards().with_absences(settings, _RESTED, cut)):
         return NO_FIT, [], ""
     book, estimator = panel.logbook(settings), named_estimator(lags=lags_to_fit(settings), link=settings.link)
-    # Every draw would have all the ready curves that are merely in doubt, which would slow each ask tenfold.
-    estimator = replace(estimator, without=(SaturatedLevel,))
     try:
         # The units choose among the same actions, whatever their sizes.
         knowledge = replace(model_options(settings).knowledge(book), sizes=None)
