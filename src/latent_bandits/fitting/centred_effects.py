@@ -24,7 +24,7 @@ from latent_bandits.tables.logbook import Logbook
 from latent_bandits.tables.reading import Table
 from latent_bandits.text import fits as text
 
-_LAGS, _ADJUSTED_LAGS, _PERIODS = (7, 28), 7, 10
+_LAGS, _ADJUSTED_LAGS, _PERIODS, _ROUNDS_A_PERIOD = (7, 28), 7, 10, 100
 _MOST_ENTRIES, _ROUNDS_A_COLUMN, _MANY_UNITS, _LEAST_CLUSTERS = 5e6, 4, 20, 5
 # A model that is right is called wrong this seldom, and it must miss by this share of the lever's largest
 # effect.
@@ -103,11 +103,16 @@ def centred_effects(log: Log, probabilities: Floats, fit: Fit) -> list[CentredEf
     rewards = log.usable_rewards
     rewards[fit.diagnostics.wild] = np.nan
     outcomes = np.column_stack([rewards, rewards - fit.predictor.expected(log)])
-    weights = _weights(log, rounds, probabilities[rounds])
+    # What is allowed may change over time, so actions are compared within periods.
+    shares = np.linspace(0, 1, min(len(rounds) // _ROUNDS_A_PERIOD + 1, _PERIODS), endpoint=False)[1:]
+    actions, periods = (
+        log.actions[rounds][:, levers],
+        np.quantile(log.times[rounds], shares).searchsorted(log.times[rounds]),
+    )
+    weights = _weights(actions, probabilities[rounds], periods)
     elapsed = (log.times - log.times[log.units.searchsorted(log.units)])[rounds]
     elapsed = (elapsed - np.average(elapsed, weights=weights)) / max(np.ptp(elapsed), 1)
-    actions = log.actions[rounds][:, levers]
-    centred = (actions - np.average(actions, axis=0, weights=weights)) / (scales := np.ptp(actions, axis=0))
+    centred = (actions - unit_means(actions, periods, weights)[periods]) / (scales := np.ptp(actions, axis=0))
     columns = np.column_stack(
         [centred, centred * elapsed[:, None], elapsed, *_adjusters(log, rewards, rounds)]
     )
@@ -160,13 +165,11 @@ def _effects(name: str, fits: Sequence[tuple[Floats, Floats, int]], levers: int)
         )
 
 
-def _weights(log: Log, rounds: Ints, probabilities: Floats) -> Floats:
-    """Rounds in which there was little chance count for little, so that a few rare actions do not decide."""
-    if row_kinds(log.actions[rounds]).max() == 1:
+def _weights(actions: Floats, probabilities: Floats, periods: Ints) -> Floats:
+    """None is above 1. So rounds with little chance in them count for little, and no rare action decides."""
+    if row_kinds(actions).max() == 1:
         return 1 - probabilities  # the overlap weights
-    times = log.times[rounds]
-    periods = np.quantile(times, np.linspace(0, 1, _PERIODS + 1)[1:-1]).searchsorted(times)
-    return np.asarray(unit_means(1 - probabilities, periods)[periods] / probabilities)
+    return pd.Series(probabilities).groupby(periods).transform("min").to_numpy(np.float64) / probabilities
 
 
 def _adjusters(log: Log, rewards: Floats, rounds: Ints) -> Iterator[Floats]:

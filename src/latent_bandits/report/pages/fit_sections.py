@@ -78,7 +78,7 @@ def _centred_section(model: Model) -> Section:
         if own.disagrees
         or (own.lever in shown and (own.lag <= _SHOWN_LAGS or own.effect.low * own.effect.high > 0))
     ]
-    header = ["lever", "by chance alone", "the model", "change over time"]
+    header = ["lever", "without a model", "the model", "change over time"]
     words = (
         "These follow from the chances of the actions, as in a micro-randomised trial. A later effect "
         "includes what the policy and the rules did in between, and an arm counts against the average arm. "
