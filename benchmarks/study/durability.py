@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import latent_bandits as lb
 from benchmarks.study.promotions import LEVERS
@@ -204,6 +205,7 @@ class _Worker:
 def _warm_study(path: Path, units: bool, days: int = 24) -> int:
     """A study past its random start, with the planner loaded. Returns its next round."""
     with_units = {"unit": "store", "units": UNITS, "holdout": 0.1, "per_window": {"email": (3, 7)}}
+    with_units["holdout_schedule"] = pd.DataFrame([dict.fromkeys(LEVERS, "off") | {"colour": "red"}])
     with_units |= {"total_budget": _DAILY_BUDGET * days, "costs": dict.fromkeys(LEVERS, 1)}
     lb.Study.create(
         path, actions=[*LEVERS, "colour"], levels={"colour": ["red", "blue"]}, **with_units if units else {}

@@ -161,3 +161,46 @@ def test_a_released_study_can_be_amended(tmp_path, name):
     study.amend(actions=[*study.settings.columns.actions, "flyer"])
     assert study.to_frame(logs=True)[before.columns].equals(before)
     assert "flyer" in study.ask(3, at=first)
+
+
+@pytest.mark.parametrize("units", [{}, STORES])
+def test_rules_do_not_hold_a_lever_to_what_is_retired(create, units):
+    rules = {"min_run": {"tv": 5}, "max_step": {"price": 1}}
+    study = create(actions=["tv", "price"], levels={"price": [5, 6]}, policy="random", **rules, **units)
+    study.tell(0, 1.0, action={"tv": "on", "price": 5}, units=units.get("units"))
+    study.amend(actions=["price"], levels={"price": [9, 10]})
+    asked = study.ask(6, at=1)
+    assert (set(asked.tv), set(asked.price)) == ({"off"}, {9, 10})
+
+
+def test_a_menu_gains_an_arm_and_a_number_gets_its_levels_back(create):
+    study = create(actions=["banner"], menu=pd.DataFrame({"banner": ["red", "blue"]}), policy="random")
+    arms = ["red", "gold"]
+    study.amend(levels={"banner": arms}, menu=pd.DataFrame({"banner": arms}))
+    assert set(study.ask(20).banner) == set(arms)
+    study = create(actions=["email", "discount"], levels={"discount": [0, 2.5, 10]}, policy="random")
+    study.amend(actions=["email"])
+    study.amend(actions=["email", "discount"])
+    assert set(study.ask(30).discount) == {0, 2.5, 10}
+
+
+def test_earlier_rounds_keep_their_own_settings_whatever_is_told_later(create):
+    study = create(
+        actions=["price"],
+        levels={"price": [5, 6]},
+        costs={"price": 1},
+        total_budget=900,
+        policy="random",
+        **STORES,
+    )
+    study.ask(3)
+    with pytest.raises(lb.InputError, match="no longer count money"):
+        study.amend(costs={"price": 0})
+    study.amend(levels={"price": [7, 8]})
+    study.tell(0, units=0, available=False)
+    study.withdraw(2)
+    study.tell(2, 1.0, units=1, action={"price": 7})
+    frame = study.to_frame()
+    assert np.isnan(frame.price[0])
+    assert study.status().spent == frame.price.sum()
+    assert frame.settings.iloc[-1].startswith("amendment 1")

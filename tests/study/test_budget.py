@@ -132,3 +132,39 @@ def test_a_plan_keeps_a_unit_budget():
     model = lb.learn(log, actions="promo", reward="sales", unit="store")
     plans = lb.advise(model, 10, costs={"promo": 2}, unit_budget=6, all_units=True)
     assert plans.to_frame().groupby("store").promo.sum().tolist() == [3, 3, 3]
+
+
+def test_a_budget_that_cannot_pay_for_the_held_out_schedule_is_refused(create):
+    held = {
+        "holdout": 0.5,
+        "holdout_schedule": pd.DataFrame({"promo": [1]}),
+        "horizon": 10,
+        "policy": "random",
+    }
+    with pytest.raises(lb.InputError, match="at least 40,"):
+        create(**PROMO, **held, units=range(4), total_budget=30)
+    study = create(**PROMO, **held, units=range(4), total_budget=44)
+    with pytest.raises(lb.InputError, match="at least 60,"):
+        study.join([4, 5])
+    asked = study.ask(10)
+    assert set(asked.promo[asked.held_out]) == {"on"}
+
+
+def test_units_that_lag_keep_what_their_cheapest_actions_cost(create):
+    study = create(
+        **PROMO, levels={"promo": [1, 2, 3]}, units=range(6), horizon=20, total_budget=300, policy="random"
+    )
+    for day in range(22):
+        for units, own in (([0, 1, 2], day), ([3, 4, 5], day - 2)):
+            if 0 <= own < 20:
+                study.ask(at=own, units=units)
+    assert study.status().rounds == 120
+    assert study.status().budget_left >= 0
+
+
+def test_it_is_spent_though_most_units_are_away(create):
+    study = create(**PROMO, units=range(40), horizon=30, total_budget=120, policy="random")
+    for day in range(30):
+        asked = study.ask(at=day, units=list(range(day % 4, 40, 4)))
+        study.tell_table(asked.assign(sales=10.0))
+    assert 105 <= study.status().spent <= 120

@@ -104,3 +104,11 @@ def test_an_effect_that_wears_out_is_given_up(tmp_path):
     ]
     assert min(shares[2:7]) > 0.9
     assert max(shares[-5:]) < 0.15
+
+
+def test_a_long_pause_does_not_empty_the_sample(copy_of):
+    study = copy_of("study")
+    study.ask(at=DAYS + 200, pause=200)
+    play(study, DAYS + 200, DAYS + 201, 1)
+    asked = study.ask(at=DAYS + 210, skip=True)
+    assert np.mean((asked.send == "on") == (GAINS[asked.user.astype(int)] > 0)) > 0.9

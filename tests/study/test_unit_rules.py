@@ -147,4 +147,6 @@ def test_each_of_a_few_units_finds_its_own_best_arm(create):
         asked = study.ask(2, at=day)
         earned = worth[asked.store.astype(int), asked.arm.map(arms.index)]
         study.tell_table(asked.assign(sales=50 + earned + generator.standard_normal(len(asked))))
-    assert np.mean(worth.max(axis=1)[asked.store.astype(int)] - earned) < 0.5
+    favourites = study.to_frame().query("round >= 30").groupby("store").arm.agg(lambda own: own.mode()[0])
+    best, one_for_all = worth.max(axis=1).mean(), worth.mean(axis=0).max()
+    assert best - worth[range(6), favourites.map(arms.index)].mean() < (best - one_for_all) / 4

@@ -14,6 +14,7 @@ import numpy as np
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
 from latent_bandits.base.compiling import kernel
+from latent_bandits.base.numerics import covariance_factor
 from latent_bandits.estimation.weighting import likeliest_power
 from latent_bandits.model.link_kernels import LOG, LOGIT, link_mean, link_slope
 from latent_bandits.model.links import CURVES
@@ -190,7 +191,7 @@ def _average_unit(model: RewardModel) -> RewardModel:
         model,
         terms=TermSum(tuple(term for term, _ in kept)),
         coefficients=model.coefficients[rows],
-        factor=np.linalg.qr(model.factor[rows].T, mode="r").T,
+        factor=covariance_factor(model.factor[rows] @ model.factor[rows].T),
         own=Levels.none(),
         unit_effects=UnitEffects.none(len(rows), 1),
         usual=model.usual.mean(axis=0, keepdims=True),

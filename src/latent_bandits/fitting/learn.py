@@ -331,6 +331,7 @@ def model_of(
     ]
     controls_r2, second = _controls_alone_r2(log), plain_estimate(log, fit)
     centred = [] if probabilities is None else centred_effects(log, probabilities, fit)
+    by_chance = probabilities is not None and bool((probabilities < 1).any())
     coins = [] if unused is None else like_coins(book, fit, unused)
     last = int(log.units[log.times.argmax()])
     few = math.prod(len(lever.levels) if lever.kind == "discrete" else math.inf for lever in fit.levers)
@@ -347,6 +348,7 @@ def model_of(
         notes=(
             *book.notes,
             *fit_notes(book, fit),
+            *[text.TOO_FEW_CHANCES] * (by_chance and not centred),
             *(text.against_lift_test(own.lever, *own.intervals) for own in tests if own.disagrees),
         ),
         mean_action=log.actions.mean(axis=0).tolist(),

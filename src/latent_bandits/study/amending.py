@@ -22,6 +22,7 @@ from latent_bandits.rules.kinds import RULE_KINDS
 from latent_bandits.rules.limits import Limits, by_name
 from latent_bandits.rules.spanning import Rule, check_runs, overridden, rules_of, shared_budget
 from latent_bandits.study import creation
+from latent_bandits.study.asking.budget import check_budget
 from latent_bandits.study.asking.cohort import check_unit_rules
 from latent_bandits.study.data.rounds import Action
 from latent_bandits.study.data.settings import Amendment, Levels, StudySettings, check_names
@@ -151,6 +152,7 @@ def prepared(settings: StudySettings, changes: Changes, policy: Policy | None) -
                     f"total_budget is for the whole study, so it must be at least the {spent:,.10g} that is "
                     f"already spent, but is {budget.amount:,.10g}."
                 )
+        check_budget(ledger, amended)
         return Amended(first, words, text.amended(amended.label(first), words))
 
     return store
@@ -201,7 +203,7 @@ def _with_retired(
     wanted: Sequence[str],
     levels: dict[str, list[str]],
 ) -> dict[str, list[str]]:
-    """A lever that is not `wanted` is held off. A switch that is wanted again comes back."""
+    """A lever that is not `wanted` is held off. One that is wanted again gets back the levels that it had."""
     allowed = dict(zip(settings.vocabulary.names, settings.action_set().levels, strict=True))
     for name in (own for own in settings.columns.actions if not levels.keys() & set(columns[own].names)):
         if name not in wanted:
@@ -210,8 +212,10 @@ def _with_retired(
                     f"{name} cannot be off, so to retire it give the one level at which it stays, in levels."
                 )
             levels[name] = ["0"]
-        elif columns[name].kind == "switch" and not allowed[name].any():
-            levels[name] = ["0", "1"]
+        elif columns[name].kind != "arm" and not allowed[name].any():
+            lever = settings.vocabulary.names.index(name)
+            earlier = (period.action_set().levels[lever] for period in settings.periods[::-1])
+            levels[name] = [f"{level:.17g}" for level in next((own for own in earlier if own.any()), [0])]
     return levels
 
 
@@ -270,9 +274,7 @@ def _changed(old: StudySettings, changes: Changes, levels: Mapping[str, list[str
     update["costs"] = tuple(
         (given if lever in priced else old.limits).costs[lever] for lever in range(len(given.costs))
     )
-    update["levels"] = _levels(
-        old, update.get("menu", old.limits.menu) is not None, Limits.of(vocabulary, levels=levels)
-    )
+    update["levels"] = _levels(old, changes, levels, has_menu=update.get("menu", old.limits.menu) is not None)
     check_runs(rules := overridden([*rules, *rules_of(vocabulary, changes.spanning)]), vocabulary)
     new = old.model_copy(
         update={
@@ -284,16 +286,25 @@ def _changed(old: StudySettings, changes: Changes, levels: Mapping[str, list[str
             "horizon": old.horizon if changes.horizon is None else as_count("horizon", changes.horizon, 1),
         }
     )
+    _check_money(new, new.rules, had_costs=any(any(own.limits.costs) for own in old.periods))
     return creation.with_holdout(new, old.holdout, changes.holdout_schedule, changes.dialect)
 
 
-def _levels(old: StudySettings, has_menu: bool, given: Limits) -> tuple[tuple[float, ...] | None, ...]:
+def _check_money(settings: StudySettings, rules: Sequence[Rule], *, had_costs: bool) -> None:
+    """Without any costs a budget counts the levers, which cannot be added to the money that was spent."""
+    if had_costs and not any(settings.limits.costs):
+        for rule in (own for own in rules if own.lever is None):
+            raise InputError(f"With no cost left, {rule.kind} would no longer count money. Drop it too.")
+
+
+def _levels(
+    old: StudySettings, changes: Changes, levels: Mapping[str, list[str]], *, has_menu: bool
+) -> tuple[tuple[float, ...] | None, ...]:
+    given = Limits.of(old.vocabulary, levels=levels)
     if has_menu:
-        if any(given.levels):
-            raise InputError(
-                "A menu lists every allowed action, so give a new menu in place of levels, or drop it."
-            )
-        return given.levels
+        if levels and changes.menu is None:
+            raise InputError("A menu lists every allowed action, so give a new menu too, or drop it.")
+        return (None,) * len(given.levels)
     kept = (
         old.limits.levels
         if old.limits.menu is None
@@ -318,6 +329,8 @@ def _differences(old: StudySettings, new: StudySettings) -> Iterator[str]:
     yield from (
         f"no longer {own.words(new.vocabulary)}" for own in old.rules if (own.kind, own.lever) not in kept
     )
+    if any(new.limits.costs) and not any(old.limits.costs) and any(own.lever is None for own in old.rules):
+        yield "budgets count money, and no longer the levers"
     if new.value != old.value:
         yield f"a unit of {new.columns.reward} is worth {new.value:,.10g}"
     if new.horizon != old.horizon:

@@ -18,7 +18,8 @@ from latent_bandits.formats.study import SettingsRecord
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.rules.limits import Limits, by_name
 from latent_bandits.rules.rules_file import LIMITS, with_rules_file
-from latent_bandits.rules.spanning import rules_of, shared_budget
+from latent_bandits.rules.spanning import Rule, rules_of, shared_budget
+from latent_bandits.study.asking.budget import check_budget
 from latent_bandits.study.asking.conditions import Conditions
 from latent_bandits.study.asking.loop import issue
 from latent_bandits.study.asking.request import AskRequest
@@ -35,7 +36,7 @@ from latent_bandits.study.telling.logs import as_own_series, counted_once, logge
 from latent_bandits.study.telling.membership import Membership
 from latent_bandits.study.telling.recording import Receipt, record
 from latent_bandits.tables.logbook import Columns, as_names
-from latent_bandits.tables.reading import Dialect, Source
+from latent_bandits.tables.reading import Column, Dialect, Source
 from latent_bandits.tables.time.clock import Clock
 from latent_bandits.tables.vocabulary import Vocabulary
 from latent_bandits.tables.write import write_table
@@ -232,9 +233,7 @@ class Study:
             create_database(
                 as_path(path).absolute(),
                 SettingsRecord.like(settings).model_dump_json(),
-                lambda connection: (
-                    first is None or membership.join(Ledger(connection), settings, first, (), rejoin=False)
-                ),
+                lambda connection: first is None or _joined(Ledger(connection), settings, first, (), False),
                 Readers.of(each_round["menu"], rules, holdout_schedule),
             )
         return cls(path, own_policy)
@@ -363,7 +362,7 @@ class Study:
             check_unit_rules(self.settings, rules)
         narrow_to(self.path, table)
         with self._file.ledger(writing=True) as ledger:
-            return membership.join(ledger, self.settings, cells, rules, rejoin=rejoin)
+            return _joined(ledger, self.settings, cells, rules, rejoin)
 
     @_under_current_settings
     def leave(
@@ -488,6 +487,11 @@ class Study:
                 )
             if self.settings.shared_budget is not None:
                 ledger.add_spent(-float(ledger.panel(self.settings, None, first).spends(self.settings).sum()))
+            amendments = (
+                own.model_copy(update={"round": min(own.round, first)}) for own in self.settings.amendments
+            )
+            if self.settings.period_of(first) < len(self.settings.amendments):
+                ledger.put_settings(self.settings.model_copy(update={"amendments": tuple(amendments)}))
             return ledger.withdraw(first)
 
     @_under_current_settings
@@ -717,3 +721,12 @@ class Study:
         return replace(
             receipt, notes=(*receipt.notes, *notices_of_tell(self.settings, panel, told, whole=whole))
         )
+
+
+def _joined(
+    ledger: Ledger, settings: StudySettings, cells: Column, rules: Sequence[Rule], rejoin: bool
+) -> Membership:
+    joined = membership.join(ledger, settings, cells, rules, rejoin=rejoin)
+    if joined.changed:
+        check_budget(ledger, settings)
+    return joined

@@ -265,3 +265,6 @@ WITHOUT_A_MODEL = "Effects that need no model"
 
 def centred_effect(lever: str, found: Sequence[float], model: float) -> str:
     return f"{lever} adds {estimate(found)} ({span(found)}) at once, where the model has {amount(model)}."
+
+
+TOO_FEW_CHANCES = "Too few actions were left to chance to give effects that need no model."

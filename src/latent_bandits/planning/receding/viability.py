@@ -13,7 +13,7 @@ from latent_bandits.rules.inequalities import Sliding, Sum
 from latent_bandits.rules.pacing import paced, spare
 
 # A total may be spent this many rounds, and half an action, ahead of an even pace.
-LEAD = 7
+_LEAD = 7
 # Long enough for every run to be finished.
 _ANY_HORIZON = MAX_SPAN
 
@@ -152,7 +152,7 @@ def _caps(sums: Sequence[Sum], actions: Floats, standing: Standing, steps: int) 
         available = spare(part.high - standing.used[:, total], least, left or 1)[:, None]
         unpaced[:, total] = available + part.slack / 2
         if left is not None:
-            later = np.maximum(left - 1 - LEAD - np.arange(steps), 0)
+            later = np.maximum(left - 1 - _LEAD - np.arange(steps), 0)
             available = paced(available, part.high, least, elapsed + left, later, (most - least) / 2)
         evenly[:, total] = available + part.slack / 2
     return np.where(standing.paced[:, None, None], evenly, unpaced), unpaced

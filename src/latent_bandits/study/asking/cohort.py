@@ -103,7 +103,9 @@ class Cohort:
         latest = np.where(paused, latest.clip(self.actions.min(axis=0), self.actions.max(axis=0)), latest)
         standing = Standing(
             histories,
-            np.where(self._rest == 0, histories[:, -1], latest),
+            self.settings.footing(
+                np.where(self._rest == 0, histories[:, -1], latest), totals.latest_rounds[members]
+            ),
             np.column_stack([sums[:, :0], *(rule.used(sums) for rule in self._rules if rule.is_total)]),
             np.maximum(number - totals.began[members], 0),
             np.array([not self.units[member].held_out for member in members]),

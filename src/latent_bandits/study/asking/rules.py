@@ -19,7 +19,7 @@ from latent_bandits.planning.problem import Problem
 from latent_bandits.rules.constraints import MAX_SPAN, Total
 from latent_bandits.rules.limits import off_levels
 from latent_bandits.rules.pacing import RemainingRules
-from latent_bandits.rules.spanning import constraints_of, counted_history, longest_span
+from latent_bandits.rules.spanning import constraints_of, counted_history, longest_span, step_rules
 from latent_bandits.study.data.panel import PanelData
 from latent_bandits.study.data.rounds import OWN, Round
 from latent_bandits.study.data.settings import StudySettings
@@ -52,11 +52,14 @@ def within_rules(
 
     If `first_matters`, the later rounds all give way before the first does.
     """
+    settings = settings.model_copy(update={"rules": tuple(settings.binding(settings.rules))})
     allowed, generator = settings.action_set(), stream(settings.seed, 4, first)
     off = off_levels(allowed.levels)
     own = [known for known in rounds if known.series == OWN]
     played = np.reshape([known.action for known in own], (len(own), allowed.levers))
     history = counted_history((known.number for known in own), played, first, off, settings.rules)
+    if len(history) and (stepped := list(step_rules(settings.rules))):
+        history[-1, stepped] = settings.footing(history[-1:], np.array([own[-1].number]))[0, stepped]
     horizon = len(proposed) + max(_LEAST_LOOKAHEAD, 2 * longest_span(settings.rules))
     panel = PanelData.of(settings, own)
     sums = np.column_stack([panel.actions, panel.spends(settings)])[panel.own(settings)].sum(axis=0)

@@ -21,7 +21,7 @@ from latent_bandits.base.seeds import as_entropy, stream
 from latent_bandits.base.threads import single_threaded_blas
 from latent_bandits.model.action_sets import nearest_actions
 from latent_bandits.planning.receding.lookahead import steps_for
-from latent_bandits.planning.receding.viability import LEAD, Viability
+from latent_bandits.planning.receding.viability import Viability
 from latent_bandits.policies.pooled_thompson import (
     RANDOM_ROUNDS,
     PooledThompson,
@@ -30,7 +30,7 @@ from latent_bandits.policies.pooled_thompson import (
 )
 from latent_bandits.policies.protocol import Policy
 from latent_bandits.study.asking.agents import check_policy, next_block
-from latent_bandits.study.asking.budget import Purse, random_weights
+from latent_bandits.study.asking.budget import Purse, drawn, random_weights
 from latent_bandits.study.asking.cohort import Cohort, CohortReader, check_unit_rules
 from latent_bandits.study.asking.request import DueRounds
 from latent_bandits.study.asking.sampler import Decision, Exploration, Sampler, cheapest
@@ -133,8 +133,8 @@ class StepwiseSampler(Sampler):
     def chances(self, choices: Sequence[OpenChoice], pace: Pace) -> Iterable[Floats]:
         """For each of `choices`, those of each action for each member."""
 
-    def price(self, reader: CohortReader, number: int, stored: StoredFit, allowance: float) -> float:
-        """That at which the units would spend their `allowance`."""
+    def price(self, choices: Sequence[OpenChoice], allowance: float) -> float:
+        """That at which these units would spend their `allowance`."""
         return 0.0
 
     def decide(self) -> Decision:
@@ -149,9 +149,7 @@ class StepwiseSampler(Sampler):
             new = [np.array([wanted[unit.name] for unit in cohort.units]) for cohort in cohorts]
             for number, own in stored.items():
                 if (pace := self._paces[number] or next(iter(paces.values()), None)) is None:
-                    assert self._purse is not None
-                    allowance = self._purse.allowance(number)
-                    pace = paces[number] = Pace(allowance, self.price(reader, number, own, allowance))
+                    pace = paces[number] = self._pace(reader, number, own)
                 members = [np.flatnonzero(rounds[:, number - due.rounds.start]) for rounds in new]
                 self._issue(
                     list(zip(cohorts, members, strict=True)), number, own, reader.fits[own.first], pace
@@ -172,6 +170,21 @@ class StepwiseSampler(Sampler):
                 "at_most or a menu."
             )
         check_unit_rules(settings, ())
+
+    def _pace(self, reader: CohortReader, number: int, stored: StoredFit) -> Pace:
+        """From some of all the units, whichever are asked for."""
+        assert self._purse is not None
+        with self._file.ledger() as ledger:
+            units = [unit for unit in ledger.roster().active if not unit.held_out]
+        some = stream(self._settings.seed, _PRICE, number).permutation(len(units))[:_PRICED_UNITS]
+        cohorts, fit = list(reader.cohorts([units[place] for place in some])), reader.fits[stored.first]
+        # What is not spent while units are away goes to the rounds in which they are there.
+        there, rounds = np.sum([(1, 1), *(cohort.availability(number) for cohort in cohorts)], axis=0)
+        allowance = self._purse.allowance(number) * float(rounds / there)
+        choices = [
+            self._choice(own, np.arange(len(own.units)), number, stored, fit, _PRICE) for own in cohorts
+        ]
+        return Pace(allowance, self.price(choices, allowance))
 
     def _choice(
         self, cohort: Cohort, members: Ints, number: int, stored: StoredFit, fit: PooledFit | None, key: int
@@ -220,7 +233,11 @@ class StepwiseSampler(Sampler):
             chances = choice.nearest(np.array([schedule[number % len(schedule)]]))
             if choice.free.any():
                 chances[choice.free] = next(by_policy)
-            chosen = _drawn(chances, own) if self._purse is None else self._paid_for(choice, chances, own)
+            if self._purse is None:
+                chosen = drawn(chances, own)
+            else:
+                evenly = not self.gives_probabilities
+                chosen = self._purse.draw(choice.units, number, choice.viability, chances, own, evenly=evenly)
             # The action is drawn from these very chances, so the probability on record is exact.
             probabilities = chances[np.arange(len(chosen)), chosen]
             probabilities[choice.free & (not self.gives_probabilities)] = np.nan
@@ -228,40 +245,10 @@ class StepwiseSampler(Sampler):
                 choice.cohort, choice.members, number, choice.cohort.actions[chosen], probabilities, True
             )
 
-    def _paid_for(self, choice: OpenChoice, chances: Floats, lots: Floats) -> Ints:
-        """Draws that keep the shared budget. `chances` lose the actions that it cannot pay for."""
-        purse, settings, units, spends = self._purse, self._settings, choice.units, choice.cohort.spends
-        assert purse is not None
-        viable, owed, held_back = choice.viability.viable, choice.viability.owed, 0.0
-        extras = purse.extras(units, choice.number, spends, owed)
-        if settings.horizon and not self.gives_probabilities:
-            later = max(settings.horizon - 1 - LEAD - choice.number, 0)
-            held_back = (settings.shared_budget or 0) * later / settings.horizon
-        most = float(np.where(viable, np.maximum(extras, spends), 0).max(axis=1).sum())
-        purse.at_stake = max(purse.at_stake, purse.first[1] - purse.spare + most + held_back)
-        chosen, everyone = _drawn(chances, lots), np.arange(len(units))
-        ample = most <= min(purse.spare - held_back, purse.left)
-        for rows in [everyone] if ample else everyone[:, None]:
-            if not ample:
-                (row,) = rows
-                place = settings.label(choice.number, units[row].name)
-                allowed = purse.affordable(extras[row], spends, viable[row], held_back, place)
-                if chances[row, ~allowed].any():
-                    wish = choice.cohort.actions[[chances[row].argmax()]]
-                    chances[row, ~allowed] = 0
-                    if not chances[row].any():
-                        chances[row, nearest_actions(choice.cohort.actions, allowed[None], wish)] = 1
-                    chances[row] /= chances[row].sum()
-                    chosen[rows] = _drawn(chances[rows], lots[rows])
-            own = rows, chosen[rows]
-            purse.pay([units[row] for row in rows], spends[chosen[rows]], extras[own], owed[own])
-        return chosen
-
     def _rest(self, cohort: Cohort, members: Ints, number: int) -> None:
-        """For units that are unavailable, and so spend nothing."""
-        if (purse := self._purse) is not None:
-            units, nothing = [cohort.units[member] for member in members], np.zeros((len(members), 1))
-            purse.pay(units, nothing, purse.extras(units, number, nothing, nothing), nothing[:, 0])
+        """For units that are unavailable."""
+        if self._purse is not None:
+            self._purse.rest([cohort.units[member] for member in members], number)
         actions = np.tile(self._settings.rest(), (len(members), 1))
         self._add(cohort, members, number, actions, np.ones(len(members)), False)
 
@@ -291,11 +278,6 @@ class StepwiseSampler(Sampler):
         self._issued += issued
 
 
-def _drawn(chances: Floats, lots: Floats) -> Ints:
-    reached = chances.cumsum(axis=1)
-    return np.asarray((reached > lots[:, None] * reached[:, -1:]).argmax(axis=1))
-
-
 class UniformSampler(StepwiseSampler):
     """Every action that is left is as likely as a budget allows, which makes a micro-randomised trial."""
 
@@ -323,23 +305,14 @@ class PooledSampler(UniformSampler):
             return starmap(job, work)
         return [future.result() for future in [executor.submit(job, *own) for own in work]]
 
-    def price(self, reader: CohortReader, number: int, stored: StoredFit, allowance: float) -> float:
-        with self._file.ledger() as ledger:
-            units = [unit for unit in ledger.roster().active if not unit.held_out]
-        if (fit := reader.fits[stored.first]) is None or not units:
+    def price(self, choices: Sequence[OpenChoice], allowance: float) -> float:
+        if not choices or (fit := choices[0].fit) is None:
             return 0.0
-        some = stream(self._settings.seed, _PRICE, number).permutation(len(units))[:_PRICED_UNITS]
-        cohorts = list(reader.cohorts([units[place] for place in some]))
-        choices = [
-            self._choice(own, np.arange(len(own.units)), number, stored, fit, _PRICE) for own in cohorts
-        ]
-        # What is not spent while units are unavailable goes to the rounds in which they are not.
-        available, rounds = np.sum([cohort.availability(number) for cohort in cohorts], axis=0) + 1
         groups, spends = (
             [(self._contexts(own, _UNPACED), own.generators) for own in choices],
-            cohorts[0].spends,
+            choices[0].cohort.spends,
         )
-        return clearing_price(fit.posterior, groups, spends - spends.min(), allowance * rounds / available)
+        return clearing_price(fit.posterior, groups, spends - spends.min(), allowance)
 
     def _contexts(self, choice: OpenChoice, pace: Pace) -> UnitContexts:
         settings, cohort, members, number, fit = (

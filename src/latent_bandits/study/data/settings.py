@@ -93,6 +93,22 @@ class StudySettings(Record):
         """Those that each unit keeps by itself."""
         return [rule for rule in self.rules if not rule.is_shared or self.columns.unit is None]
 
+    def binding(self, rules: Iterable[Rule]) -> list[Rule]:
+        """Without those that would hold a lever on which an amendment has fixed, as by retiring it."""
+        levels = self.action_set().levels if self.amendments else []
+        fixed = [lever for lever, own in enumerate(levels) if len(own) == 1]
+        return [rule for rule in rules if not (rule.traits.holds_on and rule.lever in fixed)]
+
+    def footing(self, actions: Floats, numbers: Floats) -> Floats:
+        """Where levers step on from after those rounds. A level that was retired counts as the nearest."""
+        if not self.amendments or not (earlier := numbers < self.amendments[-1].round).any():
+            return actions
+        pairs = zip(actions.T, self.action_set().levels, strict=True)
+        nearest = np.column_stack(
+            [levels[np.abs(own[:, None] - levels).argmin(axis=1)] for own, levels in pairs]
+        )
+        return np.where(earlier[:, None] & ~np.isnan(actions), nearest, actions)
+
     @property
     def periods(self) -> list[Self]:
         """With the limits and value that held after each number of amendments."""

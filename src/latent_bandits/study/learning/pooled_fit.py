@@ -110,8 +110,12 @@ class Sample(NamedTuple):
             return cls(number, ledger.panel(settings, None if learns else []))
         # In an order that has nothing to do with their names, and that is the same for every fit.
         names = sorted(ledger.series() if learns else [], key=lambda name: zlib.crc32(name.encode()))
-        cut = ledger.last_rewarded() + 1 - max(MOST_FITTED // max(len(names), 1), _LEAST_ROUNDS)
-        parts, size = [PanelData.of(settings, [])], max(len(names) // 200, MOST_FITTED // _LEAST_ROUNDS // 10)
+        size, rounds = (
+            max(len(names) // 200, MOST_FITTED // _LEAST_ROUNDS // 10, 1),
+            MOST_FITTED // max(len(names), 1),
+        )
+        cut = ledger.start_of_latest(names[:size], max(rounds, _LEAST_ROUNDS))
+        parts, cut = [PanelData.of(settings, [])], EVER + 1 if cut is None else cut
         while names and sum(map(len, parts)) < MOST_FITTED:
             parts.append(ledger.panel(settings, names[:size], cut))
             del names[:size]

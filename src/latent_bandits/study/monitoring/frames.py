@@ -57,9 +57,10 @@ def rounds_frame(settings: StudySettings, panel: PanelData, roster: Roster) -> p
         periods += [
             f"amendment {n}: {'; '.join(own.changes)}" for n, own in enumerate(settings.amendments, 1)
         ]
-        frame.insert(
-            len(frame.columns), SETTINGS, np.array(periods, object)[panel.amendments], allow_duplicates=True
-        )
+        name = SETTINGS
+        while name in frame:
+            name = f"study_{name}"
+        frame[name] = np.array(periods, object)[panel.amendments]
     if unit is None and (names[panel.series] != OWN).any():
         frame.insert(0, SERIES, np.where(names == OWN, OWN_NAME, names)[panel.series], allow_duplicates=True)
     return frame

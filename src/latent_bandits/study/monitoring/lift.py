@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr, stdtrit
 
 from latent_bandits.base.arrays import Bools, Floats, Ints
@@ -160,9 +159,10 @@ class Comparison:
 
 def _covariates(known: Floats, units: int) -> Floats:
     """Standardised. The first is kept, and others only as far as there are several units for each."""
-    frame = pd.DataFrame(known)
-    standard = ((frame - frame.mean()) / frame.std()).loc[:, frame.max() > frame.min()]
-    return standard.fillna(0).to_numpy(np.float64)[:, : max(units // _UNITS_A_COVARIATE, 1)]
+    if not (varying := np.fmax.reduce(known) > np.fmin.reduce(known)).any():
+        return known[:, :0]
+    known = known[:, varying][:, : max(units // _UNITS_A_COVARIATE, 1)]
+    return np.asarray(np.nan_to_num((known - np.nanmean(known, axis=0)) / np.nanstd(known, axis=0)))
 
 
 def _lasting_share(units: Ints, errors: Floats, early: Bools) -> float:

@@ -124,12 +124,13 @@ class Ledger:
         )
         return max(self._value(query, *named) or 0, 0)
 
-    def last_rewarded(self) -> int:
-        """The latest round for which any unit has a reward, or -1."""
-        latest = (
-            "SELECT round FROM rounds WHERE series = name AND reward NOT NULL ORDER BY round DESC LIMIT 1"
-        )
-        return int(self._value(f"SELECT coalesce(max(({latest})), -1) FROM units"))
+    def start_of_latest(self, series: Sequence[str], rounds: int) -> int | None:
+        """The first of the last `rounds` in which any of these series has a reward, if there are enough."""
+        query = f"SELECT DISTINCT round FROM rounds WHERE series IN {_LISTED} AND reward NOT NULL"
+        row = self._run(
+            f"{query} ORDER BY round DESC LIMIT 1 OFFSET ?", (json.dumps(series), rounds - 1)
+        ).fetchone()
+        return None if row is None else int(row[0])
 
     def next_rounds(self) -> list[tuple[bool, int, int]]:
         """For the active units, how many that are held out or not have each next round."""
@@ -415,9 +416,12 @@ class Ledger:
     def set_warm_up(self, rounds: int) -> None:
         self._run("UPDATE study SET warm_up = ?", (rounds,))
 
+    def put_settings(self, settings: StudySettings) -> None:
+        self._run("UPDATE study SET settings = ?", (SettingsRecord.like(settings).model_dump_json(),))
+
     def amend(self, settings: StudySettings, moved: Callable[[Action], Action] | None) -> None:
         """`moved` gives an action in today's levers, if the amendment has added any."""
-        self._run("UPDATE study SET settings = ?", (SettingsRecord.like(settings).model_dump_json(),))
+        self.put_settings(settings)
         self.expire_fits()
         names = list(self.roster().by_name)
         if moved is not None:

@@ -94,7 +94,7 @@ def with_rules(stored: str, rules: Sequence[Rule]) -> str:
 def rules_of_unit(settings: StudySettings, own_rules: str) -> list[Rule]:
     """The study's, of which one of the unit's own replaces that of the same kind and lever."""
     every = [*settings.own_rules, *(Rule.parse(own, "A unit's rules") for own in json.loads(own_rules))]
-    return overridden(every)
+    return settings.binding(overridden(every))
 
 
 def _is_held_out(settings: StudySettings, number: int) -> bool:

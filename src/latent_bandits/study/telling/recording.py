@@ -62,14 +62,16 @@ def record(
     unfamiliar = {
         name: ledger.control_values(name) for name in _unfamiliar_controls(ledger, settings, distinct)
     }
-    rest = tuple(settings.rest().tolist()) if settings.stepwise else ()
+    rests = [tuple(own.rest().tolist()) if settings.stepwise else () for own in settings.periods]
     saturating = sorted(settings.vocabulary.by_lever(dict.fromkeys(settings.saturate)))
     stored, replaced, surprised, revised = list[Round](), list[Round](), set[str](), False
     for news in distinct:
         known, logged = ledger.find(news.series, news.number), news.is_logged(settings)
+        period = settings.period_of(news.number) if known is None else known.amendment
+        rest = rests[period]
         if known is None:
             merged, clashes = news if logged else _unissued(settings, news, following, rest), []
-            merged = replace(merged, amendment=settings.period_of(news.number))
+            merged = replace(merged, amendment=period)
             following = following if logged else max(following, news.number + 1)
             outcomes["absent"] += merged.available != news.available
         else:
