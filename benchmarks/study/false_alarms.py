@@ -1,6 +1,8 @@
 """How often a daily look at the lift ever misleads, when the messages have no effect or a known one."""
 
+import multiprocessing
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -146,7 +148,8 @@ def t_test_alarms(rewards: Floats, held_out: np.ndarray) -> bool:
 
 def measure(quick: bool) -> list[Table]:
     trials = 10 if quick else 200
-    return [_false_alarms(trials), _misses(trials)]
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        return [job.result() for job in [pool.submit(table, trials) for table in (_false_alarms, _misses)]]
 
 
 def _misses(trials: int) -> Table:

@@ -162,33 +162,37 @@ class CohortReader:
 
     def _cohort(self, units: Sequence[Unit]) -> Cohort:
         settings, names = self._file.settings, [unit.name for unit in units]
-        epochs, fits = {own.epoch for own in self._stored.values()}, list(self.fits.values())
+        first, last = (list(self._stored.values())[end] for end in (0, -1))
+        epoch = last.epoch if all(own.epoch == last.epoch for own in self._stored.values()) else None
         with self._file.ledger() as ledger:
-            settled = ledger.summaries(
-                names, epochs.pop() if len(epochs) == 1 else None, self._nothing(names, fits[0])
-            )
-            firsts = np.minimum(
-                settled.stops - self._lags, self._asked.start - _reach(settings, units[0], self._lags)
-            )
-            panel = ledger.panel_from(settings, dict(zip(names, firsts.tolist(), strict=True)))
-        places, read = panel.places_among(names), settled.stops
-        cohort = Cohort(settings, units, panel, places, settled, self._asked, self._lags)
-        for stored, fit in zip(self._stored.values(), fits, strict=True):
-            if (read == EVER).all():
-                settled = self._nothing(names, fit)
-            # The latest rounds stay open, for their rewards may still come.
-            stop, beliefs = stored.first - USUAL_ROUNDS, settled.beliefs
-            if fit is not None:
-                seen = fit.observed(panel, pd.Index(names).get_indexer(pd.Index(panel.names)), stored.since)
-                new, learnt = seen.times >= settled.stops[seen.units], fit.posterior.population.learnt
-                beliefs = learnt(beliefs, seen.of(new & (seen.times < stop)))
-                cohort.beliefs[stored.first] = learnt(beliefs, seen.of(new & (seen.times >= stop)))
-            settled = replace(settled.with_totals(settings, panel, places, stop), beliefs=beliefs)
-        if stored.epoch is not None and (settled.stops != read).any():
-            self.summaries.append((names, stored.epoch, settled))
+            read = ledger.summaries(names, epoch, self._nothing(names, first))
+            needed = self._asked.start - _reach(settings, units[0], self._lags)
+            firsts = np.minimum(read.stops - self._lags, needed).tolist()
+            panel = ledger.panel_from(settings, dict(zip(names, firsts, strict=True)))
+        cohort = Cohort(settings, units, panel, panel.places_among(names), read, self._asked, self._lags)
+        settled = read
+        for stored in self._stored.values():
+            start = self._nothing(names, stored) if epoch is None else settled
+            settled, cohort.beliefs[stored.first] = self._learnt(names, panel, start, stored)
+        if last.epoch is not None and (settled.stops != read.stops).any():
+            self.summaries.append((names, last.epoch, settled))
         return cohort
 
-    def _nothing(self, names: Sequence[str], fit: PooledFit | None) -> Summaries:
+    def _learnt(
+        self, names: list[str], panel: PanelData, start: Summaries, stored: StoredFit
+    ) -> tuple[Summaries, Floats]:
+        """Summaries without the latest rounds, whose rewards may still come, and beliefs with them."""
+        stop, fit = stored.first - USUAL_ROUNDS, self.fits[stored.first]
+        settled = start.with_totals(self._file.settings, panel, panel.places_among(names), stop)
+        if fit is None:
+            return settled, start.beliefs
+        seen = fit.observed(panel, pd.Index(names).get_indexer(pd.Index(panel.names)), stored.since)
+        new, learnt = seen.times >= start.stops[seen.units], fit.posterior.population.learnt
+        beliefs = learnt(start.beliefs, seen.of(new & (seen.times < stop)))
+        return replace(settled, beliefs=beliefs), learnt(beliefs, seen.of(new & (seen.times >= stop)))
+
+    def _nothing(self, names: Sequence[str], stored: StoredFit) -> Summaries:
+        fit = self.fits[stored.first]
         width = 0 if fit is None else fit.posterior.population.unseen(1).size
         return Summaries.none(len(names), len(self._file.settings.vocabulary.names), width)
 

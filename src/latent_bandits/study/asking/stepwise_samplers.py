@@ -146,6 +146,7 @@ class StepwiseSampler(Sampler):
         wanted, paces = dict(zip(due.names, due.new, strict=True)), dict[int, Pace]()
         with progress.task("Choosing actions", int(due.new.sum())) as advance, single_threaded_blas():
             cohorts = list(reader.cohorts([unit for unit in due.units if wanted[unit.name].any()]))
+            summaries = tuple(reader.summaries)  # only these units are watched for changes meanwhile
             new = [np.array([wanted[unit.name] for unit in cohort.units]) for cohort in cohorts]
             for number, own in stored.items():
                 if (pace := self._paces[number] or next(iter(paces.values()), None)) is None:
@@ -155,7 +156,7 @@ class StepwiseSampler(Sampler):
                     list(zip(cohorts, members, strict=True)), number, own, reader.fits[own.first], pace
                 )
                 advance(sum(map(len, members)))
-        return Decision(self._issued, {}, refit, passed_over, paces, reader.summaries, self._purse)
+        return Decision(self._issued, {}, refit, passed_over, paces, summaries, self._purse)
 
     @classmethod
     def check(cls, settings: StudySettings, policy: Policy | None) -> None:

@@ -41,7 +41,9 @@ from latent_bandits.text import studies as text
 
 # A fit sees at most about this many rounds over all units, and of each unit at least its last so many.
 MOST_FITTED, _LEAST_ROUNDS = 150_000, 120
-# It serves until the rounds have grown by this share, and for this many at most.
+# The sample is read in at most and at least about so many parts.
+_BATCHES, _LEAST_BATCHES = 200, 10
+# A fit serves until the rounds have grown by this share, and for this many at most.
 _GROWTH, _LONGEST_SERVICE = 0.1, 7
 # How rewards move as units start from rest shows the long lags, which a steady policy hides.
 _RESTED = 14
@@ -96,7 +98,7 @@ class Sample(NamedTuple):
     """The rounds to fit for round `number`: all of them, or those from round `cut` on of some units.
 
     Attributes:
-        since: The last change of effects that an earlier sample showed.
+        since: The last change of effects that an earlier sample showed, if it is too old for this one.
     """
 
     number: int
@@ -110,17 +112,16 @@ class Sample(NamedTuple):
             return cls(number, ledger.panel(settings, None if learns else []))
         # In an order that has nothing to do with their names, and that is the same for every fit.
         names = sorted(ledger.series() if learns else [], key=lambda name: zlib.crc32(name.encode()))
-        size, rounds = (
-            max(len(names) // 200, MOST_FITTED // _LEAST_ROUNDS // 10, 1),
-            MOST_FITTED // max(len(names), 1),
-        )
-        cut = ledger.start_of_latest(names[:size], max(rounds, _LEAST_ROUNDS))
-        parts, cut = [PanelData.of(settings, [])], EVER + 1 if cut is None else cut
+        batch = max(len(names) // _BATCHES, MOST_FITTED // _LEAST_ROUNDS // _LEAST_BATCHES, 1)
+        start = ledger.start_of_latest(names[:batch], max(MOST_FITTED // max(len(names), 1), _LEAST_ROUNDS))
+        parts, cut = [PanelData.of(settings, [])], EVER + 1 if start is None else start
         while names and sum(map(len, parts)) < MOST_FITTED:
-            parts.append(ledger.panel(settings, names[:size], cut))
-            del names[:size]
+            parts.append(ledger.panel(settings, names[:batch], cut))
+            del names[:batch]
+        # A change that this sample can show is found afresh, since a correction may have undone it.
         latest = ledger.latest_fit()
-        return cls(number, PanelData.joined(parts), cut, -math.inf if latest is None else latest.since)
+        since = latest.since if latest and latest.since < cut + _LEAST_ROUNDS / 2 else -math.inf
+        return cls(number, PanelData.joined(parts), cut, since)
 
 
 def refitted(settings: StudySettings, sample: Sample, *, has_model: bool) -> tuple[StoredFit, list[Anomaly]]:

@@ -9,6 +9,7 @@ trial of fixed size is closer.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -27,6 +28,8 @@ from latent_bandits.study.storage.ledger import ledger_of
 LEVEL = 0.9
 # The precision of the mixture, for each round. It makes the interval tightest after a month or two of days.
 _PRECISION = 0.2
+# The chance that O'Brien and Fleming's boundary is ever crossed. Robbins's then spends little of its own.
+_FIXED_SIZE_MISS = 0.05
 LEAST_UNITS = 3
 # Fewer rewards than this, such as purchases among zeros, cannot show how skewed they are.
 LEAST_EVENTS = 30
@@ -106,9 +109,13 @@ class Comparison:
             np.column_stack([before, *controls]),
         )
 
+    @cached_property
+    def _rounds(self) -> Ints:
+        return np.unique(self.numbers, return_inverse=True)[1]
+
     def lift(self, *, net: bool = False, last_round: float = math.inf) -> Lift | None:
         """None until there are enough units and events. With `net`, rewards are less their costs."""
-        rounds, held = np.unique(self.numbers, return_inverse=True)[1], self.held_out[self.units]
+        rounds, held = self._rounds, self.held_out[self.units]
         sizes = np.bincount(2 * rounds + held, minlength=2 * rounds.max(initial=0) + 2).reshape(-1, 2)
         # Groups are compared within a round, so that a trend cannot pass for a lift as units join and leave.
         kept = sizes[rounds].all(axis=1) & (self.numbers <= last_round)
@@ -132,7 +139,7 @@ class Comparison:
         rewards = rewards - before @ slopes
         baseline, others = weights @ (rewards * held), weights @ (rewards * ~held)
 
-        errors = weights * centred(rewards)
+        errors = weights * (residuals := centred(rewards))
         scores, freedoms = np.bincount(units, errors, len(present)), counts - 1
         own = np.array([scores[group] @ scores[group] for group in groups]) * counts / freedoms
         own *= freedoms.sum() / (freedoms.sum() - adjusted)
@@ -144,8 +151,8 @@ class Comparison:
         growth = _PRECISION * len(units) / sizes[rounds.min()].sum()
         boundary = math.sqrt((1 + 1 / growth) * math.log((1 + growth) / (1 - LEVEL) ** 2))
         if sizes[rounds.min()].sum() == counts.sum():  # no unit has joined since
-            lasting = _lasting_share(units, errors, rounds <= np.median(rounds))
-            boundary = min(boundary, half_width((1 + LEVEL) / 2 + (1 - LEVEL) / 4) / math.sqrt(lasting))
+            lasting = _lasting_share(units, residuals, rounds <= rounds.mean())
+            boundary = min(boundary, half_width(1 - _FIXED_SIZE_MISS / 2) / math.sqrt(lasting))
         student = -stdtrit(max(freedom, 1), ndtr(-boundary))
         # How far each group's true mean may lie above its estimate, and below it.
         above, below = (
@@ -165,11 +172,12 @@ def _covariates(known: Floats, units: int) -> Floats:
     return np.asarray(np.nan_to_num((known - np.nanmean(known, axis=0)) / np.nanstd(known, axis=0)))
 
 
-def _lasting_share(units: Ints, errors: Floats, early: Bools) -> float:
-    """The share of the error's variance that earlier and later rounds have in common, less its error."""
-    first, second = (np.bincount(units, errors * half) for half in (early, ~early))
-    both, total = first * second, np.square(first + second).sum() * early.mean() * (1 - early.mean())
-    return float(np.clip((both.sum() - np.linalg.norm(both - both.mean())) / max(total, 1e-300), 1e-9, 1))
+def _lasting_share(units: Ints, residuals: Floats, early: Bools) -> float:
+    """The share of the variance of a unit's mean that its early and late rounds share, less its error."""
+    first, second = (np.bincount(units, residuals * half) for half in (early, ~early))
+    both, totals = first * second, np.square(first + second) * early.mean() * (1 - early.mean())
+    share = both.sum() / (total := max(totals.sum(), 1e-300))
+    return float(np.clip(share - np.linalg.norm(both - share * totals) / total, 1e-9, 1))
 
 
 def is_empty(settings: StudySettings, panel: PanelData) -> bool:
