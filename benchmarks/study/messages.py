@@ -15,6 +15,8 @@ from latent_bandits.base.arrays import Bools, Floats, Ints
 
 TITLE = "Many users"
 LAST_DAYS = 30
+# The defaults were chosen on seeds below this.
+_FIRST_SEED = 200
 RIVALS = {
     "Knows the population": simulated.KnowsThePopulation,
     "Each user alone": simulated.EachAlone,
@@ -57,7 +59,7 @@ def trial(users: Users, days: int) -> dict[str, float]:
 
 
 def measure(quick: bool) -> list[Table]:
-    count, days, seeds = (30, 40, range(1)) if quick else (200, 120, range(6))
+    count, days, seeds = (30, 40, range(1)) if quick else (200, 120, range(_FIRST_SEED, _FIRST_SEED + 6))
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         trials = {
             world: [pool.submit(trial, Users(world, count, seed), days) for seed in seeds] for world in WORLDS

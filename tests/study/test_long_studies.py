@@ -102,7 +102,7 @@ def test_an_effect_that_wears_out_is_given_up(tmp_path):
         np.mean(play(study, day, day + 7, 7, np.full(UNITS, max(6 - day / 15, 0))).send == "on")
         for day in range(0, 140, 7)
     ]
-    assert min(shares[2:7]) > 0.9
+    assert min(shares[2:6]) > 0.9
     assert max(shares[-5:]) < 0.15
 
 

@@ -313,7 +313,7 @@ class PooledFitRecord(Record):
     first_round: int
     units: int
     rounds: int
-    # The variance of the error in what the actions add, as a share of the variance of what they add.
+    # The variance of the error in what the actions add, as a share of that of what they add less costs.
     doubt: float
     # The actions that never earn anything, and to whose rounds it was not fitted.
     structural_zeros: tuple[tuple[float, ...], ...]

@@ -19,6 +19,8 @@ from latent_bandits.planning.receding.lookahead import Lookahead, taper
 from latent_bandits.planning.receding.viability import Viability
 
 RANDOM_ROUNDS, _DRAWS = 5, 4
+# Effects move and settings change, so exploring must pay back within this many rounds.
+_PAYBACK_ROUNDS = 100
 _SAMPLED_ROUNDS, _MOST_RISES, _HALVINGS = 1000, 20, 10
 
 
@@ -91,20 +93,22 @@ class PooledThompson:
         if self.lags is not None:
             as_count("lags", self.lags, 1)
 
-    def random_share(self, rounds: int, doubt: float) -> float:
-        """After rewards from so many rounds. Random play shows what the model has no term for.
+    def random_share(self, rounds: int, doubt: float, rounds_left: int | None) -> float:
+        """After rewards from so many rounds. Random play shows what plans that have settled would hide.
 
-        It is in proportion to the doubt, of which a short run has more than its fit can know: a memory longer
-        than itself. It fades as 1 / rounds, so that where there is nothing to find it costs only a logarithm.
+        Plans lose about doubt / 2 of their gain, and one more random round takes 1 / rounds off that, at the
+        price of one round's gain. So all play is random while that pays back. After it, the share falls as a
+        square, so that what follows sums to no more than what went before.
         """
-        young = min(RANDOM_ROUNDS / max(rounds, 1), 1)
-        return max(young * min(doubt + young, 1), self.exploration)
+        rounds, prospect = max(rounds, 1), min(rounds_left or _PAYBACK_ROUNDS, _PAYBACK_ROUNDS)
+        worth_playing = max(doubt * prospect / 2, RANDOM_ROUNDS)
+        return max(min(worth_playing / rounds, 1) ** 2, self.exploration)
 
     def probabilities(
         self, posterior: PooledPosterior, contexts: UnitContexts, generators: Sequence[np.random.Generator]
     ) -> Floats:
         """Of each action for each unit, given the draws that the unit's own generator makes."""
-        share = self.random_share(posterior.rounds, posterior.doubt)
+        share = self.random_share(posterior.rounds, posterior.doubt, contexts.rounds_left)
         best = _lookahead(posterior, contexts, generators).best(contexts.viability, contexts.rounds_left)
         return np.asarray(
             share * contexts.at_random + (1 - share) * (best == np.arange(len(contexts.actions))).mean(axis=1)
@@ -189,10 +193,12 @@ def _draws(
     return coefficients, population.next_beliefs(contexts.beliefs, own)
 
 
-def doubt_of(predictor: RewardModel, action_set: ActionSet, structural_zeros: Floats) -> float:
-    """The variance of the error in what the actions add, as a share of the variance of what they add.
+def doubt_of(
+    predictor: RewardModel, spread: Floats, action_set: ActionSet, costs: Floats, structural_zeros: Floats
+) -> float:
+    """The variance of the error in what the actions add, as a share of that of what they add less costs.
 
-    It is taken over random play, in the rounds that can earn, and is at most 1.
+    It is taken over random play, in the rounds that can earn, and is at most 1. `spread` is a `Population`'s.
     """
     lags, coding, linear = predictor.memory, predictor.coding, replace(predictor, link=IDENTITY)
     actions = action_set.sample(lags + _SAMPLED_ROUNDS, stream(0))
@@ -206,5 +212,10 @@ def doubt_of(predictor: RewardModel, action_set: ActionSet, structural_zeros: Fl
     added, errors = (
         np.subtract(*ask(ways, controls))[earning] for ask in (linear.rewards, linear.reward_errors)
     )
-    error = float(errors.var(axis=0).sum())
-    return error / max(float(added.var()), error, 1e-300)
+    # Where levers cost far more than they could add, there is little to find out.
+    slope = predictor.link.slope(predictor.usual_predictor()).clip(1e-12)
+    added, error = added - actions[lags:][earning] @ costs / slope, float(errors.var(axis=0).sum())
+    # Effects that differ between units are a gain too, though they cancel in the average unit.
+    levers = coding.coded(actions[lags:][earning])[:, :-1] - coding.coded(actions)[:, :-1].mean(axis=0)
+    unlike = np.vdot(levers @ spread[1:-1, 1:-1], levers) / len(levers)
+    return error / max(float(added.var() + unlike), error, 1e-300)

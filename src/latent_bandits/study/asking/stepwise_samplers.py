@@ -350,7 +350,8 @@ class PooledSampler(UniformSampler):
         fit = snapshot.latest_fit and PooledFit.read(settings, snapshot.latest_fit.content)
         rounds = informative_rounds(settings, snapshot.panel, changed_at)
         doubt = fit.posterior.doubt if fit else 1
-        share = PooledThompson(**settings.policy_settings).random_share(rounds, doubt)
+        to_come = settings.horizon and settings.horizon - snapshot.next_round
+        share = PooledThompson(**settings.policy_settings).random_share(rounds, doubt, to_come)
         left = max(RANDOM_ROUNDS + 1 - rounds, 0) * max(len(snapshot.roster.active), 1)
         return Exploration(
             text.random_start(RANDOM_ROUNDS) if left else text.random_share(share), left, share

@@ -174,7 +174,9 @@ def fitted(
         first_round=int(panel.numbers.min()),
         units=fit.predictor.units,
         rounds=rounds,
-        doubt=doubt_of(fit.predictor, settings.action_set(), zero_actions),
+        doubt=doubt_of(
+            fit.predictor, population.spread, settings.action_set(), settings.costs_in_reward, zero_actions
+        ),
         structural_zeros=zero_actions.tolist(),
     )
     passed_over = [Anomaly(panel.names[panel.series[row]], int(panel.numbers[row]), WILD) for row in wild]
