@@ -50,6 +50,7 @@ JSON_CALLS = (
     "study ask live.study --at 2027-01-01",
     "study tell live.study --at 2027-01-01 --reward 1",
     "study withdraw live.study --at 2027-01-02",
+    "study amend live.study --horizon 500",
     "study status live.study",
     "study init users.study --actions a --unit user --policy random",
     "study join users.study --units x,y",

@@ -17,6 +17,7 @@ def test_what_other_code_may_ask_of_each_kind(kind):
         spanning.levers_held_on(rules),
     ) == {
         "total_budget": (True, 0, 0, [], []),
+        "unit_budget": (False, 0, 0, [], []),
         "totals": (False, 0, 0, [], []),
         "per_window": (False, 7, 7, [], []),
         "min_gap": (False, 7, 7, [], []),

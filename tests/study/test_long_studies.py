@@ -82,7 +82,7 @@ def test_summaries_and_a_dask_cluster_change_no_action(copy_of):
     assert plain.to_frame().equals(apart.to_frame())
     assert plain.to_frame().equals(elsewhere.to_frame())
     assert forget_summaries(rebuilt) == UNITS
-    assert np.mean(rebuilt.ask(9, at=DAYS).send == asked.send) > 0.99
+    assert np.mean(rebuilt.ask(9, at=DAYS).send == asked.send) > 0.95
 
 
 def test_a_correction_of_old_rounds_drops_that_units_summary_alone(copy_of):

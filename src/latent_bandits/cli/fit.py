@@ -11,7 +11,6 @@ from latent_bandits.cli.outputs import check_outputs
 from latent_bandits.cli.plan_answers import grave_warnings, say_warnings
 from latent_bandits.cli.questions import backtest_content
 from latent_bandits.cli.terminal import say, say_facts, say_json, say_list, say_saved
-from latent_bandits.text import fits as text
 
 
 @with_groups(log_and_model)
@@ -27,6 +26,8 @@ def fit(
     An option that takes a list may be repeated, and in its names * stands for any text. Put a name with a
     comma in double quotes. The columns of a file without a header are 1, 2, 3 and so on.
     """
+    from latent_bandits.text import fits as text
+
     check_outputs([flags["log"], flags["lift_tests"]], model=out, page=report)
     model = lb.learn(**log_and_model(**flags), folds=folds)
     if out is not None:

@@ -83,8 +83,12 @@ class Population:
     noise_weight: float
 
     @classmethod
-    def fitted(cls, model: RewardModel, log: Log) -> "Population":
-        """By empirical Bayes, from a `model` of the units in `log`."""
+    def fitted(cls, model: RewardModel, log: Log, earlier: Floats | None = None) -> "Population":
+        """By empirical Bayes, from a `model` of the units in `log`.
+
+        `earlier` is the spread that older rounds showed. Once units keep to their own best actions, a log of
+        the latest rounds alone can no longer show how their effects differ.
+        """
         average = _average_unit(model)
         rounds = _open_rounds(model, log)
         predictors = model.projected(log, rounds, np.zeros((model.terms.unknowns, 0)))[0]
@@ -101,6 +105,8 @@ class Population:
         by_levers = np.var(seen.loadings[:, 1:-1] @ np.append(alike._direct_effects, 1)) + noise / len(rounds)
         levels = model.own.latest().values.var() + noise / len(rounds)
         guess = np.diag([levels, *[_UNLIKE**2 * by_levers] * model.levers, _UNLIKE**2])
+        if earlier is not None and earlier.shape == guess.shape:
+            guess = np.diag(np.maximum(guess.diagonal(), earlier.diagonal()))
         tried = (replace(alike, spread=guess, drift=share * noise) for share in _DRIFTS)
         return max(tried, key=lambda own: own._filtered(seen)[1])._refined(seen)
 

@@ -99,12 +99,14 @@ class Sample(NamedTuple):
 
     Attributes:
         since: The last change of effects that an earlier sample showed, if it is too old for this one.
+        earlier: The model of that sample, as JSON.
     """
 
     number: int
     panel: PanelData
     cut: int = EVER
     since: float = -math.inf
+    earlier: str = NO_FIT
 
     @classmethod
     def read(cls, ledger: Ledger, settings: StudySettings, number: int, *, learns: bool) -> "Sample":
@@ -121,7 +123,7 @@ class Sample(NamedTuple):
         # A change that this sample can show is found afresh, since a correction may have undone it.
         latest = ledger.latest_fit()
         since = latest.since if latest and latest.since < cut + _LEAST_ROUNDS / 2 else -math.inf
-        return cls(number, PanelData.joined(parts), cut, since)
+        return cls(number, PanelData.joined(parts), cut, since, latest.content if latest else NO_FIT)
 
 
 def refitted(settings: StudySettings, sample: Sample, *, has_model: bool) -> tuple[StoredFit, list[Anomaly]]:
@@ -133,23 +135,23 @@ def refitted(settings: StudySettings, sample: Sample, *, has_model: bool) -> tup
         panel, found = learnt_from(settings, panel)
     since = max(sample.since, last_change(found))
     rounds = informative_rounds(settings, panel, since, sample.cut)
-    content, wild, traits = fitted(settings, panel, sample.cut, rounds) if has_model else (NO_FIT, [], "")
+    content, wild, traits = (
+        fitted(settings, sample._replace(panel=panel), rounds) if has_model else (NO_FIT, [], "")
+    )
     until = sample.number + int(np.clip(_GROWTH * rounds, 1, _LONGEST_SERVICE))
     epoch = None if sample.cut == EVER else f"{since} {traits}"
     return StoredFit(sample.number, until, content, closures, since, epoch), [*found, *wild]
 
 
-def fitted(
-    settings: StudySettings, panel: PanelData, cut: int, rounds: int
-) -> tuple[str, list[Anomaly], str]:
+def fitted(settings: StudySettings, sample: Sample, rounds: int) -> tuple[str, list[Anomaly], str]:
     """The model as JSON, which is null while the rewards are too few, and those that it found wild.
 
     The last part is the same for two fits if a unit's traits mean the same in both.
     """
-    zeros = structural_zeros(panel)
+    zeros = structural_zeros(panel := sample.panel)
     zero_actions = panel.actions[zeros][np.unique(row_kinds(panel.actions[zeros]), return_index=True)[1]]
     panel = replace(panel, rewards=np.where(zeros, np.nan, panel.rewards))
-    if not len(panel := panel.up_to_last_rewards().with_absences(settings, _RESTED, cut)):
+    if not len(panel := panel.up_to_last_rewards().with_absences(settings, _RESTED, sample.cut)):
         return NO_FIT, [], ""
     book, estimator = panel.logbook(settings), named_estimator(lags=lags_to_fit(settings), link=settings.link)
     try:
@@ -164,7 +166,10 @@ def fitted(
     assert fit.diagnostics is not None
     wild, weights = fit.diagnostics.wild, book.log.weights.copy()
     weights[wild] = 0
-    population = Population.fitted(fit.predictor, replace(book.log, weights=weights))
+    earlier = PooledFit.read(settings, sample.earlier)
+    alike = earlier is not None and earlier.record.predictor.link == fit.link
+    spread = earlier.posterior.population.spread if earlier and alike else None
+    population = Population.fitted(fit.predictor, replace(book.log, weights=weights), spread)
     record = PooledFitRecord(
         predictor=reward_model_record(population.average),
         centre=ShapedArray.of(population.centre[None]),
