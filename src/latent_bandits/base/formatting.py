@@ -76,8 +76,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def in_words(items: Sequence[str]) -> str:
-    """Such as "a, b and c"."""
+def in_words(items: Sequence[str], most: int | None = None) -> str:
+    """Such as "a, b and c", or "a, b and 4 more" if there may be three terms at `most`."""
+    if most and len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 

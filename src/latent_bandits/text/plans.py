@@ -142,7 +142,7 @@ def spend_figure(spend: float | None, free: Sequence[str], *, costs: bool) -> tu
         return "Spend", "Not counted", "No costs were given, so the levers count as free."
     remark = "The levers at your costs." if costs else "The sum of the levers."
     if costs and free:
-        remark += f" That leaves out {_some(free)}, for which no cost was given."
+        remark += f" That leaves out {in_words(free, most=6)}, for which no cost was given."
     return "Spend", amount(spend, digits=4), remark
 
 
@@ -450,11 +450,7 @@ def breaks_rules(name: str) -> str:
 
 
 def broken_for(rule: str, units: Sequence[str]) -> str:
-    return f"{rule} for {_some(units)}"
-
-
-def _some(names: Sequence[str]) -> str:
-    return in_words(names if len(names) <= 6 else [*names[:5], f"{len(names) - 5:,} more"])
+    return f"{rule} for {in_words(units, most=6)}"
 
 
 AGREED = "what all units do with the levers that they share"

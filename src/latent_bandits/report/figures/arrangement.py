@@ -12,8 +12,6 @@ from latent_bandits.base.errors import InputError
 from latent_bandits.base.formatting import count, in_words
 from latent_bandits.report.figures.style import new_figure, styled
 
-_MOST_NAMED = 12
-
 
 class Panel(NamedTuple):
     """What fills one Axes. `name` is for messages. `title` keeps to a `side` if a legend has the other."""
@@ -76,11 +74,9 @@ class Arrangement:
                     f"ax must be a Matplotlib Axes or a list of them, but has a {type(axes).__name__}."
                 )
         if len(given) != len(self.panels):
-            names = [panel.name for panel in self.panels]
-            if len(names) > _MOST_NAMED:
-                names[_MOST_NAMED:] = [f"{len(names) - _MOST_NAMED} more"]
+            names = in_words([panel.name for panel in self.panels], most=13)
             raise InputError(
-                f"This figure has {count(len(self.panels), 'panel')} ({in_words(names)}), but ax has "
+                f"This figure has {count(len(self.panels), 'panel')} ({names}), but ax has "
                 f"{len(given)}. Give an Axes for each, in that order, or None for one to leave out."
             )
         places = [(panel, axes) for panel, axes in zip(self.panels, given, strict=True) if axes is not None]

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from latent_bandits.base.arrays import Floats
-from latent_bandits.base.formatting import amount, count, estimate, known, score, span
+from latent_bandits.base.formatting import amount, count, estimate, in_words, known, score, span
 from latent_bandits.base.intervals import LEVEL
 from latent_bandits.estimation.result import Fit
 from latent_bandits.fitting.model import Model
@@ -196,7 +196,7 @@ def holdout_section(fit: Fit, effects: Effects, *rivals: Tile) -> Section:
 
 def _log_section(model: Model) -> Section:
     fit, controls = model.fit, model.context.control_names
-    listed = ", ".join(controls[:12]) + (f" and {len(controls) - 12:,} more" if len(controls) > 12 else "")
+    listed = in_words(controls, most=13)
     facts = [
         f"The log has {count(fit.rows, 'row')}. "
         f"Effects are followed for {count(fit.lags, model.context.noun)}.",
