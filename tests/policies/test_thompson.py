@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import latent_bandits as lb
 from benchmarks.learning.systems import sparse_lags
+from latent_bandits.estimation.online.autoregression import Autoregression
 from tests.truth import full_system, learning_system, random_rounds
 
 
@@ -23,6 +26,22 @@ def test_far_less_regret_than_the_papers_policy(name):
         for policy in (lb.ThompsonSampling(), lb.ExploreThenCommit())
     )
     assert ours < theirs / 4
+
+
+def test_a_wrong_prior_that_takes_the_lead_late_is_soon_found_out(monkeypatch):
+    draw, upsets = Autoregression.draw, []
+
+    def once_far_ahead(prior, rounds, generator):
+        drawn = draw(prior, rounds, generator)
+        if upsets or not drawn.forecaster.lags or len(rounds.rewards) < 4000:
+            return drawn
+        upsets.append(len(rounds.rewards))
+        return replace(drawn, log_evidence=drawn.log_evidence + 1e5)
+
+    monkeypatch.setattr(Autoregression, "draw", once_far_ahead)
+    run = lb.simulate(learning_system("period-2"), lb.ThompsonSampling(), 12_000)
+    assert upsets
+    assert run.regret < 0.04 * run.benchmark.value
 
 
 def test_learns_every_term_on_a_menu():

@@ -23,6 +23,7 @@ class ThompsonSampling:
 
     - A draw that agrees with the best cycle so far is played for `growth` times the rounds so far.
     - A draw that disagrees is played only as long as it takes to settle the matter.
+    - A prior that has hardly been played on starts with short blocks, however late it takes the lead.
     - Where rewards tell of the next ones, it reacts to each reward, and gives one action at a time.
     - A cycle that may be better, for all that the rounds themselves show, is tried for a few rounds. These
       probes grow ever rarer, and keep an unlucky start from settling on the wrong cycle.

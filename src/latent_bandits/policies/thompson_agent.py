@@ -197,12 +197,11 @@ class SamplingAgent:
         """Its actions, unless it sets a controller, and its length."""
         learner, rounds, generator = self._learner, self._learner.rounds(), stream(self._seed, 1, now)
         rows, self._controller, self._on_a_draw = len(rounds.known), None, False
-        longest = max(int(self._growth * rows), _SHORTEST_BLOCK)
         if rows >= RANDOM_START and (retrial := learner.retrial(rounds)):
             return ActionSequence.tiled(retrial[0][None], ENDLESS), min(retrial[1], rows // 4 + 1)
         # Until some reward differs, as before a first click, no action is known to be better than another.
         if rows < RANDOM_START or not np.ptp(rounds.known):
-            stop = now + (RANDOM_START - rows if rows < RANDOM_START else longest)
+            stop = now + (RANDOM_START - rows if rows < RANDOM_START else self._longest(rows))
             return ActionSequence.listed(random_play(self._action_set, self._seed, now, stop)), stop - now
         if traits := self._outlook:
             again = learner.replay(traits.memory, traits.gain, stream(self._seed, 6, now))
@@ -210,6 +209,7 @@ class SamplingAgent:
                 return ActionSequence.listed(again), len(again)
 
         draw, self._on_a_draw = learner.draw(rounds, generator), True
+        longest = self._longest(learner.standing)
         if draw.forecaster is not None:
             block = self._round_by_round(draw, rounds, longest, generator)
             return self._checked(block, longest, draw, rounds, generator)
@@ -221,6 +221,10 @@ class SamplingAgent:
             self._start_afresh(now - place // 4)
             return self._next_block(now)
         return plan.sequence, longest
+
+    def _longest(self, rounds: int) -> int:
+        """The length of a full block after so many."""
+        return max(int(self._growth * rounds), _SHORTEST_BLOCK)
 
     def _checked(
         self, block: ActionSequence, length: int, draw: Draw, rounds: Rounds, generator: np.random.Generator

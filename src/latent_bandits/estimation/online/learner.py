@@ -3,6 +3,7 @@
 import copy
 import itertools
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -34,8 +35,10 @@ _ODDS = {
     STATIC: (-8.0, 0.0),
 }
 _LASTING_ODDS, _FADING_ROUNDS = 0.25, 20
-# A prior that is this many nats behind is ruled out, and fitted again only once the rounds have doubled.
+# A prior that is this many nats behind is ruled out, and waits for the whole standing of the one drawn.
 _RULED_OUT = 20.0
+# A prior stands on so many times the rounds that were played on its own draws, with a few for a start.
+_CREDIT, _FIRST_CREDIT = 8, 24
 # With more levers the free prior is slow, so it starts late unless the others leave this much unexplained.
 _FEW_LEVERS, _POOR_FIT = 4, 0.3
 # A win that took n plays comes again within 8n seven times in eight, if nothing else is known of its rate.
@@ -105,12 +108,21 @@ class OnlineLearner:
         self.prior: str | None = saved.get("prior")
         self._replayed: int = saved.get("replayed", 0)
         self._response: Response | None = None
-        self._begin(saved.get("states", {}), saved.get("due", {}))
+        self._begin(saved)
 
     @property
     def first_round(self) -> int:
         """The first that still counts."""
         return self.changes[-1] if self.changes else 0
+
+    @property
+    def standing(self) -> int:
+        """The rounds' worth of trust in the last draw, by which it is played and its rivals wait.
+
+        Over a long stretch of one cycle, the prior that best fits the noise leads, whatever it makes of other
+        actions. Only playing on its draws puts that to the test.
+        """
+        return min(self._last_drawn, _CREDIT * (self._played[self.prior] + _FIRST_CREDIT))
 
     def rounds(self, first: int = 0) -> Rounds:
         """Those that count, from `first` on."""
@@ -187,11 +199,14 @@ class OnlineLearner:
     def start_afresh(self, first: int) -> None:
         """Forget what was learnt from the rounds before `first`."""
         self.changes.append(first)
-        self._begin({}, {})
+        self._begin({})
 
     def draw(self, rounds: Rounds, generator: np.random.Generator) -> Draw:
         """From a prior that is itself drawn by its evidence."""
         rows = len(rounds.known)
+        if self.prior:
+            self._played[self.prior] += rows - self._last_drawn
+        self._last_drawn = rows
         # The static prior is quick, and shows at once when the last one's fit has gone astray.
         draws = {
             name: candidate.draw(rounds, generator)
@@ -207,8 +222,8 @@ class OnlineLearner:
             for name, draw in draws.items()
         }
         behind = {name: max(odds.values()) - own for name, own in odds.items()}
-        self._due |= {name: rows * (1 + min(nats / _RULED_OUT, 1)) for name, nats in behind.items()}
         self.prior = max(odds, key=lambda name: odds[name] + generator.gumbel())
+        self._due |= {name: rows + self.standing * min(nats / _RULED_OUT, 1) for name, nats in behind.items()}
         untried = FREE in self._candidates and not self._candidates[FREE].state
         if untried and draws[self.prior].noise_variance > _POOR_FIT * rounds.known.var():
             self._due[FREE] = min(self._due[FREE], self._first_free)
@@ -220,12 +235,13 @@ class OnlineLearner:
         if not len((rounds := self.rounds()).known):
             return None
         other = copy.copy(self)
-        other._begin(self.checkpoint()["states"], self._due)
+        other._begin(self.checkpoint())
         return other.draw(rounds, generator)
 
     def checkpoint(self) -> State:
         states = {name: candidate.state for name, candidate in self._candidates.items()}
         fits = {"states": states, "due": dict(self._due), "prior": self.prior}
+        fits |= {"played": dict(self._played), "drawn": self._last_drawn}
         return fits | {"changes": list(self.changes), "replayed": self._replayed}
 
     @property
@@ -249,8 +265,8 @@ class OnlineLearner:
             wild_rewards(actions, rewards, self._confirmed) if self._robust else np.zeros(0, dtype=np.int64)
         )
 
-    def _begin(self, states: dict[str, State], due: dict[str, float]) -> None:
-        allowed = self._action_set
+    def _begin(self, saved: State) -> None:
+        allowed, states = self._action_set, saved.get("states", {})
         self._candidates: dict[str, Candidate] = {
             LOW_ORDER: HiddenState(allowed, states.get(LOW_ORDER, {})),
             SELF_TIRING: TiringLevers(allowed, self.lags, states.get(SELF_TIRING, {})),
@@ -263,7 +279,9 @@ class OnlineLearner:
         if self._free is not None:
             self._candidates[FREE] = FreeLags(allowed, self._free.lags, states.get(FREE, {}))
             first[FREE] = self._first_free if allowed.levers <= _FEW_LEVERS else 3 * self._free.unknowns
-        self._due = first | due
+        self._due: dict[str, float] = first | saved.get("due", {})
+        self._played = Counter[str | None](saved.get("played", {}))
+        self._last_drawn: int = saved.get("drawn", 0)
         self._response = None
 
 
