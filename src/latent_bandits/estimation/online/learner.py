@@ -108,6 +108,7 @@ class OnlineLearner:
         self.prior: str | None = saved.get("prior")
         self._replayed: int = saved.get("replayed", 0)
         self._response: Response | None = None
+        self._last_drawn: int = 0
         self._begin(saved)
 
     @property
@@ -281,7 +282,7 @@ class OnlineLearner:
             first[FREE] = self._first_free if allowed.levers <= _FEW_LEVERS else 3 * self._free.unknowns
         self._due: dict[str, float] = first | saved.get("due", {})
         self._played = Counter[str | None](saved.get("played", {}))
-        self._last_drawn: int = saved.get("drawn", 0)
+        self._last_drawn = saved.get("drawn", 0)
         self._response = None
 
 
