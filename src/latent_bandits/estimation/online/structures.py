@@ -87,16 +87,20 @@ class _Randomised:
     def _drawn(
         self,
         start: Structured,
-        seen: Observations,
         noisy: Observations,
         spread: float,
         steps: int,
         generator: np.random.Generator,
-    ) -> tuple[Structured, Posterior]:
-        variances, static = start.variances(self._static), self._static
+    ) -> Structured:
+        variances = start.variances(self._static)
         deviations = spread * np.sqrt(np.where(np.isfinite(variances), variances, 0))
-        drawn = start.descended(noisy, deviations * generator.standard_normal(len(variances)), steps)
-        linearised = seen.linearised(drawn.static, drawn.structure)
+        return start.descended(noisy, deviations * generator.standard_normal(len(variances)), steps)
+
+    def _weighed(
+        self, drawn: Structured, seen: Observations, generator: np.random.Generator
+    ) -> tuple[Structured, Posterior]:
+        """With the prior and the noise that the rounds suggest, and the posterior about it."""
+        static, linearised = self._static, seen.linearised(drawn.static, drawn.structure)
         if self._centred:
             drawn = drawn.with_groups_drawn(static, linearised, generator)
         drawn = drawn.rescaled(static, linearised)
@@ -128,7 +132,7 @@ class TiringLevers(_Randomised):
         )
         played = Played.of(static, lags, self._coding.coded(rounds.actions), rewards)
         noisy = played.perturbed(spread * math.sqrt(start.noise), generator)
-        drawn, posterior = self._drawn(start, played, noisy, spread, 1, generator)
+        drawn, posterior = self._weighed(self._drawn(start, noisy, spread, 1, generator), played, generator)
         self._store(drawn)
 
         def weights(cycle: Floats) -> Floats:
@@ -213,11 +217,19 @@ class HiddenState(_Randomised):
         shocks: Floats,
         steps: int,
     ) -> _StateFit:
-        seen = rounds.under(cast(LowOrder, start.structure), shocks)
-        noisy = replace(seen, added=spread * math.sqrt(start.noise) * normals)
-        drawn, posterior = self._drawn(start, seen, noisy, spread, steps, generator)
+        before = cast(LowOrder, start.structure)
+        noisy = replace(rounds.under(before, shocks), added=spread * math.sqrt(start.noise) * normals)
+        drawn = self._drawn(start, noisy, spread, steps, generator)
+        # A step can retune the held gains by changing the state's basis, and with it what the shocks mean.
+        # Every fit would do so anew, so that change is kept only if the rewards are likelier for it.
+        after = cast(LowOrder, drawn.structure)
+        undone = after.in_basis_of(before, start.variances(self._static)[len(start.static) :])
+        filters = {structure: rounds.under(structure, shocks) for structure in (after, undone)}
+        kept = min(filters, key=lambda own: filters[own].deviance(drawn.static, own, drawn.guessed_misfit))
+        seen = filters[kept]
+        drawn, posterior = self._weighed(replace(drawn, structure=kept), seen, generator)
         guessed = drawn.guessed_misfit / drawn.noise
-        shocks, factor, price = seen.likelier_shocks(drawn.static, cast(LowOrder, drawn.structure), guessed)
+        shocks, factor, price = seen.likelier_shocks(drawn.static, kept, guessed)
         evidence = posterior.log_evidence - seen.log_determinant / 2 - price
         return _StateFit(drawn, posterior, seen, evidence, shocks, drawn.noise * factor)
 

@@ -139,6 +139,20 @@ class LowOrder:
             [by.reshape(lags, levers + 1, levers, -1) for by in (by_dynamics, by_outputs)], 3
         )
 
+    def in_basis_of(self, other: Self, variances: Floats) -> Self:
+        """The same lags from parameters nearer to those of `other`, in units of their prior `variances`."""
+        A, B, identity = self.A, self.B, np.eye(len(self.A))
+        # For each entry of X, how the parameters begin to move when the state x becomes (I + X) x.
+        X = np.eye(A.size).reshape(A.size, *A.shape)
+        moves = [np.concatenate([X @ A - A @ X, X @ B], axis=2), -self.outputs @ X]
+        weights = np.where(variances > 0, variances, np.inf) ** -0.5
+        rows = np.hstack([part.reshape(A.size, -1) for part in moves]) * weights
+        change = np.linalg.lstsq(rows.T, (other.parameters - self.parameters) * weights, rcond=1e-3)[0]
+        # A larger change is not of first order, and might have no inverse.
+        inward = identity + change.reshape(A.shape) / max(2 * np.linalg.norm(change.reshape(A.shape), 2), 1)
+        outward = np.linalg.inv(inward)
+        return type(self)(inward @ A @ outward, inward @ B, self.outputs @ outward)
+
     def cycle_row(self, signals: Floats) -> Floats:
         """The derivative by the parameters of the mean reward, while these rounds are played in a cycle."""
         actions = signals[:, :-1]
