@@ -7,6 +7,7 @@ starting from their last draw.
 import math
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -41,6 +42,7 @@ _FIRST_ORDER, _STEPS, _FIRST_STEPS = 4, 4, 10
 # may not have shown itself.
 _FIRST_REORDERING, _REORDERING, _EARLY_ROUNDS, _NATS_A_PARAMETER = 28, 1.4, 3, 0.15
 _MOST_INTERACTING = 24
+_STEP_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)
 # The nats by which the rewards must tell of the next ones.
 _CLEAR_NATS = 8.0
 
@@ -153,6 +155,38 @@ class TiringLevers(_Randomised):
         )
 
 
+class _Tried(NamedTuple):
+    """A system, the rounds through its own filter, and minus twice their log likelihood, up to a constant."""
+
+    deviance: float
+    seen: Filtered
+    point: Structured
+
+    @classmethod
+    def of(cls, rounds: Filtered, shocks: Floats, point: Structured) -> "_Tried":
+        seen = rounds.under(cast(LowOrder, point.structure), shocks)
+        misfit = seen.squared_error(point.static, point.structure) + point.guessed_misfit
+        return cls(seen.weights.sum() * math.log(misfit) + seen.log_determinant, seen, point)
+
+    def towards(self, drawn: Structured) -> "_Tried":
+        """As much of a step under these gains as holds up under its own.
+
+        Such a step can retune the gains by changing the state's basis, and with it what the shocks mean.
+        Every fit would do so anew, so that change is kept only if the rewards are likelier for it.
+        """
+        start, tried = self.point, partial(_Tried.of, self.seen, self.seen.shocks)
+        variances = start.variances(self.seen.static)[len(start.static) :]
+        undone = cast(LowOrder, drawn.structure).in_basis_of(cast(LowOrder, start.structure), variances)
+        step = replace(drawn, structure=undone).unknowns - start.unknowns
+        best = tried(drawn)
+        for share in _STEP_SHARES:
+            best = min(best, tried(start.moved_to(start.unknowns + share * step)), key=attrgetter("deviance"))
+            # A draw from the posterior has a deviance of about 1 for each unknown above the least.
+            if best.deviance <= self.deviance + len(step):
+                break
+        return best
+
+
 class _StateFit(NamedTuple):
     """A drawn system, the rounds through its filter, and the shocks and the noise that its errors suggest."""
 
@@ -217,19 +251,12 @@ class HiddenState(_Randomised):
         shocks: Floats,
         steps: int,
     ) -> _StateFit:
-        before = cast(LowOrder, start.structure)
-        noisy = replace(rounds.under(before, shocks), added=spread * math.sqrt(start.noise) * normals)
-        drawn = self._drawn(start, noisy, spread, steps, generator)
-        # A step can retune the held gains by changing the state's basis, and with it what the shocks mean.
-        # Every fit would do so anew, so that change is kept only if the rewards are likelier for it.
-        after = cast(LowOrder, drawn.structure)
-        undone = after.in_basis_of(before, start.variances(self._static)[len(start.static) :])
-        filters = {structure: rounds.under(structure, shocks) for structure in (after, undone)}
-        kept = min(filters, key=lambda own: filters[own].deviance(drawn.static, own, drawn.guessed_misfit))
-        seen = filters[kept]
-        drawn, posterior = self._weighed(replace(drawn, structure=kept), seen, generator)
+        first = _Tried.of(rounds, shocks, start)
+        noisy = replace(first.seen, added=spread * math.sqrt(start.noise) * normals)
+        _, seen, drawn = first.towards(self._drawn(start, noisy, spread, steps, generator))
+        drawn, posterior = self._weighed(drawn, seen, generator)
         guessed = drawn.guessed_misfit / drawn.noise
-        shocks, factor, price = seen.likelier_shocks(drawn.static, kept, guessed)
+        shocks, factor, price = seen.likelier_shocks(drawn.static, cast(LowOrder, drawn.structure), guessed)
         evidence = posterior.log_evidence - seen.log_determinant / 2 - price
         return _StateFit(drawn, posterior, seen, evidence, shocks, drawn.noise * factor)
 

@@ -77,11 +77,6 @@ class Filtered:
             errors = self.scales * self.innovations(static, cast(LowOrder, structure)) + self.added
             return float(errors @ errors)
 
-    def deviance(self, static: Floats, structure: LowOrder, guessed: float) -> float:
-        """Minus twice the log likelihood, but for a constant, with `guessed` added to the sum of squares."""
-        misfit = self.squared_error(static, structure) + guessed
-        return float(self.weights.sum() * np.log(misfit)) + self.log_determinant
-
     def static_moments(self, structure: LowOrder) -> Moments:
         """Of the regression on the static columns alone, for a state that no action moves."""
         rows, columns = self.signals @ structure.outputs, np.vstack([self.static_rows.T, self.rewards])

@@ -19,6 +19,7 @@ MOST_ORDER = 16
 _USUAL_RADIUS, _MOST_RADIUS = 0.65, 0.998
 # The state counts as forgotten once it has faded to this share.
 _FADED = 3e-3
+_BASIS_STEPS = 3
 _POLES = np.array([0.0, 0.45, 0.72, 0.87, 0.95])
 
 
@@ -140,18 +141,20 @@ class LowOrder:
         )
 
     def in_basis_of(self, other: Self, variances: Floats) -> Self:
-        """The same lags from parameters nearer to those of `other`, in units of their prior `variances`."""
-        A, B, identity = self.A, self.B, np.eye(len(self.A))
-        # For each entry of X, how the parameters begin to move when the state x becomes (I + X) x.
-        X = np.eye(A.size).reshape(A.size, *A.shape)
-        moves = [np.concatenate([X @ A - A @ X, X @ B], axis=2), -self.outputs @ X]
-        weights = np.where(variances > 0, variances, np.inf) ** -0.5
-        rows = np.hstack([part.reshape(A.size, -1) for part in moves]) * weights
-        change = np.linalg.lstsq(rows.T, (other.parameters - self.parameters) * weights, rcond=1e-3)[0]
-        # A larger change is not of first order, and might have no inverse.
-        inward = identity + change.reshape(A.shape) / max(2 * np.linalg.norm(change.reshape(A.shape), 2), 1)
-        outward = np.linalg.inv(inward)
-        return type(self)(inward @ A @ outward, inward @ B, self.outputs @ outward)
+        """The same lags from parameters near to those of `other`, in units of their prior `variances`."""
+        near, weights = self, np.where(variances > 0, variances, np.inf) ** -0.5
+        X = np.eye(self.A.size).reshape(-1, *self.A.shape)
+        for _ in range(_BASIS_STEPS):
+            # For each entry of X, how the parameters begin to move when the state x becomes (I + X) x.
+            moves = [np.concatenate([X @ near.A - near.A @ X, X @ near.B], axis=2), -near.outputs @ X]
+            rows = np.hstack([part.reshape(len(X), -1) for part in moves]) * weights
+            gap = (other.parameters - near.parameters) * weights
+            change = np.linalg.solve(rows @ rows.T + np.eye(len(X)), rows @ gap).reshape(self.A.shape)
+            # A step is kept short enough to have an inverse.
+            inward = np.eye(len(change)) + change / max(2 * np.linalg.norm(change, 2), 1)
+            outward = np.linalg.inv(inward)
+            near = type(self)(inward @ near.A @ outward, inward @ near.B, near.outputs @ outward)
+        return near
 
     def cycle_row(self, signals: Floats) -> Floats:
         """The derivative by the parameters of the mean reward, while these rounds are played in a cycle."""
