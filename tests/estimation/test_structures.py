@@ -5,11 +5,13 @@ import pytest
 
 import latent_bandits as lb
 from latent_bandits.estimation.moments import Moments
+from latent_bandits.estimation.online.draws import Rounds
+from latent_bandits.estimation.online.structures import HiddenState
 from latent_bandits.estimation.priors.structured.fitting import Played, Summed
 from latent_bandits.estimation.priors.structured.structures import LowOrder, SelfTiring
 from latent_bandits.estimation.state_space.filtered import Filtered
 from latent_bandits.model.terms.lag_design import LagDesign
-from tests.truth import random_rounds
+from tests.truth import cases, random_rounds, system_of
 
 LEVERS, LAGS = 3, 60
 
@@ -83,6 +85,40 @@ def test_dropping_a_state_that_does_nothing_keeps_the_response():
     _, smaller = larger.neighbours(generator)
     assert (len(larger.A), len(smaller.A)) == (4, 3)
     np.testing.assert_allclose(smaller.lagged(10), low.lagged(10), atol=1e-6)
+
+
+def test_a_change_of_basis_is_undone():
+    generator = np.random.default_rng(4)
+    low = replace(LowOrder.drawn(LEVERS, generator, 4), outputs=generator.normal(size=(LEVERS + 1, 4)))
+    basis = np.eye(4) + 0.1 * generator.normal(size=(4, 4))
+    back = np.linalg.inv(basis)
+    moved = LowOrder(basis @ low.A @ back, basis @ low.B, low.outputs @ back)
+    np.testing.assert_allclose(moved.in_basis_of(low, low.variances).parameters, low.parameters, atol=1e-3)
+    other = LowOrder.drawn(LEVERS, generator, 4)
+    np.testing.assert_allclose(moved.in_basis_of(other, low.variances).lagged(10), low.lagged(10), atol=1e-9)
+
+
+def log_likelihood(system, run):
+    outputs = np.vstack([system.C, system.state_weights])
+    low, noise = LowOrder(system.A, system.B, outputs), system.reward_noise**2
+    at_once = run.actions @ system.direct + ((run.actions @ system.same_round) * run.actions).sum(axis=1)
+    signals = np.column_stack([run.actions, np.ones(len(run.actions))])
+    rounds = Filtered.of(
+        LagDesign((False,) * system.levers, 0), signals, run.rewards - at_once - system.constant
+    )
+    seen = rounds.under(low, system.process_covariance / noise)
+    misfit = seen.squared_error(np.zeros(seen.static.unknowns), low)
+    return -(misfit / noise + seen.log_determinant + len(signals) * np.log(noise)) / 2
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_hidden_state_that_is_drawn_again_and_again_stays_about_as_likely_as_the_truth(seed):
+    system = system_of(cases("feedback")[1], process_noise=2)
+    run = lb.simulate(system, lb.KalmanPlanning(system), 3000, seed=seed)
+    prior, generator = HiddenState(lb.ActionSet.cube(system.levers), {}), np.random.default_rng(seed)
+    draws = [prior.draw(Rounds(run.actions, run.rewards), generator) for _ in range(50)]
+    worst = min(log_likelihood(draw.system(), run) for draw in draws[10:])
+    assert worst > log_likelihood(system, run) - 0.02 * len(run.rewards)
 
 
 def test_a_short_wide_log_of_low_order_is_learnt_through_gaps_and_controls(tmp_path):
