@@ -8,6 +8,7 @@ from benchmarks.learning.arm_policies import BestArm
 from benchmarks.learning.literature import CASES
 from latent_bandits.estimation.online.autoregression import Autoregression
 from latent_bandits.estimation.online.draws import Rounds
+from latent_bandits.estimation.online.structures import HiddenState
 from tests.truth import cases, learning_system, system_of
 
 CUBE = lb.ActionSet.cube(2)
@@ -87,6 +88,18 @@ def test_a_run_says_when_no_model_fits():
     agent.tell(actions[:, None], actions * np.roll(actions, 1) * np.roll(actions, 2))
     agent.ask(1)
     assert [notice.text[:13] for notice in agent.notices] == ["No model fits"]
+
+
+@pytest.mark.parametrize("amount", [0, 0.5], ids=["clicks", "purchases"])
+def test_arms_that_seldom_pay_are_little_evidence_of_a_hidden_state(amount):
+    generator, arms = np.random.default_rng(0), lb.ActionSet.one_of(2)
+    actions = arms.sample(3000, generator)
+    rounds = Rounds(
+        actions, generator.binomial(1, actions @ [0.1, 0.01]) * generator.lognormal(0, amount, 3000)
+    )
+    # The arms' own variances would be worth about 850 nats.
+    hidden, static = HiddenState(arms, {}), Autoregression(arms, 0).draw(rounds, generator)
+    assert max(hidden.draw(rounds, generator).log_evidence for _ in range(5)) < static.log_evidence + 50
 
 
 @pytest.mark.parametrize(

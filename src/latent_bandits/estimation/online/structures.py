@@ -118,6 +118,11 @@ def _spread(start: Structured, rows: int) -> float:
     return _SPREAD if rows > len(start.unknowns) else _FIRST_SPREAD
 
 
+def _nats(errors: Floats, smaller: Floats) -> float:
+    """How much likelier the rewards are with the `smaller` errors."""
+    return len(errors) / 2 * math.log((errors @ errors + 1e-300) / (smaller @ smaller + 1e-300))
+
+
 class TiringLevers(_Randomised):
     """`SelfTiring`, over `lags` lags."""
 
@@ -278,9 +283,13 @@ class HiddenState(_Randomised):
 
     def _draw_of(self, fit: _StateFit, centre: float) -> Draw:
         drawn, posterior, seen, structure = fit.drawn, fit.posterior, fit.seen, fit.structure
-        deaf = replace(seen, gains=0 * seen.gains)
-        told, untold = (own.innovations(drawn.static, structure)[seen.weights > 0] for own in (seen, deaf))
-        nats = len(told) / 2 * math.log((untold @ untold + 1e-300) / (told @ told + 1e-300))
+        deaf, known = replace(seen, gains=0 * seen.gains), seen.weights > 0
+        told, untold = (own.innovations(drawn.static, structure)[known] for own in (seen, deaf))
+        nats = _nats(untold, told)
+        # Shocks can also give each action its own variance. Where many rewards are exactly alike, as clicks
+        # are, that is no evidence: an action that has not paid yet seems certain, and is never tried again.
+        alike = np.unique(seen.rewards[known], return_counts=True)[1].max() - 1
+        by_variances = _nats(told, told * seen.scales[known]) - seen.log_determinant / 2
 
         def weights(cycle: Floats) -> Floats:
             signals = self._coding.coded(cycle)
@@ -295,7 +304,7 @@ class HiddenState(_Randomised):
             posterior.mean - drawn.anchor,
             drawn.unknowns - drawn.anchor,
             float(told @ told / len(told)) if len(told) > 2 * len(drawn.unknowns) else drawn.noise,
-            fit.log_evidence,
+            fit.log_evidence - by_variances * alike / len(told),
             weights,
             posterior.errors,
             lambda: response(drawn.descended(seen, 0 * drawn.unknowns, _FIRST_STEPS)),
