@@ -93,9 +93,10 @@ def test_arms_that_tire_get_their_own_prior():
 
 
 def test_a_dead_time_gets_the_free_prior():
-    run = lb.simulate(sparse_lags(0), lb.ThompsonSampling(), 1500)
-    assert run.agent.prior == "free"
-    assert run.regret_share < 0.25
+    runs = [lb.simulate(sparse_lags(0), lb.ThompsonSampling(), 1500, seed=seed) for seed in range(3)]
+    _, typical, _ = sorted(runs, key=lambda run: run.regret)
+    assert typical.agent.prior == "free"
+    assert typical.regret_share < 0.25
 
 
 def test_takes_64_levers():

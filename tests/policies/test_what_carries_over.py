@@ -26,10 +26,10 @@ def played(agent, reward_of, rounds):
 def test_a_slow_state_is_learnt_whole_and_is_no_change():
     # Lever 1 earns 1 at once. Held, lever 0 earns 4 in the end, and nearly half of that after 80 rounds.
     system = lb.System([[0.99]], [[0.04, 0]], [[1], [0]], direct=[0, 1], process_noise=0.01)
-    run = lb.simulate(system, lb.ThompsonSampling(), 1500)
-    assert run.notes == ()
-    assert run.agent.estimate.markov[:, 0, 0].sum() == pytest.approx(4, rel=0.05)
-    assert run.regret < 0.15 * run.benchmark.value
+    runs = [lb.simulate(system, lb.ThompsonSampling(), 1500, seed=seed) for seed in range(3)]
+    assert not any(run.notes for run in runs)
+    assert np.median([run.agent.estimate.markov[:, 0, 0].sum() for run in runs]) == pytest.approx(4, rel=0.05)
+    assert np.median([run.regret / run.benchmark.value for run in runs]) < 0.15
 
 
 @pytest.mark.parametrize(
