@@ -108,7 +108,7 @@ class OnlineLearner:
         self.prior: str | None = saved.get("prior")
         self._replayed: int = saved.get("replayed", 0)
         self._response: Response | None = None
-        self._last_drawn: int = 0
+        self._last_drawn: int
         self._begin(saved)
 
     @property
