@@ -46,6 +46,7 @@ def test_one_budget_is_shared_as_well_as_any_split(model, portfolio):
     }
     assert totals[tuple(spends)] >= 0.995 * max(totals.values())
     assert portfolio.over_even.low > 0
+    assert "within the same rules and each unit's share of the budget." in portfolio.summary
     assert portfolio.budgets[0].marginal.estimate > 0
 
 

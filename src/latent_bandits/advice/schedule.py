@@ -306,8 +306,9 @@ class Portfolio:
     def summary(self) -> str:
         """The answer, in words."""
         aim, noun, units = self._goal.aim, self.model.context.noun, len(self.units)
+        over_even, over_log, shared = self.over_even, self.over_log, bool(self.budgets)
         gains = text.fair_summary(
-            aim, self.horizon, noun, self.over_even, self.over_log, units=units, ruled=self._ruled
+            aim, self.horizon, noun, over_even, over_log, units=units, ruled=self._ruled, shared=shared
         )
         return " ".join([gains, *budget_lines(self)])
 

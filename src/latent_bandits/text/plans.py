@@ -49,15 +49,16 @@ def fair_summary(
     *,
     units: int | None = None,
     ruled: bool = True,
+    shared: bool = False,
 ) -> str:
-    """Against the same amounts spread evenly. `units` is given for a plan of all units."""
+    """Against the same amounts spread evenly. A plan of all `units` may have `shared` a budget."""
     if math.isinf(over_log.low):
         return f"{_UNFOUNDED}."
     subject = f"Over {count(rounds, noun)} the schedule"
     subject += "" if units is None else f" for {count(units, 'unit')}"
     doubt = "No gain can be promised. " * (max(over_even.low, over_log.low) <= 0 < over_log.high)
     against_log = f"{aim.describe(over_log)} than {AS_IN_LOG}"
-    against_log += ", within the same rules" * ruled
+    against_log += ", within the same rules" * ruled + " and each unit's share of the budget" * shared
     if not any(over_even):
         return f"{doubt}{subject} spreads each lever evenly, and is expected to {aim.verb} {against_log}."
     against_even = f"{aim.describe(over_even)} than the same amounts spread evenly"

@@ -93,7 +93,7 @@ def scenarios_page(scenarios: Scenarios) -> Page:
     context, table = scenarios.model.context, scenarios.to_frame()
     totals = pd.DataFrame(
         [
-            (name, with_range((expected, low, high)), amount(cost), with_range(gain))
+            (name, with_range((expected, low, high)), amount(cost, digits=4), with_range(gain))
             for name, expected, low, high, cost, *gain in scenarios.totals.itertuples(index=False)
         ],
         columns=["schedule", f"forecast of {context.reward}", "cost", "gain over going on as in the log"],

@@ -167,7 +167,7 @@ def units_section(portfolio: Portfolio) -> Section:
         caption=f"What each unit spends in each {portfolio.model.context.noun}. Darker is more.{cut}",
     )
     rows = [
-        [str(name), amount(spend), with_range((gain, low, high))]
+        [str(name), amount(spend, digits=4), with_range((gain, low, high))]
         for name, spend, gain, low, high in units.head(_LISTED_UNITS).itertuples(index=False)
     ]
     header = [str(units.columns[0]), "Spend", "Gain over its log (90% interval)"]
