@@ -54,7 +54,7 @@ def on_page_content(content: str, **_: object) -> str:
         latex = html.unescape(match[2])
         return f"<p>{convert(latex, display='block')}</p>" if match[1] == "div" else convert(latex)
 
-    return _EQUATION.sub(mathml, content)
+    return _EQUATION.sub(mathml, content).replace("<code>--", '<code class="flag">--')
 
 
 def _changelog() -> Iterator[str]:

@@ -1,5 +1,6 @@
 import base64
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -127,6 +128,14 @@ def test_bare_results(tmp_path):
     assert "Steady use of u0 lowers" in Report(lb.fit(run.actions, run.rewards), tmp_path).sections["answer"]
     unbounded = replace(run.benchmark, upper_bound=math.inf)
     assert "no bound" in Report(unbounded, tmp_path).sections["certificate"]
+
+
+def test_the_totals_of_a_run_differ_by_its_regret_however_large_they_are(tmp_path):
+    system = lb.System([[0.5]], [[1.0]], [[-1.0]], constant=1234.5)
+    run = lb.simulate(system, lb.UniformRandom(), horizon=150)
+    answer = Report(run, tmp_path).sections["answer"].replace(",", "")
+    earned, best, regret = map(float, re.findall(r"(?:earned|against|regret is) (\d+\.?\d*)", answer))
+    assert best - earned == pytest.approx(regret, rel=0.02)
 
 
 def test_whatever_plot_draws_has_a_page(tmp_path):

@@ -6,7 +6,7 @@ from functools import partial, singledispatch
 
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import EVERYONE, PathLike, Readers, known_suffix, same_file, write_text
-from latent_bandits.base.formatting import amount, count, score
+from latent_bandits.base.formatting import amount, count, known, score
 from latent_bandits.estimation.result import Fit
 from latent_bandits.fitting.model import Model
 from latent_bandits.model.response import Response
@@ -193,7 +193,8 @@ def _(plan: Plan) -> Page:
 
 @page_of.register
 def _(run: Run) -> Page:
-    lead = f"Over {count(run.horizon, 'round')} the policy earned {amount(run.expected_total)} in expectation"
+    total = partial(known, margin=abs(run.regret) / 10)  # to the last digit shown of the regret
+    lead = f"Over {count(run.horizon, 'round')} the policy earned {total(run.expected_total)} in expectation"
     blocks: list[Block] = []
     if is_absent(run.benchmark):
         answer = [Text(f"{lead}.", "lead")]
@@ -201,7 +202,7 @@ def _(run: Run) -> Page:
         rival = "the best plan found with the system known"
         if run.benchmark_policy is not None:
             rival = f"the policy {policy_name(run.benchmark_policy)} under the same noise"
-        lead += f", against {amount(run.benchmark.value)} for {rival}. So its regret is {amount(run.regret)}."
+        lead += f", against {total(run.benchmark.value)} for {rival}. So its regret is {amount(run.regret)}."
         slack = (
             f"Against the best of all plans fixed in advance, regret is at most {amount(run.slack)} greater."
         )
