@@ -6,6 +6,7 @@ import pytest
 import latent_bandits as lb
 from latent_bandits.advice.instructions import instructions
 from latent_bandits.base.formatting import amount, likely, percent
+from latent_bandits.report.digests import headline_figures
 from tests.advice.stores import COLUMNS, future_of, store_log
 
 
@@ -51,3 +52,16 @@ def test_numbers_are_rounded_to_what_is_known():
     assert likely((35.639269, 30.1, 41.2)) == "35.6 (likely 30.1 to 41.2)"
     assert likely((41_234_567, 26e6, 57e6)) == "41 million (likely 26 to 57 million)"
     assert [percent(share) for share in (0.03349, 0.456, 1.7426)] == ["3.3%", "46%", "174%"]
+
+
+def test_the_figures_say_what_the_forecast_and_the_verdict_rest_on(log, model):
+    def remarks(**conditions):
+        figures = headline_figures(lb.advise(model, 28, **conditions)._headline)
+        return " ".join(remark for _, _, remark in figures)
+
+    starved, free = remarks(totals={"promo": 2}), remarks(calendar=future_of(log, 28))
+    assert "takes open to be as usual" in starved
+    assert "the gain would be +" in starved
+    assert "The gain within your rules is clear of zero" in starved
+    assert "as usual" not in free
+    assert "your rules" not in free

@@ -63,3 +63,26 @@ def test_schedules_of_other_lengths_are_scored_but_not_compared(model):
 def test_a_faulty_schedule_is_refused(log, model, change, words):
     with pytest.raises(lb.InputError, match=words):
         lb.what_if(model, change(future_of(log, 5).assign(promo=1)))
+
+
+@pytest.mark.parametrize(
+    ("shared", "deviation"), [(True, 4 * 28 * 20 * 50**0.5), (False, 20 * 112**0.5 * 10)]
+)
+def test_a_forecast_allows_for_a_control_that_nobody_knows_yet(shared, deviation):
+    """Four stores share a season, or else each has weather of its own that is new every day."""
+    rng, dates = np.random.default_rng(0), pd.date_range(end="2026-12-31", periods=730)
+    log = pd.DataFrame({"store": np.repeat(range(4), 730), "date": np.tile(dates, 4)})
+    season = 10 * np.cos(2 * np.pi * log.date.dt.day_of_year / 365)
+    log["cold"], log["promo"] = (
+        season if shared else rng.normal(0, 10, len(log)),
+        rng.integers(0, 2, len(log)),
+    )
+    log["sales"] = 1000 - 20 * log.cold + 50 * log.promo + rng.normal(0, 5, len(log))
+    model = lb.learn(log, actions="promo", reward="sales", time="date", unit="store", controls="cold")
+    days = np.tile(pd.date_range("2027-01-01", periods=28), 4)
+    january = pd.DataFrame({"store": np.repeat(range(4), 28), "date": days, "promo": 0})
+    totals = lb.what_if(model, [january, january.assign(cold=10)]).totals
+    margins = (totals.high - totals.low) / 2
+    assert margins[0] == pytest.approx(1.645 * deviation, rel=0.25)
+    assert margins[1] < 500
+    assert totals.low[1] < 112 * 800 < totals.high[1]

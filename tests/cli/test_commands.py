@@ -41,6 +41,22 @@ def test_version(command):
     assert command("--version").strip() == project["version"]
 
 
+def test_no_later_command_writes_over_the_log(command):
+    Path("log.csv").write_bytes(LOG.read_bytes())
+    command(*FIT, "--out", "model.json")
+    for _ in range(2):
+        command("plan", "model.json", "--horizon", 7, "--forecast", "--out", "plan.csv")
+    for name, *arguments in (
+        ["plan", "--horizon", 7],
+        ["what-if", "plan.csv"],
+        ["contributions"],
+        ["design", "--lift", "5%"],
+    ):
+        refusal = command(name, "model.json", *arguments, "--out", "log.csv", status=2)
+        assert "would destroy a log of sales" in refusal
+    assert Path("log.csv").read_bytes() == LOG.read_bytes()
+
+
 def test_from_log_to_schedule(command):
     fitted = json.loads(command(*FIT, "--out", "model.json", "--json"))
     assert (fitted["rows"], fitted["warnings"]) == (1461, [])

@@ -107,7 +107,7 @@ ACTIONS = np.random.default_rng(0).choice([-1.0, 1.0], (40, 2))
         ({"lags": 35}, "Too few rounds"),
         ({"rewards": np.full(40, np.nan)}, "Too few rounds"),
         ({"actions": np.ones((40, 2))}, "never vary"),
-        ({"rewards": np.ones(39)}, r"rewards must have shape \(40,\)"),
+        ({"rewards": np.ones(39)}, r"a row for each of the 39 rewards, but has shape \(40,"),
         ({"rewards": np.full(40, np.inf)}, "rewards must be finite"),
         ({"lags": 900}, "at most 3,000 unknowns"),
         ({"terms": ["cubic"]}, "terms must be one of"),

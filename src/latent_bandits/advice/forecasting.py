@@ -1,7 +1,7 @@
 """A model as it bears on one unit's next rounds: what it forecasts, and what a plan is worth there."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -30,12 +30,23 @@ _CHUNK_ROUNDS, _REPLAYED_ROUNDS, _MOST_REPLAYS, _MOST_FORECASTS = 50_000, 60_000
 
 
 class Forecast(NamedTuple):
-    """Each round's expected reward, with its range and its total's variance as availability turns out."""
+    """Each round's expected reward, with its range as the controls that nobody knows yet turn out.
+
+    Attributes:
+        surprises: How far the total moves if those controls go as in each of some stretches of the log.
+        unknown: Their names.
+    """
 
     expected: Floats
     low: Floats
     high: Floats
-    variance: float
+    surprises: Floats
+    unknown: tuple[str, ...]
+
+
+def variance_of_total(forecasts: Iterable[Forecast]) -> float:
+    """Units go through the same stretches, so weather that they share adds up, and the rest averages out."""
+    return float(np.mean(np.square(sum(own.surprises for own in forecasts))))
 
 
 class Shift(NamedTuple):
@@ -272,13 +283,26 @@ class UnitForecaster:
         return self.predictor.expansion(self.conditions(times)[0], times).by_round
 
     def forecast(self, actions: Floats) -> Forecast:
-        """Where the calendar does not say, the levers can act as often as they could in the unit's log."""
+        """Where the calendar does not say, the controls and availability are like those of the unit's log."""
         if self.log is None or not len(actions):
-            ways = self.quadratic.response.rewards(actions, self.history)[None]
-        else:
-            ways = self._roundwise_valuation.forecasts(actions)
+            expected = self.quadratic.response.rewards(actions, self.history)
+            return Forecast(expected, expected, expected, np.zeros(_MOST_FORECASTS), ())
+        layout, unknown = self.model.context.layout, self._unknown_controls(len(actions))
+        expected, ways = self._roundwise_valuation.forecasts(actions, unknown)
         low, high = np.quantile(ways, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
-        return Forecast(ways.mean(axis=0), low, high, float(ways.sum(axis=1).var()))
+        surprises = (ways - expected).sum(axis=1)[np.arange(_MOST_FORECASTS) * len(ways) // _MOST_FORECASTS]
+        names = tuple(name for name in layout.columns.controls if unknown[:, layout.span_of(name)].any())
+        return Forecast(expected, np.minimum(low, expected), np.maximum(high, expected), surprises, names)
+
+    def _unknown_controls(self, rounds: int) -> Bools:
+        """For each round to come, the controls that follow from neither its date nor the calendar."""
+        layout, times = self.model.context.layout, self.ending.next_round + np.arange(rounds)
+        unknown = np.zeros((rounds, len(self.model.fit.control_means)), dtype=bool)
+        for name in layout.columns.controls:
+            unknown[:, layout.span_of(name)] = True
+        if self.calendar is not None:
+            unknown &= np.isnan(self.calendar.at(times, self.calendar.controls))
+        return unknown
 
     @cached_property
     def _by_weekday(self) -> tuple[Floats, Floats, Floats]:
@@ -391,24 +415,33 @@ class RoundwiseValuation:
     def as_logged(self) -> NetValue:
         return self._worth(self._replays)
 
-    def forecasts(self, actions: Floats) -> Floats:
-        """Each round's expected reward, with a row for each way in which availability may turn out."""
+    def forecasts(self, actions: Floats, unknown: Bools) -> tuple[Floats, Floats]:
+        """Each round's expected reward, and a row of them for each way that the `unknown` controls may go."""
         forecaster, predictor, lags = self._forecaster, self._predictor, len(self._forecaster.history)
-        can = np.array([own for _, own in self._stretches(1 if self._available is None else _MOST_FORECASTS)])
+        _, can, rows = map(
+            np.array, zip(*self._stretches(_MOST_FORECASTS if unknown.any() else 1), strict=True)
+        )
         times = forecaster.ending.next_round + np.arange(-lags, len(actions))
         controls, shares = forecaster.conditions(times)
         played = np.tile(np.concatenate([forecaster.history, actions]), (len(can), 1, 1))
         controls = np.tile(controls, (len(can), 1, 1))
         if self._available is not None:
             played[:, lags:][can == 0], controls[:, lags:, self._available] = forecaster.off, can
-        return np.asarray(shares[lags:] * predictor.rewards(played, controls, times))
+        differing = slice(1 if self._available is None else None)
+        expected = shares[lags:] * predictor.rewards(played[differing], controls[differing], times).mean(
+            axis=0
+        )
+        np.copyto(coming := controls[:, lags:], self._log.controls[rows], where=unknown)
+        opened = ~closed(predictor.closures, coming)
+        return expected, opened * predictor.rewards(played, controls, times)
 
     @cached_property
     def _replays(self) -> list[tuple[Floats, Floats]]:
-        return self._stretches(_MOST_REPLAYS if self._available is None else _MOST_REPLAYS // 4)
+        most = _MOST_REPLAYS if self._available is None else _MOST_REPLAYS // 4
+        return [(actions, can) for actions, can, _ in self._stretches(most)]
 
-    def _stretches(self, most: int) -> list[tuple[Floats, Floats]]:
-        """The actions and availability of stretches of the log that start on the plan's first weekday."""
+    def _stretches(self, most: int) -> list[tuple[Floats, Floats, Ints]]:
+        """The actions, availability and rows of stretches of the log, from the plan's first weekday."""
         forecaster, log, stop = self._forecaster, self._log, int(self._log.times[-1]) + 1
         first = max(int(log.times[0]), stop - _REPLAYED_ROUNDS)
         days = forecaster.weekdays(np.append(np.arange(first, stop + 1), forecaster.ending.next_round))
@@ -416,16 +449,14 @@ class RoundwiseValuation:
         alike = alike if len(alike) > 1 else np.array([0, stop - first])
         # Whole weeks, so that a replay can wrap round.
         first, stop, starts = first + int(alike[0]), first + int(alike[-1]), alike[:-1] - alike[0]
-        played, can = without_gaps(log, first, stop), np.ones(stop - first)
-        if self._available is not None:
-            nearest = log.times.searchsorted(np.arange(first, stop))
-            can = log.controls[nearest, self._available]
+        played, nearest = without_gaps(log, first, stop), log.times.searchsorted(np.arange(first, stop))
+        can = np.ones(len(played)) if self._available is None else log.controls[nearest, self._available]
         most = min(most, max(_REPLAYED_ROUNDS // max(forecaster.horizon, 1), 1))
         rounds = (
             starts[np.unique(np.arange(most) * len(starts) // most), None] + np.arange(forecaster.horizon)
         ) % len(played)
         known = forecaster.known_availability
-        return [(played[own], np.where(np.isnan(known), can[own], known)) for own in rounds]
+        return [(played[own], np.where(np.isnan(known), can[own], known), nearest[own]) for own in rounds]
 
     def _worth(self, plans: list[tuple[Floats, Floats]]) -> NetValue:
         """The mean of several plans, each with its availability."""

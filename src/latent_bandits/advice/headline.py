@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from latent_bandits.advice.forecasting import Forecast
+from latent_bandits.advice.forecasting import Forecast, variance_of_total
 from latent_bandits.advice.gains import Gains
 from latent_bandits.advice.instructions import instructions
 from latent_bandits.advice.request import AdviceRequest
@@ -54,7 +54,10 @@ class Headline:
         self._over_log, self.gain = gains.as_logged, gains.as_logged.interval(model)
         self.actions = np.array([own.actions for own in courses])
         moved = [own.name for own in model.fit.levers if own.low < own.high]
-        claim = Claim(gains.within_rules.interval(model), gains.second, moved, bool(gains.departures))
+        fair = gains.within_rules.interval(model)
+        # The verdict rests on this gain, so it is shown wherever the uplift would suggest another.
+        self.gain_within_rules = fair if (fair.low > 0) != (self.gain.low > 0) else None
+        claim = Claim(fair, gains.second, moved, bool(gains.departures), self.gain_within_rules is not None)
         self.trust = trust_in(model, claim)
         self.times = np.add.outer([own.first_round for own in courses], np.arange(self.actions.shape[1]))
         forecasts = [own.forecast for own in courses if own.forecast is not None]
@@ -68,7 +71,8 @@ class Headline:
         self._unit_costs = np.where(
             is_shared, request.limits.costs if len(paid) == 1 else paid.sum(axis=0), paid.mean(axis=0)
         )
-        self._variance = sum(own.variance for own in forecasts)
+        self._variance = variance_of_total(forecasts)
+        self.unknown_controls = list(dict.fromkeys(name for own in forecasts for name in own.unknown))
 
     @property
     def costs(self) -> dict[str, float]:

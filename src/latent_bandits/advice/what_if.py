@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from latent_bandits.advice.calendar import KnownRounds
+from latent_bandits.advice.forecasting import variance_of_total
 from latent_bandits.advice.gains import Appraisal, Gain
 from latent_bandits.advice.goal import Goal
 from latent_bandits.advice.request import AdviceRequest, UnitRequest, ending_among
@@ -98,9 +99,7 @@ class Scenario:
         return reduce(add, (own.over_log() for own in self.appraisals))
 
     def total(self, errors: ForecastErrors) -> Interval:
-        variance = sum(own.variance for own in self._forecasts) + self._goal.in_rewards(
-            self.over_log().variance
-        )
+        variance = variance_of_total(self._forecasts) + self._goal.in_rewards(self.over_log().variance)
         return errors.of_total(self.expected, max(rounds for _, rounds in self.shape), variance=variance)
 
     def frame(self, errors: ForecastErrors) -> pd.DataFrame:

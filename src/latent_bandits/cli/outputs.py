@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
 
+import latent_bandits as lb
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import as_path, check_replaceable, same_file
 
@@ -38,6 +39,19 @@ def check_outputs(
         from latent_bandits.report.figures.style import figure_suffix
 
         figure_suffix(figure)
+
+
+def spare_log(model: "lb.Model | None", table: Path | None) -> None:
+    """A model's log is no input of a later command, so it is known by its levers and its reward."""
+    from latent_bandits.tables.reading import read_table
+
+    if model is None or table is None:
+        return
+    try:
+        read_table(table, [model.context.reward, *(column.name for column in model.vocabulary.columns)])
+    except InputError:
+        return
+    raise InputError(f"Writing {table} would destroy a log of {model.context.reward}. Choose another name.")
 
 
 def _check_writable(path: Path) -> None:

@@ -72,6 +72,7 @@ def plan(
             dialect=Dialect.of(**parsed(dialect, flags)),
             compare=compare,
             action_set=action_set,
+            out=out,
         )
         interrupted = interrupt.is_set()
     # A bare plan does not know the files that it came from.

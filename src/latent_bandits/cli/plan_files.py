@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from latent_bandits.advice.advise import advise
@@ -10,6 +11,7 @@ from latent_bandits.base.documents import read_json
 from latent_bandits.base.errors import InputError
 from latent_bandits.base.files import PathLike, Readers, as_path
 from latent_bandits.base.intervals import Interval
+from latent_bandits.cli.outputs import spare_log
 from latent_bandits.estimation.result import Fit
 from latent_bandits.fitting.model import Model
 from latent_bandits.formats.fit import FitDocument
@@ -32,6 +34,7 @@ def plan_file(
     dialect: Dialect,
     compare: PathLike | None,
     action_set: PathLike | None,
+    out: Path | None,
 ) -> tuple[Schedule | Portfolio | Plan, Interval | None]:
     """A schedule for a model, with its gain over `compare`, or a bare plan for anything else.
 
@@ -39,10 +42,12 @@ def plan_file(
         search: The arguments that `plan` and `advise` share.
         limits: The arguments of `advise` that need names, with None for those not given.
         dialect: How to read the menu and `compare`.
+        out: Where the schedule is to be saved.
     """
     loaded = _load(path)
     limits = {name: value for name, value in limits.items() if value is not None}
     if isinstance(loaded, Model):
+        spare_log(loaded, out)
         if action_set is not None:
             raise InputError(
                 "--action-set is for a system or a response. For a model use --levels or --menu."

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import latent_bandits as lb
 from latent_bandits.cli import options
 from latent_bandits.cli.option_groups import dialect, future, limits, log_and_model, parsed, with_groups
-from latent_bandits.cli.outputs import check_outputs
+from latent_bandits.cli.outputs import check_outputs, spare_log
 from latent_bandits.cli.plan_answers import grave_warnings, say_warnings
 from latent_bandits.cli.terminal import records, say, say_json, say_list, say_saved, say_table
 
@@ -31,6 +31,7 @@ def contributions(
 
     check_outputs([model], table=out, page=report)
     loaded, costs = lb.Model.load(model), options.costs_of(cost)
+    spare_log(loaded, out)
     table = loaded.contributions(costs, value, by=by)
     if out is not None:
         write_table(table, out, loaded.readers)
@@ -61,7 +62,8 @@ def what_if(
     inputs = [model, *schedules, *(flags[name] for name in ("menu", "calendar", "rules"))]
     check_outputs(inputs, table=out, page=report)
     conditions = parsed(limits, flags) | parsed(future, flags) | parsed(dialect, flags)
-    result = lb.what_if(lb.Model.load(model), schedules, **conditions)
+    spare_log(loaded := lb.Model.load(model), out)
+    result = lb.what_if(loaded, schedules, **conditions)
     _save(result, out, report)
     if as_json:
         tables = {"totals": result.totals, "differences": result.differences, "rounds": result.to_frame()}
@@ -140,8 +142,11 @@ def design(
     check_outputs([*inputs, out, report], table=lifts_out)
     if lifts_out is not None and results is None:
         raise lb.InputError("--lifts-out saves what --results measured, so it needs that too.")
+    loaded = None if model is None else lb.Model.load(model)
+    spare_log(loaded, out)
+    spare_log(loaded, lifts_out)
     result = lb.design(
-        None if model is None else lb.Model.load(model),
+        loaded,
         lift=lift,
         actions=options.names(actions),
         noise=noise,

@@ -306,7 +306,7 @@ class _JobRunner(Generic[Stored]):
                     if not failures:
                         error = printable(outcome.error)
                         _LOG.warning(
-                            "%s: a job failed, and the rest go on. See the failures of the results. %s",
+                            "%s: a job failed, and the rest go on. results.failures() has its traceback. %s",
                             label,
                             error,
                         )

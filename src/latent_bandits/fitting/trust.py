@@ -28,12 +28,14 @@ class Claim(NamedTuple):
         second: The same gain by the model's second estimate, or NaN if it has none.
         levers: Those that it comes from.
         extrapolates: Whether the plan goes where the log never did.
+        within_rules: Whether it is over the log as the user's rules would change it.
     """
 
     gain: Interval
     second: float
     levers: Sequence[str]
     extrapolates: bool
+    within_rules: bool = False
 
 
 def trust_in(model: Model, claim: Claim | None = None) -> Trust:
@@ -52,9 +54,8 @@ def trust_in(model: Model, claim: Claim | None = None) -> Trust:
     unrandomised = [name for name in levers if name not in context.randomised]
     agrees = _effects_agree(model) if claim is None else _agrees(claim.gain, claim.second)
     warned = bool(model.warnings) or (claim is not None and claim.extrapolates)
-    reason = text.grounds_for_trust(
-        of_gain=claim is not None, unrandomised=unrandomised, agrees=agrees, warned=warned
-    )
+    finding = text.SOME_EFFECTS if claim is None else text.clear_gain(within_rules=claim.within_rules)
+    reason = text.grounds_for_trust(finding, unrandomised=unrandomised, agrees=agrees, warned=warned)
     return Trust("Good" if agrees and not unrandomised and not warned else "Fair", reason)
 
 

@@ -48,7 +48,11 @@ class Log:
         """A checked log of one unit. Wherever the label in `stretches` changes, no lag reaches back."""
         played = as_array("actions", actions, ("rounds", "p"))
         rounds = len(played)
-        earned = as_array("rewards", rewards, (rounds,), missing=True)
+        earned = as_array("rewards", rewards, ("rounds",), missing=True)
+        if len(earned) != rounds:
+            raise InputError(
+                f"actions needs a row for each of the {len(earned):,} rewards, but has shape {played.shape}."
+            )
         adjusted = (
             np.zeros((rounds, 0)) if controls is None else as_array("controls", controls, (rounds, "q"))
         )

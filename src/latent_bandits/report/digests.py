@@ -38,10 +38,13 @@ def headline_figures(headline: Headline) -> list[tuple[str, str, str]]:
     if headline.spend is not None or not costs:
         figures.append(text.spend_figure(headline.spend, headline.free, costs=costs))
     if headline.forecast is not None:
-        figures.append(text.forecast_figure(headline.model.context.reward, headline.forecast))
+        reward = headline.model.context.reward
+        figures.append(text.forecast_figure(reward, headline.forecast, headline.unknown_controls))
     return [
         *figures,
-        text.uplift_figure(headline.goal.aim, headline.gain, headline.uplift, costs=costs),
+        text.uplift_figure(
+            headline.goal.aim, headline.gain, headline.uplift, headline.gain_within_rules, costs=costs
+        ),
         trust,
     ]
 

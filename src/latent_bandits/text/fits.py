@@ -167,6 +167,7 @@ def model_summary(
 
 CANNOT_SHOW = "The log cannot show what the levers would do: see the warnings."
 NO_EFFECT = "The log shows no effect of the levers."
+SOME_EFFECTS = "The log shows effects"
 AGAINST_CHANCES = "The model disagrees with the effects that the chances of the actions show by themselves."
 UNCLEAR_GAIN = "The log cannot rule out that going on as before is as good."
 
@@ -175,12 +176,15 @@ def backtest_doubt(doubt: str) -> str:
     return f"The back-test raises a doubt. {doubt}"
 
 
-def grounds_for_trust(*, of_gain: bool, unrandomised: Sequence[str], agrees: bool, warned: bool) -> str:
-    clear = "The gain is clear of zero" if of_gain else "The log shows effects"
+def clear_gain(*, within_rules: bool) -> str:
+    return f"The gain{' within your rules' * within_rules} is clear of zero"
+
+
+def grounds_for_trust(clear: str, *, unrandomised: Sequence[str], agrees: bool, warned: bool) -> str:
     if unrandomised:
         return (
             f"{clear}, but chance may not have chosen {in_words(unrandomised)}, so something that the log "
-            "leaves out could explain it. If chance did, fit again with --randomised."
+            "leaves out could explain it. If chance did, fit again and name it in --randomised."
         )
     if not agrees:
         return f"{clear}, but a second, plainer estimate does not bear it out."

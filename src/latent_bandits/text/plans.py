@@ -1,6 +1,7 @@
 """What a user is told of a schedule, be it planned or their own. A `noun` is what a round is called."""
 
 import math
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -147,20 +148,28 @@ def spend_figure(spend: float | None, free: Sequence[str], *, costs: bool) -> tu
     return "Spend", amount(spend, digits=4), remark
 
 
-def forecast_figure(reward: str, forecast: Interval) -> tuple[str, str, str]:
+def forecast_figure(reward: str, forecast: Interval, unknown: Sequence[str]) -> tuple[str, str, str]:
+    """The `unknown` controls are those that no calendar gives."""
     remark = f"Likely {span(forecast)}." if math.isfinite(forecast.low) else "Its error is unknown."
+    if unknown:
+        remark += f" It takes {in_words(unknown, most=6)} to be as usual. For a closer one, give --calendar."
     return f"Forecast of {reward}", estimate(forecast), remark
 
 
-def uplift_figure(aim: Aim, gain: Interval, uplift: Interval | None, *, costs: bool) -> tuple[str, str, str]:
+def uplift_figure(
+    aim: Aim, gain: Interval, uplift: Interval | None, within_rules: Interval | None, *, costs: bool
+) -> tuple[str, str, str]:
     rival = f"{aim.noun}{' after costs' * costs}, against {AS_IN_LOG}"
     label = "Reduction" if aim.minimises else "Uplift"
+    ruled = ""
+    if within_rules is not None:
+        ruled = f" If that too kept to your rules, the gain would be {estimate(within_rules, signed=True)}."
     if not any(gain):
-        return label, "None", f"The model values it the same as {AS_IN_LOG}."
+        return label, "None", f"The model values it the same as {AS_IN_LOG}.{ruled}"
     if uplift is None:
-        return label, estimate(gain, signed=True), f"In {rival}. Likely {span(gain)}."
+        return label, estimate(gain, signed=True), f"In {rival}. Likely {span(gain)}.{ruled}"
     middle, low, high = (percent(share, signed=True) for share in uplift)
-    return label, middle, f"In {rival}: {estimate(gain, signed=True)}. Likely {low} to {high}."
+    return label, middle, f"In {rival}: {estimate(gain, signed=True)}. Likely {low} to {high}.{ruled}"
 
 
 # Instructions
@@ -176,13 +185,13 @@ def what_to_test(lever: str, size: tuple[int, int, int, float] | None, noun: str
         f"Test {lever} first" if first else f"A bolder plan might gain much more. To settle it, test {lever}"
     )
     if size is None:
-        return f"{opening}: let chance choose it for a while, and fit again with --randomised."
+        return f"{opening}: let chance choose it for a while, then fit again and name it in --randomised."
     rounds, units, block, lift = size
     where = f" in {units:,} units" * (units > 1)
     return (
         f"{opening}: let a coin choose its level, in blocks of {count(block, noun)}, for "
         f"{count(rounds, noun)}{where}. "
-        f"The command design gives that schedule, with --actions {lever} --lift {lift:g}."
+        f"The command design gives that schedule, with --actions {shlex.quote(lever)} --lift {lift:g}."
     )
 
 
@@ -281,7 +290,8 @@ def usual_price(lever: str, low: float, high: float, rounds: str) -> str:
 
 
 def cautious(bold: float, gain: float) -> str:
-    more = "about as much" if amount(bold) == amount(gain) else f"{amount(bold)} and not {amount(gain)}"
+    alike = bold <= gain or amount(bold) == amount(gain)
+    more = "about as much" if alike else f"{amount(bold)} and not {amount(gain)}"
     return (
         f"The plan is cautious. The bold one, with caution 0, is expected to gain {more}, but is less sure "
         "to. The bound is on the expected value of any plan."
