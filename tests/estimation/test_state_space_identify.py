@@ -99,7 +99,7 @@ def test_pure_noise_and_a_random_walk_give_a_small_stable_system(drift):
         ({"order": 13}, "at most 12"),
         ({"rewards": np.full(100, np.nan)}, "Too few rounds"),
         ({"rewards": np.ones(100)}, "rewards must vary"),
-        ({"rewards": np.ones(99)}, "must have shape"),
+        ({"rewards": np.ones(99)}, "a row for each of the 99 rewards"),
         ({"actions": np.ones((100, 2))}, "never vary"),
         ({"actions": np.ones((100, 25))}, "at most 24 levers"),
     ],
