@@ -93,7 +93,7 @@ class Findings:
         yield f"  The four parts of a run's regret sum to it within {self.noise_remainder:.2g},"
         yield f"  and within {self.calm_remainder:.1e} without process noise."
         yield f"  The exact committed plan loses at most {self.loss_ratio:.2f} times p(T-H)(eps+rho^L)."
-        yield f"  Slope of regret against p: {self.lever_slope:.2f} (the bound's is 1, but it is not tight)"
+        yield f"  Slope of regret against p: {self.lever_slope:.2f} (its upper bound rises with slope 1)"
 
 
 def reproduce(out: PathLike, *, quick: bool = False, seed: Seed = 0) -> Findings:
